@@ -103,6 +103,7 @@ absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
   }
   VLOG(1) << "compiling for " << target.ToString();
 
+  PassContext context;
   for (const auto& [phase, loss] : kPipeline) {
     if (!options.optimize) break;
     ABSL_ASSIGN_OR_RETURN(const std::vector<const PassDef*> passes,
@@ -112,7 +113,7 @@ absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
           absl::StrCat("no plugin provides ", loss, ", so the model runs slower"));
     }
     for (const PassDef* pass : passes) {
-      ABSL_RETURN_IF_ERROR(pass->run(module).status());
+      ABSL_RETURN_IF_ERROR(pass->Run(module, context).status());
       if (const absl::Status valid = options.verify ? ir::Verify(module) : absl::OkStatus();
           !valid.ok()) {
         return absl::InternalError(

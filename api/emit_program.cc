@@ -24,10 +24,6 @@ using runtime::DeviceId;
 using runtime::kHost;
 using runtime::SizeId;
 
-Expr BytesOf(const ir::Type& type) {
-  return ir::Simplify(CeilDiv(type.size() * BitWidth(type.dtype), 8));
-}
-
 class Emitter {
  public:
   Emitter(const Kernels& kernels, GeneratedCode generated,
@@ -56,9 +52,9 @@ class Emitter {
     }
     for (int i = 0; i < std::ssize(body.params); ++i) {
       const Value* param = body.params[i].get();
-      const BufferId buffer = buffers_.AddInput(i, BytesOf(param->type));
+      const BufferId buffer = buffers_.AddInput(i, param->type.bytes());
       buffers_.Bind(param, buffer);
-      program_.inputs.push_back(PortOf(function.input_names[i], param, buffer));
+      program_.inputs.push_back(PortOf(function.inputs[i].name, param, buffer));
     }
     ABSL_RETURN_IF_ERROR(EmitBlock(body));
     for (size_t i = 0; i < body.results.size(); ++i) {
@@ -66,7 +62,7 @@ class Emitter {
       // The caller may keep an output, or write to it, so it must not be an input or a weight.
       const BufferId buffer = result->node && !AsConstant(result) ? buffers_.Use(result, kHost)
                                                                   : CopyOf(result, kHost, true);
-      program_.outputs.push_back(PortOf(function.output_names[i], result, buffer));
+      program_.outputs.push_back(PortOf(function.outputs[i].name, result, buffer));
     }
     ABSL_ASSIGN_OR_RETURN(program_.constants, buffers_.weights().Build(threads));
     return std::move(program_);
@@ -105,7 +101,7 @@ class Emitter {
   }
 
   BufferId CopyOf(const Value* value, DeviceId device, bool is_output) {
-    const BufferId copy = buffers_.New(BytesOf(value->type), device, is_output);
+    const BufferId copy = buffers_.New(value->type.bytes(), device, is_output);
     EmitCopy(buffers_.Use(value, device), copy);
     return copy;
   }
@@ -163,7 +159,7 @@ class Emitter {
     // The plan's buffers that follow the operands.
     std::vector<BufferId> own;
     for (const Value* result : node.Results()) {
-      own.push_back(buffers_.New(BytesOf(result->type), device, outputs_.contains(result)));
+      own.push_back(buffers_.New(result->type.bytes(), device, outputs_.contains(result)));
       buffers_.Bind(result, own.back());
     }
     for (const auto& [input, packing] : plan.packed) {
@@ -196,7 +192,7 @@ class Emitter {
       sizes_.Define(value->type.shape[axis], /*late=*/true);
       slot.varying_axes.push_back(axis);
     }
-    const SizeId bytes = slot.varying_axes.empty() ? sizes_.Of(BytesOf(value->type))
+    const SizeId bytes = slot.varying_axes.empty() ? sizes_.Of(value->type.bytes())
                                                    : sizes_.NewVariable(/*late=*/true);
     slot.buffer = buffers_.Declare(bytes, DeviceOf(value), is_output);
     buffers_.Bind(value, slot.buffer);
@@ -220,7 +216,7 @@ class Emitter {
         set_later(sizes_.Of(slot.value->type.shape[axis]), value->type.shape[axis]);
       }
       if (!slot.varying_axes.empty())
-        set_later(program_.buffers[slot.buffer].bytes, BytesOf(value->type));
+        set_later(program_.buffers[slot.buffer].bytes, value->type.bytes());
       const bool is_slot = std::ranges::find(slots, value, &Slot::value) != slots.end();
       const DeviceId device = DeviceOf(slot.value);
       copies.emplace_back(is_slot ? CopyOf(value, device, false) : buffers_.Use(value, device),

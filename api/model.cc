@@ -91,7 +91,7 @@ absl::StatusOr<ir::Module> LoadModule(const std::string& path, const PluginSet& 
   const std::string extension = Extension(file);
   if (extension == ".hir") return LoadText(file, plugins.ops(), fixed_dims);
   if (const ImporterDef* importer = plugins.FindModelImporter(extension)) {
-    return importer->import_model(file, fixed_dims);
+    return importer->import_model(file, {.fixed_dims = fixed_dims});
   }
   return UnknownFormat(file, "model", {".heddle", ".hir"}, plugins, &ImporterDef::model_extensions);
 }

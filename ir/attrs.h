@@ -10,6 +10,7 @@
 
 #include "ir/device.h"
 #include "ir/expr.h"
+#include "ir/type.h"
 #include "runtime/tensor.h"
 
 namespace heddle::te {
@@ -20,11 +21,12 @@ namespace heddle::ir {
 
 using Ints = std::vector<int64_t>;
 using Exprs = std::vector<Expr>;
+using Types = std::vector<Type>;
 using TeProgram = std::shared_ptr<const te::Program>;
 
 // A compile-time operand of a node. Exprs are over symbols alone.
 using Attr = std::variant<int64_t, double, std::string, DType, Ints, Exprs, Tensor, TeProgram,
-                          VirtualDevice>;
+                          VirtualDevice, Types>;
 // Names the alternatives of Attr, in order.
 enum class AttrKind : uint8_t {
   kInt,
@@ -35,7 +37,8 @@ enum class AttrKind : uint8_t {
   kExprs,
   kTensor,
   kTe,
-  kDevice
+  kDevice,
+  kTypes,
 };
 
 inline AttrKind KindOf(const Attr& attr) { return static_cast<AttrKind>(attr.index()); }

@@ -33,4 +33,30 @@ std::string Target::ToString() const {
   return absl::StrCat(kind, ":", absl::StrJoin(options, ",", absl::PairFormatter("=")));
 }
 
+std::optional<VirtualDevice> Join(const VirtualDevice& a, const VirtualDevice& b) {
+  const auto clash = [](const auto& x, const auto& y) { return x && y && x != y; };
+  if (clash(a.type, b.type) || clash(a.ordinal, b.ordinal) || clash(a.target, b.target) ||
+      clash(a.scope, b.scope)) {
+    return std::nullopt;
+  }
+  return Default(a, b);
+}
+
+VirtualDevice Default(VirtualDevice device, const VirtualDevice& defaults) {
+  if (device.type && defaults.type && device.type != defaults.type) return device;
+  if (!device.type) device.type = defaults.type;
+  if (!device.ordinal) device.ordinal = defaults.ordinal;
+  if (!device.target) device.target = defaults.target;
+  if (!device.scope) device.scope = defaults.scope;
+  return device;
+}
+
+std::string ToString(const VirtualDevice& device) {
+  std::string text = device.type.value_or("any device");
+  if (device.ordinal) absl::StrAppend(&text, ":", *device.ordinal);
+  if (device.target) absl::StrAppend(&text, " (", device.target->ToString(), ")");
+  if (device.scope) absl::StrAppend(&text, " in scope \"", *device.scope, "\"");
+  return text;
+}
+
 }  // namespace heddle::ir

@@ -251,12 +251,12 @@ std::string PrintCompute(const te::Operation& op, TensorNamer& tensors) {
   std::vector<Expr> roots = op.bodies;
   roots.insert(roots.end(), op.shape.begin(), op.shape.end());
   ExprPrinter printer(roots, tensors);
-  std::string out = tensors.NameOf(&op, op.name);
+  std::string out = tensors.NameOf(&op, op.label.name);
   absl::StrAppend(&out, printer.Print(op.axes), " = ");
   if (!op.bodies[0].is(ExprKind::kReduce)) return out + printer.Print(op.bodies);
 
   const te::Reduction reduction = te::Reduction::Of(op.bodies[0]);
-  CHECK(reduction.Components() == op.bodies) << op.name << " is not one whole reduction";
+  CHECK(reduction.Components() == op.bodies) << op.label.name << " is not one whole reduction";
   return out + printer.Print(reduction);
 }
 

@@ -1,5 +1,7 @@
 #include "ir/graph.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "glog/logging.h"
@@ -16,6 +18,8 @@ const Attr& Attrs::Find(std::string_view name) const {
 
 Expr Type::size() const { return Simplify(Product(shape)); }
 
+Expr Type::bytes() const { return Simplify(CeilDiv(size() * BitWidth(dtype), 8)); }
+
 std::string ToString(const Type& type) {
   return absl::StrCat(Name(type.dtype), ToString(type.shape));
 }
@@ -31,6 +35,11 @@ std::vector<Value*> Node::Results() const {
   return values;
 }
 
+const Function* Module::Find(std::string_view name) const {
+  const auto it = std::ranges::find(functions, name, &Function::name);
+  return it == functions.end() ? nullptr : &*it;
+}
+
 Node* DefinedBy(const Value* value, const OpDef& op) {
   return value->node && value->node->op == &op ? value->node : nullptr;
 }
@@ -44,6 +53,11 @@ Type TypeOf(const Tensor& tensor) {
   return {tensor.dtype(), Shape(tensor.shape().begin(), tensor.shape().end())};
 }
 
+Expr ElementOf(const Tensor& tensor, int64_t index) {
+  return IsFloat(tensor.dtype()) ? Float(tensor.dtype(), tensor.FloatAt(index))
+                                 : Int(tensor.dtype(), tensor.IntAt(index));
+}
+
 std::string Describe(const Node& node) {
   if (node.sources.empty()) return absl::StrCat("node of op ", node.op->name);
   return absl::StrCat("node \"", absl::StrJoin(node.sources, "\", \""), "\"");
@@ -53,6 +67,13 @@ void Walk(const Block& block, absl::FunctionRef<void(const Node&)> visit) {
   for (const Node& node : block.nodes) {
     visit(node);
     for (const Block& inner : node.blocks) Walk(inner, visit);
+  }
+}
+
+void Walk(Block& block, absl::FunctionRef<void(Node&)> visit) {
+  for (Node& node : block.nodes) {
+    visit(node);
+    for (Block& inner : node.blocks) Walk(inner, visit);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -15,11 +16,16 @@
 
 namespace heddle::ir {
 
+// Whether an axis tells elements apart or is combined over. A reduction marks its own.
+enum class AxisKind : uint8_t { kParallel, kReduction };
+
 // A variable that takes the values min, ..., min + extent - 1.
 struct Axis {
   Expr var;
   Expr extent;
   Expr min = 0;
+  AxisKind kind = AxisKind::kParallel;
+  std::string thread_tag;  // A hint for a target, such as "threadIdx.x". It never changes a result.
 };
 
 // An axis over [0, extent), on a fresh variable.

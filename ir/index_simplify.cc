@@ -281,7 +281,9 @@ Simplifier::Simplifier(std::span<const Axis> axes) {
 }
 
 void Simplifier::Bind(const Axis& axis) {
-  Axis simplified = {axis.var, Simplify(axis.extent), Simplify(axis.min)};
+  Axis simplified = axis;
+  simplified.extent = Simplify(axis.extent);
+  simplified.min = Simplify(axis.min);
   axes_.insert_or_assign(axis.var, std::move(simplified));
   simplified_.clear();
 }

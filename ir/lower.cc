@@ -18,8 +18,7 @@ class Lowering {
         te::Placeholder(absl::StrCat("x", program_.inputs.size()), type.dtype, type.shape));
     // A single number is better in the code than in memory, where nothing could fold with it.
     if (const Tensor* constant = AsConstant(operand); constant && constant->size() == 1) {
-      const Expr value = IsFloat(type.dtype) ? Float(type.dtype, constant->FloatAt(0))
-                                             : Int(type.dtype, constant->IntAt(0));
+      const Expr value = ElementOf(*constant, 0);
       tensors_[alias] = te::Compute("scalar", type.shape, [&](te::Indices) { return value; });
     }
   }

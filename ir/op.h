@@ -64,6 +64,13 @@ struct Arity {
 
 using Tensors = absl::StatusOr<std::vector<te::Tensor>>;
 
+// What an op's gradient sees of one node. All of these tensors are placeholders.
+struct GradientContext {
+  const OpContext& forward;
+  std::vector<te::Tensor> results;
+  std::vector<te::Tensor> heads;  // The gradient by each result.
+};
+
 struct OpDef {
   std::string_view name;
   std::string_view description;
@@ -78,6 +85,11 @@ struct OpDef {
   Tensors (*define)(OpContext&) = nullptr;
   // An op that has no tensor expression gives its result types instead.
   absl::StatusOr<std::vector<Type>> (*infer)(const Node&) = nullptr;
+  // Optional: the gradient by each operand, for an op whose derived one is slow or unstable.
+  Tensors (*gradient)(const GradientContext&) = nullptr;
+
+  // Whether its results are a tensor expression of its operands, and it does nothing else.
+  bool is_pure() const { return define && !stateful; }
 };
 
 // Runs an op's definition on placeholders for `operands`.

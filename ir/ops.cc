@@ -71,7 +71,12 @@ std::span<const OpDef* const> CoreOps() {
                                       &kFused,
                                       &kRequire,
                                       &kReadSizes,
+                                      &kAppend,
+                                      &kOnDevice,
                                       &kDeviceCopy,
+                                      &kCall,
+                                      &kHostCall,
+                                      &kStatefulHostCall,
                                       &kIf,
                                       &kLoop};
   return kAll;

@@ -58,9 +58,26 @@ extern const OpDef kRequire;
 // (x) {symbols: Exprs}. Defines a fresh symbol as each element of an integer or bool tensor, whose
 // shape is static. It has no results.
 extern const OpDef kReadSizes;
+// (x, rows). `concat` along axis 0, done by copying. Where nothing else needs `x`, it grows in
+// place.
+extern const OpDef kAppend;
 
+// Placement (ops/placement.cc). ir/annotations.h builds and reads these.
+//
+// (x...) {body: Device, result: Device}. The same tensors, at a place where the planner may copy
+// them. `body` is where the operands are and `result` where the results are; either may be open.
+extern const OpDef kOnDevice;
 // (x) {from: Device, to: Device}. The same tensor on another device. Neither may be unconstrained.
 extern const OpDef kDeviceCopy;
+
+// Calls (ops/call.cc). A dimension of `results` may be a fresh symbol, which the call defines.
+//
+// (x...) {callee: String, results: Types}. Calls a function of the module, perhaps recursively.
+extern const OpDef kCall;
+// (x...) {function: String, results: Types}. Calls a host function (plugins/host_function.h).
+extern const OpDef kHostCall;
+// The same, for a function whose results do not follow from its operands, such as a random seed.
+extern const OpDef kStatefulHostCall;
 
 // Control flow (ops/control.cc). A dimension that the branches disagree on, or that changes from
 // one iteration to the next, is a fresh symbol. `symbols` supplies those of the results, in order.

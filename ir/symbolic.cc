@@ -72,8 +72,7 @@ std::vector<Elements> Run(const Node& node, std::span<const Elements> operands) 
 Elements OfConstant(const Tensor& tensor) {
   std::vector<Expr> elements;
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    elements.push_back(IsFloat(tensor.dtype()) ? Float(tensor.dtype(), tensor.FloatAt(i))
-                                               : Int(tensor.dtype(), tensor.IntAt(i)));
+    elements.push_back(ElementOf(tensor, i));
   }
   return elements;
 }
@@ -97,7 +96,7 @@ Elements SymbolicEvaluator::Elements(const Value* value) {
       known_[top] = std::nullopt;
     } else if (const Tensor* constant = AsConstant(top)) {
       known_[top] = OfConstant(*constant);
-    } else if (!node->op->define || node->op->stateful) {
+    } else if (!node->op->is_pure()) {
       known_[top] = std::nullopt;
     } else {
       std::vector<ir::Elements> operands;

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "glog/logging.h"
 #include "ir/expr_walk.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 using ir::ExprKind;
 
-// The payload of a kReduce, which tells how its operands divide.
+// The payload of a kReduce, which tells how its operands divide. Its text is its thread tags.
 struct ReduceLayout {
   uint16_t axes;
   uint16_t width;
@@ -41,24 +42,24 @@ Expr Tensor::operator()(std::vector<Expr> indices) const {
 
 Tensor Placeholder(std::string name, DType dtype, Shape shape) {
   return {std::make_shared<Operation>(
-              Operation{.name = std::move(name), .shape = std::move(shape), .dtypes = {dtype}}),
+              Operation{.label = std::move(name), .shape = std::move(shape), .dtypes = {dtype}}),
           0};
 }
 
-Tensor Compute(std::string name, const Shape& shape, absl::FunctionRef<Expr(Indices)> body) {
+Tensor Compute(Label label, const Shape& shape, absl::FunctionRef<Expr(Indices)> body) {
   std::vector<Axis> axes;
   for (const Expr& extent : shape)
     axes.push_back(ir::MakeAxis(absl::StrCat("i", axes.size()), extent));
   const Expr value = body(ir::Vars(axes));
-  if (!value.is(ExprKind::kReduce)) return Compute(std::move(name), std::move(axes), {value})[0];
-  return Compute(std::move(name), std::move(axes),
+  if (!value.is(ExprKind::kReduce)) return Compute(std::move(label), std::move(axes), {value})[0];
+  return Compute(std::move(label), std::move(axes),
                  Reduction::Of(value).Components())[Reduction::ComponentOf(value)];
 }
 
-std::vector<Tensor> Compute(std::string name, std::vector<Axis> axes, std::vector<Expr> bodies) {
+std::vector<Tensor> Compute(Label label, std::vector<Axis> axes, std::vector<Expr> bodies) {
   CHECK(!bodies.empty());
   auto op = std::make_shared<Operation>();
-  op->name = std::move(name);
+  op->label = std::move(label);
   for (Axis& axis : axes) axis.extent = ir::Simplify(axis.extent);
   op->shape = ir::Extents(axes);
   ir::Simplifier simplifier(axes);
@@ -119,7 +120,11 @@ Reduction Reduction::Of(const Expr& reduce) {
   Reduction r;
   for (int i = 0; i < layout.axes; ++i) {
     const std::vector<Expr> parts = take(3);
-    r.axes.push_back({parts[0], parts[1], parts[2]});
+    r.axes.push_back({parts[0], parts[1], parts[2], ir::AxisKind::kReduction});
+  }
+  if (!reduce.text().empty()) {
+    for (int i = 0; const std::string_view tag : absl::StrSplit(reduce.text(), '\0'))
+      r.axes[i++].thread_tag = tag;
   }
   r.condition = *next++;
   r.sources = take(layout.width);
@@ -144,10 +149,16 @@ Expr Reduction::Component(int index) const {
   const ReduceLayout layout = {static_cast<uint16_t>(axes.size()),
                                static_cast<uint16_t>(sources.size()),
                                static_cast<uint16_t>(initial.size()), static_cast<uint16_t>(index)};
+  std::string thread_tags;
+  if (!std::ranges::all_of(axes, &std::string::empty, &Axis::thread_tag)) {
+    for (const Axis& axis : axes) thread_tags += axis.thread_tag + '\0';
+    thread_tags.pop_back();
+  }
   return Expr::Intern({.kind = ExprKind::kReduce,
                        .dtype = sources[index].dtype(),
                        .operands = std::move(operands),
-                       .payload = std::bit_cast<int64_t>(layout)});
+                       .payload = std::bit_cast<int64_t>(layout),
+                       .text = std::move(thread_tags)});
 }
 
 std::vector<Expr> Reduction::Components() const {

@@ -9,6 +9,7 @@
 
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -25,9 +26,22 @@ using ir::Expr;
 using ir::Shape;
 using Indices = const std::vector<Expr>&;
 
+// What a compute is called, and notes for passes and targets. None of it changes a result.
+struct Label {
+  Label(const char* name) : name(name) {}
+  Label(std::string name = "", std::string tag = "", std::map<std::string, std::string> attrs = {})
+      : name(std::move(name)), tag(std::move(tag)), attrs(std::move(attrs)) {}
+
+  std::string name;
+  std::string tag;
+  std::map<std::string, std::string> attrs;
+
+  friend bool operator==(const Label&, const Label&) = default;
+};
+
 // A placeholder, which stands for an input, or a compute.
 struct Operation {
-  std::string name;
+  Label label;
   Shape shape;
   std::vector<DType> dtypes;  // One per output.
   // A compute has an axis from zero per dimension, and a body per output. A reduction is always a
@@ -47,7 +61,8 @@ class Tensor {
 
   const std::shared_ptr<const Operation>& op() const { return op_; }
   int output() const { return output_; }
-  const std::string& name() const { return op_->name; }
+  const Label& label() const { return op_->label; }
+  const std::string& name() const { return op_->label.name; }
   const Shape& shape() const { return op_->shape; }
   int rank() const { return static_cast<int>(op_->shape.size()); }
   DType dtype() const { return op_->dtypes[output_]; }
@@ -74,10 +89,10 @@ Tensor Placeholder(std::string name, DType dtype, Shape shape);
 
 // Builds a compute from a function of the element's indices. If the body is one component of a
 // reduction, the compute has an output for each, and that one is returned.
-Tensor Compute(std::string name, const Shape& shape, absl::FunctionRef<Expr(Indices)> body);
+Tensor Compute(Label label, const Shape& shape, absl::FunctionRef<Expr(Indices)> body);
 
 // Builds a compute on the given axes, and returns its outputs. Indices are simplified.
-std::vector<Tensor> Compute(std::string name, std::vector<Axis> axes, std::vector<Expr> bodies);
+std::vector<Tensor> Compute(Label label, std::vector<Axis> axes, std::vector<Expr> bodies);
 
 // A commutative and associative function of two n-tuples, `lhs` and `rhs`, and its identity.
 struct Combiner {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "glog/logging.h"
+#include "absl/status/status_macros.h"
 
 namespace heddle::te {
 namespace {
@@ -18,10 +18,10 @@ bool ReadsCompute(const Expr& e) {
 ClonedAxes CloneAxes(std::span<const Axis> axes) {
   ClonedAxes clone;
   for (const Axis& axis : axes) clone.old_to_new[axis.var] = ir::Var(axis.var.text());
-  for (const Axis& axis : axes) {
-    clone.axes.push_back({clone.old_to_new.at(axis.var),
-                          ir::Substitute(axis.extent, clone.old_to_new),
-                          ir::Substitute(axis.min, clone.old_to_new)});
+  clone.axes.assign(axes.begin(), axes.end());
+  for (Axis& axis : clone.axes) {
+    for (Expr* part : {&axis.var, &axis.extent, &axis.min})
+      *part = ir::Substitute(*part, clone.old_to_new);
   }
   return clone;
 }
@@ -31,17 +31,19 @@ Expr CloneReduction(const Expr& e) {
   return ir::Substitute(e, CloneAxes(Reduction::Of(e).axes).old_to_new);
 }
 
-absl::StatusOr<std::vector<Tensor>> BuildTensors(std::string name, std::span<const Axis> axes,
-                                                 std::vector<Expr> bodies) {
+absl::StatusOr<std::vector<Tensor>> BuildTensors(Label label, std::span<const Axis> axes,
+                                                 std::vector<Expr> bodies,
+                                                 const BuildOptions& options) {
   if (bodies.empty()) return absl::InvalidArgumentError("a compute needs at least one body");
   if (bodies[0].is(ExprKind::kReduce)) {
     if (bodies.size() > 1 && bodies != Reduction::Of(bodies[0]).Components()) {
       return absl::InvalidArgumentError(
           "the bodies of a reducing compute must be the components of one reduction");
     }
-    bodies = Reduction::Of(CloneReduction(bodies[0])).Components();
+    bodies = Reduction::Of(options.clone_axes ? CloneReduction(bodies[0]) : bodies[0]).Components();
   }
-  const ClonedAxes clone = CloneAxes(axes);
+  const ClonedAxes clone =
+      options.clone_axes ? CloneAxes(axes) : ClonedAxes{{axes.begin(), axes.end()}};
   const size_t allowed = bodies[0].is(ExprKind::kReduce) ? 1 : 0;
   for (Expr& body : bodies) {
     if (ir::Collect(body, ExprKind::kReduce).size() != allowed) {
@@ -49,7 +51,13 @@ absl::StatusOr<std::vector<Tensor>> BuildTensors(std::string name, std::span<con
     }
     body = ir::Substitute(body, clone.old_to_new);
   }
-  return Compute(std::move(name), clone.axes, std::move(bodies));
+  return Compute(std::move(label), clone.axes, std::move(bodies));
+}
+
+absl::StatusOr<Tensor> BuildTensor(Label label, std::span<const Axis> axes, const Expr& body,
+                                   const BuildOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const auto outputs, BuildTensors(std::move(label), axes, {body}, options));
+  return outputs[body.is(ExprKind::kReduce) ? Reduction::ComponentOf(body) : 0];
 }
 
 Tensor TransformBody(const Tensor& tensor,
@@ -57,9 +65,7 @@ Tensor TransformBody(const Tensor& tensor,
   if (tensor.is_placeholder()) return tensor;
   const Expr body = transform(tensor.body(), tensor.axes());
   if (body == tensor.body()) return tensor;
-  const auto outputs = BuildTensors(tensor.name(), tensor.axes(), {body});
-  CHECK(outputs.ok()) << outputs.status();
-  return (*outputs)[body.is(ExprKind::kReduce) ? Reduction::ComponentOf(body) : 0];
+  return BuildTensor(tensor.label(), tensor.axes(), body).value();
 }
 
 Expr ExpandRead(const Expr& read) {

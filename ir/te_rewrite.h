@@ -20,21 +20,30 @@ struct ClonedAxes {
   ir::ExprMap old_to_new;
 };
 
-// Returns axes with the same names and ranges, on fresh variables. A range that depends on a
-// sibling axis depends on its clone.
+// Returns axes with the same names, ranges, kinds and thread tags, on fresh variables. A range that
+// depends on a sibling axis depends on its clone.
 ClonedAxes CloneAxes(std::span<const Axis> axes);
 
 // Puts a reduction on fresh axes. Any other expression is returned as it is.
 Expr CloneReduction(const Expr& e);
 
-// Builds a compute on clones of `axes`, with an output per expression. A single reduction expands
+struct BuildOptions {
+  // Whether the compute gets clones of the axes and of its reduction's, so that it shares none.
+  bool clone_axes = true;
+};
+
+// Builds a compute on `axes`, with an output per expression. A single reduction expands
 // to an output per component. It is an error for the list to be empty, to mix a reduction with
 // anything but its own components in order, or to hold a reduction inside a larger expression.
-absl::StatusOr<std::vector<Tensor>> BuildTensors(std::string name, std::span<const Axis> axes,
-                                                 std::vector<Expr> bodies);
+absl::StatusOr<std::vector<Tensor>> BuildTensors(Label label, std::span<const Axis> axes,
+                                                 std::vector<Expr> bodies,
+                                                 const BuildOptions& options = {});
+// The same for one body. If that is a component of a reduction, returns that component's output.
+absl::StatusOr<Tensor> BuildTensor(Label label, std::span<const Axis> axes, const Expr& body,
+                                   const BuildOptions& options = {});
 
-// Returns `tensor` with the body that `transform` makes of its own, on fresh axes. A placeholder,
-// or a body that comes back unchanged, gives the very same tensor.
+// Returns `tensor` with the body that `transform` makes of its own, on fresh axes and with the same
+// label. A placeholder, or a body that comes back unchanged, gives the very same tensor.
 Tensor TransformBody(const Tensor& tensor,
                      absl::FunctionRef<Expr(const Expr& body, std::span<const Axis>)> transform);
 

@@ -82,17 +82,18 @@ class FunctionVerifier {
  public:
   absl::Status Verify(const Function& function) {
     const Block& body = function.body;
-    if (function.input_names.size() != body.params.size()) {
-      return Invalid("there are ", body.params.size(), " parameters, but ",
-                     function.input_names.size(), " input names");
+    if (function.inputs.size() != body.params.size()) {
+      return Invalid("there are ", body.params.size(), " parameters, but ", function.inputs.size(),
+                     " input names");
     }
-    if (function.output_names.size() != body.results.size()) {
-      return Invalid("there are ", body.results.size(), " results, but ",
-                     function.output_names.size(), " output names");
+    if (function.outputs.size() != body.results.size()) {
+      return Invalid("there are ", body.results.size(), " results, but ", function.outputs.size(),
+                     " output names");
     }
     absl::flat_hash_set<std::string_view> names;
-    for (const std::string& name : function.input_names) {
-      if (!names.insert(name).second) return Invalid("two inputs are named \"", name, "\"");
+    for (const Input& input : function.inputs) {
+      if (!names.insert(input.name).second)
+        return Invalid("two inputs are named \"", input.name, "\"");
     }
     return VerifyBlock(body, nullptr);
   }

@@ -48,9 +48,9 @@ TEST_F(VerifierTest, RejectsAnEmptyModule) {
 }
 
 TEST_F(VerifierTest, RejectsMissingAndRepeatedNames) {
-  function().input_names[1] = "x";
+  function().inputs[1].name = "x";
   EXPECT_THAT(Error(), HasSubstr("two inputs are named \"x\""));
-  function().output_names.pop_back();
+  function().outputs.pop_back();
   EXPECT_THAT(Error(), HasSubstr("2 results, but 1 output names"));
 }
 

@@ -17,13 +17,14 @@ extern "C" {
 
 enum { kHeddlePluginAbiVersion = 1 };
 
-// What an entry's `definition` points to. The first four are C++ types of plugins/sdk.h.
+// What an entry's `definition` points to. The first four are C++ types of the SDK.
 enum HeddleEntryKind {
-  kHeddleEntryOp = 1,        // heddle::ir::OpDef
-  kHeddleEntryImporter = 2,  // heddle::ImporterDef
-  kHeddleEntryPass = 3,      // heddle::PassDef
-  kHeddleEntryTarget = 4,    // heddle::TargetDef
-  kHeddleEntryDriver = 5,    // struct HeddleDriver, of plugins/driver.h. It needs no SDK stamp.
+  kHeddleEntryOp = 1,            // heddle::ir::OpDef
+  kHeddleEntryImporter = 2,      // heddle::ImporterDef
+  kHeddleEntryPass = 3,          // heddle::PassDef
+  kHeddleEntryTarget = 4,        // heddle::TargetDef
+  kHeddleEntryDriver = 5,        // struct HeddleDriver, of plugins/driver.h. It needs no SDK stamp.
+  kHeddleEntryHostFunction = 6,  // struct HeddleHostFunction, of plugins/host_function.h. Nor this.
 };
 
 struct HeddlePluginEntry {

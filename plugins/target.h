@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "ir/device.h"
 #include "ir/te.h"
-#include "runtime/program.h"
+#include "runtime/kernel.h"
 
 namespace heddle {
 

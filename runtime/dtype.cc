@@ -9,7 +9,7 @@
 namespace heddle {
 namespace {
 
-enum class Family { kBool, kSigned, kUnsigned, kFloat };
+enum class Family { kBool, kSigned, kUnsigned, kFloat, kString };
 
 struct Traits {
   std::string_view name;
@@ -19,19 +19,18 @@ struct Traits {
 
 // Indexed by DType.
 constexpr auto kTraits = std::to_array<Traits>({
-    {"bool", Family::kBool, 8},
-    {"i8", Family::kSigned, 8},
-    {"i16", Family::kSigned, 16},
-    {"i32", Family::kSigned, 32},
-    {"i64", Family::kSigned, 64},
-    {"u8", Family::kUnsigned, 8},
-    {"u16", Family::kUnsigned, 16},
-    {"u32", Family::kUnsigned, 32},
-    {"u64", Family::kUnsigned, 64},
-    {"f16", Family::kFloat, 16},
-    {"bf16", Family::kFloat, 16},
-    {"f32", Family::kFloat, 32},
-    {"f64", Family::kFloat, 64},
+    {"bool", Family::kBool, 8},      {"i8", Family::kSigned, 8},
+    {"i16", Family::kSigned, 16},    {"i32", Family::kSigned, 32},
+    {"i64", Family::kSigned, 64},    {"u8", Family::kUnsigned, 8},
+    {"u16", Family::kUnsigned, 16},  {"u32", Family::kUnsigned, 32},
+    {"u64", Family::kUnsigned, 64},  {"f16", Family::kFloat, 16},
+    {"bf16", Family::kFloat, 16},    {"f32", Family::kFloat, 32},
+    {"f64", Family::kFloat, 64},     {"i2", Family::kSigned, 2},
+    {"i4", Family::kSigned, 4},      {"u2", Family::kUnsigned, 2},
+    {"u4", Family::kUnsigned, 4},    {"f4e2m1", Family::kFloat, 4},
+    {"f8e4m3fn", Family::kFloat, 8}, {"f8e4m3fnuz", Family::kFloat, 8},
+    {"f8e5m2", Family::kFloat, 8},   {"f8e5m2fnuz", Family::kFloat, 8},
+    {"f8e8m0", Family::kFloat, 8},   {"string", Family::kString, 64},
 });
 
 const Traits& TraitsOf(DType dtype) { return kTraits[static_cast<size_t>(dtype)]; }
@@ -63,6 +62,7 @@ auto VisitInt(DType dtype, Visitor visit) {
     case DType::kI32:
       return visit(int32_t{});
     case DType::kI64:
+    case DType::kString:
       return visit(int64_t{});
     case DType::kBool:
     case DType::kU8:

@@ -21,6 +21,22 @@ enum class DType : uint8_t {
   kBF16 = 10,
   kF32 = 11,
   kF64 = 12,
+
+  // The narrow types, which ONNX defines. They are for storage: their values are moved, and cast to
+  // and from wider types. Those under a byte are packed, the first element in the lowest bits.
+  kI2 = 13,
+  kI4 = 14,
+  kU2 = 15,
+  kU4 = 16,
+  kF4E2M1 = 17,
+  kF8E4M3FN = 18,
+  kF8E4M3FNUZ = 19,
+  kF8E5M2 = 20,
+  kF8E5M2FNUZ = 21,
+  kF8E8M0 = 22,
+
+  // The 64-bit handle of a text (runtime/strings.h). Strings are moved, and compared for equality.
+  kString = 23,
 };
 
 // The name in messages and in the text IR: "bool", "i8", "u64", "bf16", "f32".
@@ -38,6 +54,7 @@ bool IsFloat(DType dtype);
 bool IsSigned(DType dtype);    // A signed integer.
 bool IsUnsigned(DType dtype);  // An unsigned integer; bool is not one.
 inline bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
+inline bool IsNarrow(DType dtype) { return dtype >= DType::kI2 && dtype <= DType::kF8E8M0; }
 
 // Every element has a wide form: a float is a double, and anything else is an int64_t (u64 keeps
 // its bits). These give the wide form of the `dtype` value that `value` converts to. Floats round

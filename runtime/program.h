@@ -5,21 +5,19 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "runtime/dtype.h"
+#include "runtime/kernel.h"
+#include "runtime/role.h"
 #include "runtime/tensor.h"
 
 namespace heddle::runtime {
 
 using SizeId = int32_t;    // An index into Program::sizes.
 using BufferId = int32_t;  // An index into Program::buffers.
-using DeviceId = int32_t;  // An index into Program::devices, or kHost.
-
-inline constexpr DeviceId kHost = -1;
 
 // An integer that the executor computes: a dimension, a byte count, a task count or a condition.
 // Operands come earlier in the table. Evaluation never traps: arithmetic saturates, and dividing
@@ -60,30 +58,6 @@ struct Buffer {
   int32_t last_use = 0;
   // Inputs and outputs are on the host. A device gets its constants when the program is loaded.
   DeviceId device = kHost;
-};
-
-// Computes tasks [begin, end) of a launch, which are independent of all other tasks. `scratch` is
-// this thread's own, aligned to a cache line. Returns 0, or 1 + an index into Kernel::failures.
-using KernelSignature = int32_t(void* const* buffers, const int64_t* sizes, int64_t begin,
-                                int64_t end, void* scratch);
-
-struct Kernel {
-  std::string symbol;  // The function's name in the program's code.
-  std::vector<std::string> failures;
-  // Runs in place of compiled code if set. A program that has such a kernel cannot be saved.
-  std::function<KernelSignature> interpreted;
-
-  // On a device, a task is a block of `threads` threads. If the kernel has failures, it gets one
-  // more buffer after the launch's: an int32 into which it writes what a host kernel would return.
-  DeviceId device = kHost;
-  int32_t threads = 0;
-};
-
-// The kernels' machine code, as an ELF shared object that may call the C and math libraries.
-struct Code {
-  std::string architecture;           // "x86_64" or "aarch64".
-  std::vector<std::string> features;  // CPU features that it uses, by LLVM's names.
-  std::string image;                  // Empty if no kernel is compiled.
 };
 
 // Something other than the host that runs kernels, and their code.

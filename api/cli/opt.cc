@@ -21,7 +21,8 @@ absl::StatusOr<const PassDef*> FindPass(const PluginSet& plugins, const std::str
 }
 
 absl::Status RunPass(const PassDef& pass, ir::Module& module) {
-  const absl::StatusOr<bool> changed = pass.run(module);
+  PassContext context;
+  const absl::StatusOr<bool> changed = pass.Run(module, context);
   if (!changed.ok()) {
     return {changed.status().code(),
             absl::StrCat("pass ", pass.name, ": ", changed.status().message())};

@@ -7,7 +7,7 @@ namespace {
 
 template <char kLetter>
 absl::StatusOr<bool> SignOutput(ir::Module& module) {
-  module.functions[0].output_names[0] += kLetter;
+  module.functions[0].outputs[0].name += kLetter;
   return true;
 }
 

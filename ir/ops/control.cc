@@ -3,8 +3,6 @@
 namespace heddle::ir::ops {
 namespace {
 
-using Types = absl::StatusOr<std::vector<Type>>;
-
 absl::Status CheckCondition(const Value* condition) {
   if (condition->type.dtype == DType::kBool && condition->type.size() == 1) return absl::OkStatus();
   return Invalid("a condition must be one bool, not ", ToString(condition->type));
@@ -17,7 +15,8 @@ absl::Status CheckAlike(const Type& a, const Type& b) {
 }
 
 // The types of values that are either `a` or `b`, with the node's symbols where those differ.
-Types Merge(const Node& node, std::span<Value* const> a, std::span<Value* const> b) {
+absl::StatusOr<Types> Merge(const Node& node, std::span<Value* const> a,
+                            std::span<Value* const> b) {
   const auto& symbols = node.attrs.Get<Exprs>("symbols");
   size_t needed = 0;
   std::vector<Type> types;
@@ -36,7 +35,7 @@ Types Merge(const Node& node, std::span<Value* const> a, std::span<Value* const>
   return types;
 }
 
-Types InferIf(const Node& node) {
+absl::StatusOr<Types> InferIf(const Node& node) {
   const Block& then = node.blocks[0];
   const Block& otherwise = node.blocks[1];
   ABSL_RETURN_IF_ERROR(CheckCondition(node.operands[0]));
@@ -49,7 +48,7 @@ Types InferIf(const Node& node) {
   return Merge(node, then.results, otherwise.results);
 }
 
-Types InferLoop(const Node& node) {
+absl::StatusOr<Types> InferLoop(const Node& node) {
   const Block& body = node.blocks[0];
   const std::span<Value* const> initial = std::span(node.operands).subspan(1);
   if (body.params.size() != initial.size() || body.results.size() != node.operands.size()) {

@@ -6,8 +6,6 @@
 namespace heddle::ir::ops {
 namespace {
 
-using Types = absl::StatusOr<std::vector<Type>>;
-
 Tensors DefineCompute(OpContext& context) {
   const te::Program& program = *context.attr<TeProgram>("te");
   if (program.inputs.size() != context.inputs().size()) {
@@ -29,7 +27,7 @@ Tensors DefineCompute(OpContext& context) {
   return te::Rebuild(program.outputs, std::move(operands));
 }
 
-Types InferFused(const Node& node) {
+absl::StatusOr<Types> InferFused(const Node& node) {
   const Block& body = node.blocks[0];
   if (!std::ranges::equal(body.params, node.operands, {}, &Value::type, &Value::type)) {
     return Invalid("the body's parameters must have the operands' types");
@@ -39,12 +37,12 @@ Types InferFused(const Node& node) {
   return types;
 }
 
-Types InferRequire(const Node& node) {
+absl::StatusOr<Types> InferRequire(const Node& node) {
   ABSL_RETURN_IF_ERROR(CheckLength("condition", node.attrs.Get<Exprs>("condition").size(), 1));
-  return std::vector<Type>{};
+  return Types{};
 }
 
-Types InferReadSizes(const Node& node) {
+absl::StatusOr<Types> InferReadSizes(const Node& node) {
   const Type& type = node.operands[0]->type;
   const auto& symbols = node.attrs.Get<Exprs>("symbols");
   const std::optional<int64_t> count = type.size().AsInt();
@@ -55,15 +53,18 @@ Types InferReadSizes(const Node& node) {
   for (const Expr& symbol : symbols) {
     if (!symbol.is(ExprKind::kSymbol)) return Invalid(ToString(symbol), " is not a symbol");
   }
-  return std::vector<Type>{};
+  return Types{};
 }
 
-Types InferDeviceCopy(const Node& node) {
-  for (const char* end : {"from", "to"}) {
-    if (node.attrs.Get<VirtualDevice>(end).unconstrained())
-      return Invalid("\"", end, "\" must name a device");
+absl::StatusOr<Types> InferAppend(const Node& node) {
+  ABSL_ASSIGN_OR_RETURN(const te::Program concat,
+                        Define(kConcat.define, node.operands, {{"axis", int64_t{0}}}));
+  const te::Tensor& result = concat.outputs[0];
+  if (!concat.requirements.empty() || BitWidth(result.dtype()) < 8) {
+    return Invalid("rows of ", ToString(node.operands[1]->type), " cannot be appended to ",
+                   ToString(node.operands[0]->type), ": they must be alike, and of whole bytes");
   }
-  return std::vector{node.operands[0]->type};
+  return Types{{result.dtype(), result.shape()}};
 }
 
 }  // namespace
@@ -72,7 +73,7 @@ const OpDef kConstant = {
     .name = "constant",
     .description = "A tensor that is known when compiling.",
     .attrs = {{"value", AttrKind::kTensor}},
-    .infer = [](const Node& node) -> Types {
+    .infer = [](const Node& node) -> absl::StatusOr<Types> {
       return std::vector{TypeOf(node.attrs.Get<Tensor>("value"))};
     },
 };
@@ -111,12 +112,11 @@ const OpDef kReadSizes = {
     .infer = InferReadSizes,
 };
 
-const OpDef kDeviceCopy = {
-    .name = "device_copy",
-    .description = "The same tensor on another device.",
-    .arity = {1},
-    .attrs = {{"from", AttrKind::kDevice}, {"to", AttrKind::kDevice}},
-    .infer = InferDeviceCopy,
+const OpDef kAppend = {
+    .name = "append",
+    .description = "Adds rows to a tensor, in place if it can.",
+    .arity = {2},
+    .infer = InferAppend,
 };
 
 }  // namespace heddle::ir::ops

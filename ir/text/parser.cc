@@ -60,7 +60,8 @@ class GraphParser {
     ABSL_RETURN_IF_ERROR(lexer_.Expect("func"));
     ABSL_RETURN_IF_ERROR(lexer_.Expect("@"));
     ABSL_ASSIGN_OR_RETURN(function.name, lexer_.Name("the function's name"));
-    ABSL_ASSIGN_OR_RETURN(function.input_names, ParseParams(function.body));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ParseParams(function.body));
+    for (const std::string& name : names) function.inputs.push_back({name});
     ABSL_RETURN_IF_ERROR(ParseNodes(function.body, "return"));
     const auto parse_output = [&]() -> absl::StatusOr<std::string> {
       ABSL_ASSIGN_OR_RETURN(function.body.results.emplace_back(), ParseUse());
@@ -68,7 +69,8 @@ class GraphParser {
       return DefaultOutputName(function.body.results.size() - 1);
     };
     if (!lexer_.Peek().is("}")) {
-      ABSL_ASSIGN_OR_RETURN(function.output_names, lexer_.Separated(parse_output));
+      ABSL_ASSIGN_OR_RETURN(const auto outputs, lexer_.Separated(parse_output));
+      for (const std::string& name : outputs) function.outputs.push_back({name});
     }
     ABSL_RETURN_IF_ERROR(lexer_.Expect("}"));
     ForgetValuesAfter(0);
@@ -199,6 +201,8 @@ class GraphParser {
       case AttrKind::kDevice:
         ABSL_RETURN_IF_ERROR(lexer_.Expect("on"));
         return ParseDevice();
+      case AttrKind::kTypes:
+        return lexer_.Enclosed("[", "]", [&] { return ParseType(lexer_, sizes_); });
       case AttrKind::kTe:
         break;
     }

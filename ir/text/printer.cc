@@ -72,6 +72,9 @@ std::string FormatAttr(const Attr& attr, std::string_view indent) {
           [](DType dtype) { return std::string(Name(dtype)); },
           [](const Ints& ints) { return absl::StrCat("[", absl::StrJoin(ints, ", "), "]"); },
           [&](const Exprs& exprs) { return absl::StrCat("[", Join(exprs, format_expr), "]"); },
+          [](const Types& types) {
+            return absl::StrCat("[", Join(types, [](const Type& t) { return ToString(t); }), "]");
+          },
           [](const Tensor& tensor) { return FormatTensor(tensor); },
           [](const VirtualDevice& device) { return FormatDevice(device); },
           [&](const TeProgram& program) {
@@ -87,16 +90,16 @@ class FunctionPrinter {
 
   void Print(const Function& function) {
     const Block& body = function.body;
-    for (size_t i = 0; i < body.params.size() && i < function.input_names.size(); ++i) {
-      names_.emplace(body.params[i].get(), "%" + FormatName(function.input_names[i]));
+    for (size_t i = 0; i < body.params.size() && i < function.inputs.size(); ++i) {
+      names_.emplace(body.params[i].get(), "%" + FormatName(function.inputs[i].name));
     }
     absl::StrAppend(&out_, "func @", FormatName(function.name), "(", Declare(body.params), ") {\n");
     for (const Node& node : body.nodes) PrintNode(node, "  ");
     out_ += "  return";
     for (size_t i = 0; i < body.results.size(); ++i) {
       absl::StrAppend(&out_, i > 0 ? ", " : " ", Use(body.results[i]));
-      if (i < function.output_names.size() && function.output_names[i] != DefaultOutputName(i)) {
-        absl::StrAppend(&out_, " as ", Quote(function.output_names[i]));
+      if (i < function.outputs.size() && function.outputs[i].name != DefaultOutputName(i)) {
+        absl::StrAppend(&out_, " as ", Quote(function.outputs[i].name));
       }
     }
     out_ += "\n}\n";

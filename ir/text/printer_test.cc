@@ -119,12 +119,12 @@ TEST(PrinterTest, KeepsTheTensorExpressionsOfOps) {
   for (const Node& node : module.functions[0].body.nodes) {
     Module wrapper;
     Function& function = wrapper.functions.emplace_back();
-    function.input_names = {"sizes"};
+    function.inputs = {{"sizes"}};
     function.body.AddParam({DType::kF32, {Symbol("n"), Symbol("h"), Symbol("m")}});
     std::vector<Value*> operands;
     for (const Value* operand : node.operands) {
       operands.push_back(function.body.AddParam(operand->type));
-      function.input_names.emplace_back(operands.size(), 'x');
+      function.inputs.push_back({std::string(operands.size(), 'x')});
     }
     const Attrs attrs = {{"te", std::make_shared<const te::Program>(Lower(node).value())}};
     ASSERT_TRUE(Builder(function.body).EmitNode(ops::kCompute, operands, attrs).ok());
@@ -138,13 +138,13 @@ TEST(PrinterTest, KeepsNamesOfAnyBytes) {
   std::iota(name.begin(), name.end(), '\0');
   Module module = ParseOrDie("func @f(%x: f32[]) { %y = exp(%x) return %y }");
   Function& function = module.functions[0];
-  function.name = function.input_names[0] = function.output_names[0] = name;
+  function.name = function.inputs[0].name = function.outputs[0].name = name;
   function.body.nodes.front().sources = {name, ""};
 
   const Module copy = ParseOrDie(Print(module));
   EXPECT_EQ(copy.functions[0].name, name);
-  EXPECT_EQ(copy.functions[0].input_names, function.input_names);
-  EXPECT_EQ(copy.functions[0].output_names, function.output_names);
+  EXPECT_EQ(copy.functions[0].inputs[0].name, name);
+  EXPECT_EQ(copy.functions[0].outputs[0].name, name);
   EXPECT_THAT(copy.functions[0].body.nodes.front().sources, testing::ElementsAre(name, ""));
 }
 
@@ -152,7 +152,7 @@ Module Returning(const Tensor& constant) {
   Module module;
   Function& function = module.functions.emplace_back();
   function.body.results = {Builder(function.body).Constant(constant)};
-  function.output_names = {"y"};
+  function.outputs = {{"y"}};
   return module;
 }
 

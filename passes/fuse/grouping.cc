@@ -18,7 +18,7 @@ using ir::Value;
 constexpr int kMostMembers = 96;
 
 ir::FusionKind KindOf(const Node& node) {
-  if (!node.op->define || node.op->stateful || node.results.size() != 1) return kOpaque;
+  if (!node.op->is_pure() || node.results.size() != 1) return kOpaque;
   if (node.op == &ir::ops::kCompute) {
     const te::Program& program = *node.attrs.Get<ir::TeProgram>("te");
     if (std::ranges::any_of(te::Computes(program.outputs), &te::Tensor::is_reduction))

@@ -33,10 +33,8 @@ Replacement With(const ir::Result& value) {
   return std::vector{*value};
 }
 
-bool IsPure(const Node& node) { return node.op->define && !node.op->stateful; }
-
 Replacement FoldConstants(const Node& node, Builder& b) {
-  if (!IsPure(node) || !std::ranges::all_of(node.operands, ir::AsConstant)) return Keep();
+  if (!node.op->is_pure() || !std::ranges::all_of(node.operands, ir::AsConstant)) return Keep();
   ABSL_ASSIGN_OR_RETURN(const te::Program program, ir::Lower(node));
   if (!te::Symbols(program).empty() || !program.requirements.empty()) return Keep();
 
@@ -67,7 +65,7 @@ Replacement FoldConstants(const Node& node, Builder& b) {
 }
 
 Replacement FoldSizes(const Node& node, Builder& b, ir::SymbolicEvaluator& evaluator) {
-  if (!IsPure(node) || node.op == &ops::kSizes || node.results.size() != 1) return Keep();
+  if (!node.op->is_pure() || node.op == &ops::kSizes || node.results.size() != 1) return Keep();
   const Value* value = node.result();
   if (value->type.dtype != DType::kI64) return Keep();
   const auto elements = evaluator.Elements(value);
@@ -82,7 +80,7 @@ Replacement FoldSizes(const Node& node, Builder& b, ir::SymbolicEvaluator& evalu
 
 // Asks the tensor expression, so that this holds for any op: a full slice, a product with 1, ...
 Replacement RemoveIdentity(const Node& node) {
-  if (!IsPure(node) || node.results.size() != 1) return Keep();
+  if (!node.op->is_pure() || node.results.size() != 1) return Keep();
   const auto same_type = [&](const Value* v) { return v->type == node.result()->type; };
   if (std::ranges::none_of(node.operands, same_type)) return Keep();
   ABSL_ASSIGN_OR_RETURN(const te::Program program, ir::Lower(node));
@@ -132,7 +130,8 @@ absl::StatusOr<bool> MergeRepeats(ir::Module& module) {
   absl::flat_hash_map<Key, std::vector<Node*>> seen;
   return ir::RewriteNodes(module, [&](Node& node, Builder& b) -> Replacement {
     const Tensor* constant = node.op == &ops::kConstant ? AsConstant(node.result()) : nullptr;
-    if (constant ? constant->size() > kSmall : !IsPure(node) || node.results.empty()) return Keep();
+    if (constant ? constant->size() > kSmall : !node.op->is_pure() || node.results.empty())
+      return Keep();
     std::string_view bytes;
     if (constant)
       bytes = {reinterpret_cast<const char*>(constant->data()),

@@ -206,12 +206,13 @@ absl::StatusOr<ir::Function> ConvertGraph(const Graph& graph,
   ABSL_RETURN_IF_ERROR(CheckOpsSupported(graph));
   if (graph.outputs.empty()) return Invalid("the graph has no outputs");
 
-  ir::Function function = {.output_names = graph.outputs};
+  ir::Function function;
+  for (const std::string& name : graph.outputs) function.outputs.push_back({name});
   Emitter emitter(function.body);
   ABSL_ASSIGN_OR_RETURN(const auto types, ParameterTypes(graph, fixed_dims, emitter));
   Inputs arguments;
   for (size_t i = 0; i < types.size(); ++i) {
-    function.input_names.push_back(graph.inputs[i].name);
+    function.inputs.push_back({graph.inputs[i].name});
     arguments.emplace_back(Term(emitter, function.body.AddParam(types[i])));
   }
   ABSL_ASSIGN_OR_RETURN(const Terms outputs, Scope(emitter, nullptr, {}).Convert(graph, arguments));

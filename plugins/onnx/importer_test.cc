@@ -228,7 +228,7 @@ TEST_F(ImporterTest, NodesNameTheirSources) {
 TEST_F(ImporterTest, InitializerThatIsAnInputIsAConstant) {
   const ir::Function function =
       Import(Parse("g (float[1] x, float[1] w = {2}) => (float y) { y = Mul(x, w) }"));
-  EXPECT_THAT(function.input_names, ElementsAre("x"));
+  EXPECT_THAT(function.inputs, ElementsAre(testing::Field(&ir::Input::name, "x")));
 }
 
 TEST_F(ImporterTest, TensorWithTooFewElementsIsRefused) {

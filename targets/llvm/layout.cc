@@ -49,9 +49,7 @@ class Arranger {
     std::optional<int> moved = may_move ? BestLastAxis(tensor) : std::nullopt;
     if (moved == tensor.rank() - 1) moved.reset();
     if (moved) {
-      const int output = tensor.is_reduction() ? te::Reduction::ComponentOf(tensor.body()) : 0;
-      tensor = (*te::BuildTensors(tensor.name(), MoveToBack(tensor.axes(), *moved),
-                                  {tensor.body()}))[output];
+      tensor = *te::BuildTensor(tensor.label(), MoveToBack(tensor.axes(), *moved), tensor.body());
       rearranged_.insert(tensor);
     }
     return stored_[original] = {tensor, moved};

@@ -41,13 +41,13 @@ absl::Status CheckFailure(const Outputs& outputs, const std::string& pattern) {
 }
 
 absl::Status CheckOutputs(const Outputs& actual, const Outputs& expected,
-                          std::span<const std::string> names, Accuracy accuracy) {
+                          std::span<const ir::Output> names, Accuracy accuracy) {
   ABSL_RETURN_IF_ERROR(expected.status()) << "in the interpreter";
   ABSL_RETURN_IF_ERROR(actual.status());
   std::vector<std::string> problems;
   for (size_t i = 0; i < names.size(); ++i) {
     const absl::Status same = Compare((*actual)[i], (*expected)[i], accuracy);
-    if (!same.ok()) problems.push_back(absl::StrCat(names[i], ": ", same.message()));
+    if (!same.ok()) problems.push_back(absl::StrCat(names[i].name, ": ", same.message()));
   }
   return problems.empty() ? absl::OkStatus() : absl::InternalError(absl::StrJoin(problems, "\n"));
 }
@@ -80,7 +80,7 @@ absl::Status Check(const Case& test, const PluginSet& plugins, const ir::Target&
     // The target goes first, so that it shows if it writes to an input.
     const Outputs actual = subject.Run(inputs);
     const absl::Status status = run.error.empty() ? CheckOutputs(actual, reference.Run(inputs),
-                                                                 entry.output_names, test.accuracy)
+                                                                 entry.outputs, test.accuracy)
                                                   : CheckFailure(actual, run.error);
     if (!status.ok()) {
       return absl::InternalError(

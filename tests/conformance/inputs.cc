@@ -131,12 +131,12 @@ std::vector<Tensor> MakeInputs(const ir::Function& function, const Settings& set
   ir::ExprMap sizes;
   for (const auto& [name, size] : settings.sizes) sizes[ir::Symbol(name)] = size;
   std::vector<Tensor> inputs;
-  for (size_t i = 0; i < function.input_names.size(); ++i) {
+  for (size_t i = 0; i < function.inputs.size(); ++i) {
     const ir::Type& type = function.body.params[i]->type;
     std::vector<int64_t> shape;
     for (const ir::Expr& dim : type.shape) shape.push_back(Substitute(dim, sizes).AsInt().value());
     const Tensor& input = inputs.emplace_back(AllocateBetweenNans(type.dtype, std::move(shape)));
-    if (const auto given = settings.elements.find(function.input_names[i]);
+    if (const auto given = settings.elements.find(function.inputs[i].name);
         given != settings.elements.end()) {
       FillRepeating(input, given->second);
     } else if (fill == Fill::kExtreme) {

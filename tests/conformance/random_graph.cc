@@ -45,7 +45,7 @@ class Generator {
       if (Size((*next)->type.shape) <= kMostElements) values_.push_back(*next);
     }
     function_.body.results = {values_.back(), Below(3) == 0 ? Pick(values_) : values_.back()};
-    function_.output_names = {"last", "other"};
+    function_.outputs = {{"last"}, {"other"}};
     ir::Module module;
     ir::RemoveDeadNodes(function_.body);
     module.functions.push_back(std::move(function_));
@@ -70,7 +70,7 @@ class Generator {
   }
 
   Value* AddInput(const Shape& shape) {
-    function_.input_names.push_back(absl::StrCat("x", function_.input_names.size()));
+    function_.inputs.push_back({absl::StrCat("x", function_.inputs.size())});
     return function_.body.AddParam({DType::kF32, shape});
   }
 

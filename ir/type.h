@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "ir/expr.h"
+
+namespace heddle::ir {
+
+struct Type {
+  DType dtype = DType::kF32;
+  Shape shape;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  // The number of elements, simplified.
+  Expr size() const;
+  // The bytes that they take, simplified.
+  Expr bytes() const;
+
+  friend bool operator==(const Type&, const Type&) = default;
+};
+
+// As "f32[n,3]".
+std::string ToString(const Type& type);
+
+}  // namespace heddle::ir

@@ -1,0 +1,57 @@
+// The interface of a pass.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ir/graph.h"
+
+namespace heddle {
+
+// The phases of the pipeline that run passes, in order.
+enum class Phase : uint8_t {
+  kSimplify,       // Rewrites of primitive ops. It runs again on what differentiation adds.
+  kDifferentiate,  // Adds gradients. It runs only if some are asked for.
+  kExpand,         // Gives nodes faster algorithms, in forms that need not be differentiable.
+  kPlan,           // Gives every value a device.
+  kFuse,           // Groups the nodes that share a kernel.
+  kLower,          // Turns each kernel into one `compute` node.
+  kLayout,  // Rewrites of `compute` nodes, such as the order in which their results are stored.
+};
+
+// Which gradients to add to the entry function.
+struct GradientRequest {
+  std::vector<std::string> wrt;  // Names of inputs and replaceable weights.
+  std::vector<std::string> of;   // Names of outputs. If empty, every float output.
+};
+
+// What the user asked of one compilation.
+struct PassContext {
+  GradientRequest gradients;
+};
+
+struct PassDef {
+  using Plain = absl::StatusOr<bool> (*)(ir::Module&);
+  using WithContext = absl::StatusOr<bool> (*)(ir::Module&, PassContext&);
+
+  const char* name;
+  std::string description;
+  Phase phase;
+  // Passes of the same phase that run first, if they are present.
+  std::vector<std::string> after;
+  // If set, the pipeline runs this pass only for this kind of target.
+  std::string target;
+  // Returns whether the module changed.
+  std::variant<Plain, WithContext> run;
+
+  absl::StatusOr<bool> Run(ir::Module& module, PassContext& context) const {
+    const Plain* plain = std::get_if<Plain>(&run);
+    return plain ? (*plain)(module) : std::get<WithContext>(run)(module, context);
+  }
+};
+
+}  // namespace heddle

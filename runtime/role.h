@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+namespace heddle {
+
+// What an input or output is to the model's caller. Programs know only tensors, so a sequence or an
+// optional crosses their boundary as neighbouring ports, named after the one in the middle:
+//
+//   "x.present" kPresence, "x" kElements, "x.shapes" kShapes    an optional sequence
+//
+// Compiled files store these numbers.
+enum class Role : uint8_t {
+  kTensor = 0,
+  kPresence = 1,  // A bool scalar: whether the value in the next ports exists. If not, it is empty.
+  kElements = 2,  // A vector: the elements of a sequence's tensors, end to end.
+  kShapes = 3,    // i64[length, rank]: the shapes of those tensors.
+};
+
+}  // namespace heddle

@@ -1,0 +1,31 @@
+// A tensor holds a string as a handle, which is a hash of its text. So constants need no
+// relocation, and kernels move and compare strings as they do integers.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/container/node_hash_map.h"
+#include "absl/status/statusor.h"
+
+namespace heddle {
+
+// The same in every process and release. The empty string's is 0.
+int64_t StringHandle(std::string_view text);
+
+// The texts behind some handles.
+class StringTable {
+ public:
+  // Returns the handle of `text`. Fails if another text here has the same one.
+  absl::StatusOr<int64_t> Add(std::string_view text);
+  // Fails if `handle` is unknown. The text stays valid until Clear.
+  absl::StatusOr<std::string_view> Find(int64_t handle) const;
+  void Clear() { texts_.clear(); }
+
+ private:
+  absl::node_hash_map<int64_t, std::string> texts_;
+};
+
+}  // namespace heddle
