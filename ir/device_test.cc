@@ -21,5 +21,40 @@ TEST(TargetTest, SaysWhatIsMalformed) {
             R"(target "k:a=1,a=2": "a" is given twice. Write KIND[:KEY=VALUE,...].)");
 }
 
+TEST(TargetTest, ComparesByValueAndIgnoresItsHost) {
+  const Target hosted = {"cuda", {{"arch", "a"}}, std::make_shared<const Target>(Target{"llvm"})};
+  EXPECT_EQ(hosted, Target::Parse("cuda:arch=a").value());
+  EXPECT_NE(hosted, Target::Parse("cuda:arch=b").value());
+}
+
+const VirtualDevice kWhole = {"gpu", 1, Target{"cuda"}, "a"};
+
+TEST(VirtualDeviceTest, IsUnconstrainedOnlyWithEveryFieldOpen) {
+  EXPECT_TRUE(VirtualDevice{}.unconstrained());
+  EXPECT_FALSE(VirtualDevice{.ordinal = 0}.unconstrained());
+  EXPECT_FALSE(VirtualDevice{.scope = ""}.unconstrained());
+}
+
+TEST(VirtualDeviceTest, JoinMergesFieldsThatDoNotDiffer) {
+  EXPECT_EQ(Join({.type = "gpu", .scope = "a"}, {"gpu", 1, Target{"cuda"}}), kWhole);
+  EXPECT_EQ(Join({}, kWhole), kWhole);
+  EXPECT_EQ(Join(kWhole, {.type = "cpu"}), std::nullopt);
+  EXPECT_EQ(Join(kWhole, {.ordinal = 0}), std::nullopt);
+  EXPECT_EQ(Join(kWhole, {.target = Target{"cuda", {{"arch", "a"}}}}), std::nullopt);
+  EXPECT_EQ(Join(kWhole, {.scope = "b"}), std::nullopt);
+}
+
+TEST(VirtualDeviceTest, DefaultFillsOpenFieldsUnlessTheTypesDiffer) {
+  EXPECT_EQ(Default({}, kWhole), kWhole);
+  EXPECT_EQ(Default({.ordinal = 2, .scope = "b"}, kWhole),
+            (VirtualDevice{"gpu", 2, Target{"cuda"}, "b"}));
+  EXPECT_EQ(Default({.type = "cpu"}, kWhole), VirtualDevice{.type = "cpu"});
+}
+
+TEST(VirtualDeviceTest, PrintsTheFieldsThatAreSet) {
+  EXPECT_EQ(ToString(kWhole), R"(gpu:1 (cuda) in scope "a")");
+  EXPECT_EQ(ToString(VirtualDevice{}), "any device");
+}
+
 }  // namespace
 }  // namespace heddle::ir
