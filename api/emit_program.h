@@ -1,21 +1,25 @@
 #pragma once
 
-#include <optional>
+#include <cstdint>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "api/kernels.h"
 #include "ir/graph.h"
-#include "plugins/target.h"
 #include "runtime/program.h"
 
 namespace heddle {
 
-// Writes the instructions that run `function` with the code generated for its kernels, and packs
-// its weights on up to `threads` threads. The code is for `device`, or else for the host, which is
-// also where every value is that is not on `device`.
-absl::StatusOr<runtime::Program> EmitProgram(const ir::Function& function, const Kernels& kernels,
-                                             GeneratedCode generated,
-                                             const std::optional<ir::VirtualDevice>& device,
-                                             int threads);
+struct Emitted {
+  runtime::Program program;
+  // The indices of the Launch or HostCall instructions of each node that has any.
+  absl::flat_hash_map<const ir::Node*, std::vector<int32_t>> launches;
+};
+
+// Writes the instructions that run `module` with its kernels, and packs its weights on up to
+// `threads` threads. A value is on the host if its device's type is "cpu" or open. Any other type
+// names a driver.
+absl::StatusOr<Emitted> EmitProgram(const ir::Module& module, const Kernels& kernels, int threads);
 
 }  // namespace heddle

@@ -1,41 +1,82 @@
 #include "api/kernels.h"
 
+#include <algorithm>
+#include <string>
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "ir/legalize.h"
 #include "ir/lower.h"
 
 namespace heddle {
 namespace {
 
-using RequestIds = absl::flat_hash_map<std::pair<std::string, std::vector<bool>>, int>;
+// What one target is to compile.
+struct Share {
+  ir::Target target;
+  std::vector<KernelRequest> requests;
+  absl::flat_hash_map<std::pair<std::string, std::vector<bool>>, int> indices;
 
-absl::Status Collect(const ir::Block& block, Kernels& kernels, RequestIds& ids) {
+  int Add(KernelRequest request) {
+    const auto [it, fresh] =
+        indices.try_emplace({te::ToString(request.program), request.constant}, requests.size());
+    if (fresh) requests.push_back(std::move(request));
+    return it->second;
+  }
+};
+
+absl::Status Collect(const ir::Block& block, const ir::Target& default_target,
+                     std::vector<Share>& shares, Kernels& kernels) {
   for (const ir::Node& node : block.nodes) {
     if (!ir::IsLowerable(node)) {
-      for (const ir::Block& inner : node.blocks) ABSL_RETURN_IF_ERROR(Collect(inner, kernels, ids));
+      for (const ir::Block& inner : node.blocks) {
+        ABSL_RETURN_IF_ERROR(Collect(inner, default_target, shares, kernels));
+      }
       continue;
     }
     KernelRequest request;
     ABSL_ASSIGN_OR_RETURN(request.program, ir::Lower(node));
-    for (const ir::Value* operand : node.operands)
-      request.constant.push_back(ir::AsConstant(operand));
     Kernels::Use& use = kernels.uses[&node];
     use.requirements = std::exchange(request.program.requirements, {});
-    const auto [it, fresh] =
-        ids.try_emplace({te::ToString(request.program), request.constant}, ids.size());
-    if (fresh) kernels.requests.push_back(std::move(request));
-    use.request = it->second;
+    if (node.results.empty()) continue;
+
+    for (const ir::Value* operand : node.operands) {
+      request.constant.push_back(ir::AsConstant(operand));
+    }
+    const ir::Target target = node.result()->device.target.value_or(default_target);
+    use.target =
+        static_cast<int>(std::ranges::find(shares, target, &Share::target) - shares.begin());
+    if (use.target == std::ssize(shares)) shares.push_back({target});
+    use.plan = shares[use.target].Add(std::move(request));
   }
   return absl::OkStatus();
 }
 
+absl::StatusOr<GeneratedCode> Generate(Share& share, const PluginSet& plugins, int threads) {
+  const TargetDef* backend = plugins.FindTarget(share.target.kind);
+  if (backend == nullptr) {
+    return absl::NotFoundError(
+        absl::StrCat("no plugin provides the target \"", share.target.kind, "\""));
+  }
+  if (!backend->has_all_types) {
+    for (KernelRequest& request : share.requests) request.program = te::Legalize(request.program);
+  }
+  return backend->generate(share.target, share.requests, threads);
+}
+
 }  // namespace
 
-absl::StatusOr<Kernels> CollectKernels(const ir::Function& function) {
+absl::StatusOr<Kernels> CompileKernels(const ir::Module& module, const ir::Target& default_target,
+                                       const PluginSet& plugins, int threads) {
   Kernels kernels;
-  RequestIds ids;
-  ABSL_RETURN_IF_ERROR(Collect(function.body, kernels, ids));
+  std::vector<Share> shares;
+  for (const ir::Function& function : module.functions) {
+    ABSL_RETURN_IF_ERROR(Collect(function.body, default_target, shares, kernels));
+  }
+  for (Share& share : shares) {
+    ABSL_ASSIGN_OR_RETURN(kernels.generated.emplace_back(), Generate(share, plugins, threads));
+  }
   return kernels;
 }
 

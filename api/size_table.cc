@@ -1,6 +1,9 @@
 #include "api/size_table.h"
 
+#include <algorithm>
+
 #include "glog/logging.h"
+#include "ir/expr_walk.h"
 
 namespace heddle {
 namespace {
@@ -46,9 +49,13 @@ Expr Restate(const Expr& e) {
 }  // namespace
 
 runtime::SizeId SizeTable::Append(runtime::Size size, bool late) {
+  const auto id = static_cast<runtime::SizeId>(program_.sizes.size());
   program_.sizes.push_back(size);
   late_.push_back(late);
-  return static_cast<runtime::SizeId>(program_.sizes.size()) - 1;
+  if (late && size.kind != Kind::kVariable) {
+    program_.instructions.emplace_back(runtime::ComputeSize{id});
+  }
+  return id;
 }
 
 runtime::SizeId SizeTable::NewVariable(bool late) {
@@ -56,9 +63,19 @@ runtime::SizeId SizeTable::NewVariable(bool late) {
 }
 
 runtime::SizeId SizeTable::Define(const Expr& symbol, bool late) {
-  const auto [it, fresh] = ids_.try_emplace(symbol);
-  if (fresh) it->second = NewVariable(late);
-  return it->second;
+  if (!ids_.contains(symbol)) BindIfFresh(symbol, NewVariable(late));
+  return ids_.at(symbol);
+}
+
+void SizeTable::BindIfFresh(const Expr& size, runtime::SizeId variable) {
+  if (size.is(ExprKind::kSymbol) && ids_.try_emplace(size, variable).second) {
+    scopes_.back().push_back(size);
+  }
+}
+
+bool SizeTable::Knows(const Expr& size) const {
+  return std::ranges::all_of(ir::Collect(size, ExprKind::kSymbol),
+                             [this](const Expr& symbol) { return ids_.contains(symbol); });
 }
 
 runtime::SizeId SizeTable::Of(const Expr& size) {
@@ -73,12 +90,17 @@ runtime::SizeId SizeTable::Of(const Expr& size) {
     entry.operands[i] = Of(size.operands()[i]);
     late |= IsLate(entry.operands[i]);
   }
-  const runtime::SizeId id = ids_[size] = Append(entry, late);
-  if (late) {
-    program_.instructions.emplace_back(runtime::ComputeSize{id});
-    scopes_.back().push_back(size);
-  }
-  return id;
+  if (late) scopes_.back().push_back(size);
+  return ids_[size] = Append(entry, late);
+}
+
+runtime::SizeId SizeTable::Equal(runtime::SizeId a, runtime::SizeId b) {
+  return Append({.kind = Kind::kEq, .operands = {a, b}}, /*late=*/true);
+}
+
+void SizeTable::StartFunction() {
+  ids_.clear();
+  scopes_.assign(1, {});
 }
 
 void SizeTable::LeaveScope() {

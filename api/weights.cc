@@ -23,6 +23,11 @@ int Weights::Add(const Tensor& tensor, const te::Program* packing) {
   return it->second;
 }
 
+int Weights::AddUnshared(const Tensor& tensor) {
+  entries_.push_back({tensor, nullptr, tensor.bytes()});
+  return static_cast<int>(entries_.size()) - 1;
+}
+
 absl::StatusOr<std::vector<runtime::Constant>> Weights::Build(int threads) const {
   int64_t total = 0;
   for (const Entry& entry : entries_) total += RoundUpToCacheLine(entry.bytes);

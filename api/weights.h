@@ -16,9 +16,11 @@ class Weights {
   // Returns the index of `tensor`, rearranged by `packing` unless that is null. The packing must
   // outlive this object.
   int Add(const Tensor& tensor, const te::Program* packing = nullptr);
+  // Returns an index that no other use of `tensor` gets, so that it can be replaced alone.
+  int AddUnshared(const Tensor& tensor);
   int64_t bytes(int index) const { return entries_[index].bytes; }
 
-  // Lays the constants end to end in one block of memory.
+  // Lays the constants end to end in one block of memory, as they are in a compiled file.
   absl::StatusOr<std::vector<runtime::Constant>> Build(int threads) const;
 
  private:

@@ -98,6 +98,11 @@ struct HeddleDriver {
   int32_t (*end_recording)(void* queue, void** recording, struct HeddleDriverError* error);
   int32_t (*replay)(void* queue, void* recording, struct HeddleDriverError* error);
   void (*destroy_recording)(void* queue, void* recording);
+
+  // May be null, at the cost of some overlap between devices. Waits until the latest download into
+  // `to` and all downloads before it hold their bytes, but not for later work. It returns at once
+  // if they already do.
+  int32_t (*finish_download)(void* queue, const void* to, struct HeddleDriverError* error);
 };
 
 #ifdef __cplusplus

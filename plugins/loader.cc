@@ -236,6 +236,8 @@ std::string_view EntryKindName(uint32_t kind) {
       return "target";
     case kHeddleEntryDriver:
       return "driver";
+    case kHeddleEntryHostFunction:
+      return "host function";
     default:
       return "unknown";
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "runtime/memory_plan.h"
@@ -13,17 +14,19 @@ Buffers::Buffers(const Executable& executable, int64_t margin)
       program_(executable.program()),
       margin_(RoundUpToCacheLine(std::max<int64_t>(margin, 0))),
       arenas_(1 + program_.devices.size()),
-      places_(program_.buffers.size()),
-      bytes_(program_.buffers.size()),
-      dynamic_(program_.buffers.size()) {
-  for (BufferId id = 0; id < std::ssize(places_); ++id) {
+      states_(program_.buffers.size()) {
+  for (DeviceId id = kHost; id < std::ssize(program_.devices); ++id) {
+    pools_.emplace_back(executable.DeviceOrNull(id));
+  }
+  for (BufferId id = 0; id < std::ssize(states_); ++id) {
     const Buffer& buffer = program_.buffers[id];
-    places_[id].device = buffer.device;
-    if (buffer.kind == Buffer::Kind::kInput) inputs_.push_back(id);
+    Place& place = states_[id].place;
+    place.device = buffer.device;
+    if (buffer.kind == Buffer::Kind::kDynamic) dynamic_.push_back(id);
     if (buffer.kind != Buffer::Kind::kConstant) continue;
-    places_[id].address = buffer.device == kHost
-                              ? HeddleDeviceAddress{program_.constants[buffer.index].storage.get()}
-                              : executable.device(buffer.device).constant(buffer.index);
+    place.address = buffer.device == kHost
+                        ? HeddleDeviceAddress{program_.constants[buffer.index].storage.get()}
+                        : executable.device(buffer.device).constant(buffer.index);
   }
 }
 
@@ -38,40 +41,60 @@ absl::Status Buffers::PlanArena(DeviceId device, ReusableBlock& arena,
                                 std::span<const int64_t> sizes) {
   std::vector<BufferId> ids;
   std::vector<Block> blocks;
-  for (BufferId id = 0; id < std::ssize(places_); ++id) {
+  for (BufferId id = 0; id < std::ssize(states_); ++id) {
     const Buffer& buffer = program_.buffers[id];
     if (buffer.kind != Buffer::Kind::kArena || buffer.device != device) continue;
-    bytes_[id] = std::max<int64_t>(sizes[buffer.bytes], 0);
+    states_[id].bytes = std::max<int64_t>(sizes[buffer.bytes], 0);
     ids.push_back(id);
-    blocks.push_back({Padded(bytes_[id]), buffer.first_use, buffer.last_use});
+    blocks.push_back({Padded(bytes(id)), buffer.first_use, buffer.last_use});
   }
   ABSL_ASSIGN_OR_RETURN(const MemoryPlan plan, PlanMemory(blocks));
-  ABSL_RETURN_IF_ERROR(Reserve(arena, device, plan.bytes));
+  ABSL_RETURN_IF_ERROR(arena.Reserve(plan.bytes, executable_.DeviceOrNull(device)));
   for (size_t i = 0; i < ids.size(); ++i) {
-    places_[ids[i]].address = {arena.memory().get(), plan.offsets[i] + margin_};
+    states_[ids[i]].place.address = {arena.memory().get(), plan.offsets[i] + margin_};
   }
   return absl::OkStatus();
 }
 
-void Buffers::BindInputs(std::span<const Tensor> inputs) {
-  for (BufferId id : inputs_)
-    places_[id] = Place::OnHost(inputs[program_.buffers[id].index].data());
+void Buffers::Reset() {
+  for (const BufferId id : dynamic_) Take(id);
+  for (BlockPool& pool : pools_) pool.Reset();
 }
 
 absl::Status Buffers::Allocate(BufferId id, int64_t bytes) {
-  absl::Status status = Reserve(dynamic_[id], places_[id].device, Padded(bytes));
-  places_[id].address = {dynamic_[id].memory().get(), margin_};
-  bytes_[id] = status.ok() ? std::max<int64_t>(bytes, 0) : 0;
-  return status;
+  Release(id);
+  State& state = states_[id];
+  ABSL_ASSIGN_OR_RETURN(state.block, pool(state.place.device).Take(Padded(bytes)));
+  state.place.address = {state.block->memory().get(), margin_};
+  state.bytes = state.room = std::max<int64_t>(bytes, 0);
+  return absl::OkStatus();
+}
+
+absl::Status Buffers::Extend(BufferId id, int64_t bytes) {
+  const int64_t total = states_[id].bytes + bytes;
+  if (total > states_[id].room) {
+    const State old = Take(id);
+    ABSL_RETURN_IF_ERROR(Allocate(id, 2 * total));
+    Free(old);
+  }
+  states_[id].bytes = total;
+  return absl::OkStatus();
+}
+
+Buffers::State Buffers::Take(BufferId id) {
+  State& state = states_[id];
+  return state.block ? std::exchange(state, {.place = {state.place.device}}) : state;
+}
+
+void Buffers::Put(BufferId id, const State& state) { Free(std::exchange(states_[id], state)); }
+
+void Buffers::Free(const State& state) {
+  if (state.block) pool(state.place.device).Return(state.block);
 }
 
 int64_t Buffers::Padded(int64_t bytes) const {
   const int64_t margins = 2 * margin_;
   return std::clamp<int64_t>(bytes, 0, std::numeric_limits<int64_t>::max() - margins) + margins;
-}
-
-absl::Status Buffers::Reserve(ReusableBlock& block, DeviceId device, int64_t bytes) const {
-  return block.Reserve(bytes, device == kHost ? nullptr : &executable_.device(device));
 }
 
 }  // namespace heddle::runtime

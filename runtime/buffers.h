@@ -2,10 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <span>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "runtime/block_pool.h"
 #include "runtime/executable.h"
 #include "runtime/reusable_block.h"
 #include "runtime/tensor.h"
@@ -22,47 +25,71 @@ struct Place {
   // Only for a place on the host.
   std::byte* data() const { return static_cast<std::byte*>(address.memory) + address.offset; }
 
+  friend bool operator==(const Place& a, const Place& b) {
+    return a.device == b.device && a.address.memory == b.address.memory &&
+           a.address.offset == b.address.offset;
+  }
+
   DeviceId device = kHost;
   HeddleDeviceAddress address = {};
 };
 
-// Where each of a program's buffers lies for one context. It owns an arena on the host and on each
-// device, and the dynamic buffers' blocks. No queued work may use memory that it is to replace.
+// Where each of a program's buffers lies for one context. On the host and on each device, it owns
+// an arena and a pool of blocks for the dynamic buffers.
 class Buffers {
  public:
+  struct State {
+    Place place;
+    int64_t bytes = 0;  // Of an arena or dynamic buffer.
+    // These are for a dynamic buffer that is allocated.
+    BlockPool::Block* block = nullptr;
+    int64_t room = 0;
+  };
+
   // Leaves at least `margin` unused bytes on each side of every arena and dynamic buffer.
   Buffers(const Executable& executable, int64_t margin);
 
   int64_t margin() const { return margin_; }
-  const Place& place(BufferId id) const { return places_[id]; }
-  // What an arena or dynamic buffer was last given.
-  int64_t bytes(BufferId id) const { return bytes_[id]; }
+  const Place& place(BufferId id) const { return states_[id].place; }
+  int64_t bytes(BufferId id) const { return states_[id].bytes; }
+  BlockPool& pool(DeviceId device) { return pools_[device - kHost]; }
 
-  // Places the arena buffers for these values of the program's sizes.
+  // No work may be queued during these two. The first places the arena buffers for these values of
+  // the program's sizes. The second starts a run, by releasing all dynamic buffers.
   absl::Status Plan(std::span<const int64_t> sizes);
-  void BindInputs(std::span<const Tensor> inputs);
+  void Reset();
 
-  // These are for dynamic buffers. If one has room, allocating keeps its memory.
-  bool HasRoom(BufferId id, int64_t bytes) const { return dynamic_[id].HasRoom(Padded(bytes)); }
+  // Points an input, an argument or a constant at memory that another owns.
+  void Bind(BufferId id, const Place& place) { states_[id].place = place; }
+
+  // These are for dynamic buffers.
   absl::Status Allocate(BufferId id, int64_t bytes);
-  // While the result is held, the buffer has no room.
-  Storage Share(BufferId id) const { return {dynamic_[id].memory(), places_[id].data()}; }
+  // If there is no room for `bytes` more, the buffer moves. Its contents then stay at the old
+  // place, for the caller to copy before anything else is allocated.
+  absl::Status Extend(BufferId id, int64_t bytes);
+  void Release(BufferId id) { Free(Take(id)); }
+  // While the result is held, no other buffer gets this memory. Only for the host.
+  Storage Share(BufferId id) const { return {states_[id].block->memory(), place(id).data()}; }
+
+  // These hand on all that a buffer has. One that is dynamic is left empty by the first, and
+  // released by the second.
+  State Take(BufferId id);
+  void Put(BufferId id, const State& state);
 
  private:
+  void Free(const State& state);
   int64_t Padded(int64_t bytes) const;
-  absl::Status Reserve(ReusableBlock& block, DeviceId device, int64_t bytes) const;
   absl::Status PlanArena(DeviceId device, ReusableBlock& arena, std::span<const int64_t> sizes);
 
   const Executable& executable_;
   const Program& program_;
   const int64_t margin_;
-  std::vector<BufferId> inputs_;
-  std::vector<ReusableBlock> arenas_;  // The host's, and then each device's.
+  // The host's, and then each device's.
+  std::vector<ReusableBlock> arenas_;
+  std::deque<BlockPool> pools_;
 
-  // By buffer.
-  std::vector<Place> places_;
-  std::vector<int64_t> bytes_;
-  std::vector<ReusableBlock> dynamic_;
+  std::vector<State> states_;  // By buffer.
+  std::vector<BufferId> dynamic_;
 };
 
 }  // namespace heddle::runtime

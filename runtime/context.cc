@@ -1,24 +1,19 @@
 #include "runtime/context.h"
 
 #include <algorithm>
-#include <chrono>
+#include <memory>
 #include <utility>
-#include <variant>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "glog/logging.h"
+#include "runtime/boundary.h"
 #include "runtime/buffers.h"
-#include "runtime/guards.h"
+#include "runtime/executor.h"
 #include "runtime/inputs.h"
 #include "runtime/machine.h"
-#include "runtime/replay.h"
-#include "runtime/sizes.h"
-#include "runtime/stretches.h"
 
 namespace heddle::runtime {
 
@@ -27,218 +22,175 @@ class Context::Impl {
   Impl(std::shared_ptr<const Executable> executable, const ContextOptions& options)
       : executable_(std::move(executable)),
         program_(executable_->program()),
+        strings_(&executable_->strings()),
         buffers_(*executable_, options.guard_bytes),
-        machine_(*executable_, options.threads) {
-    for (const Stretch& stretch : FindStretches(program_)) {
-      if (!executable_->device(stretch.device).can_record() || has_guards()) continue;
-      replays_[stretch.begin].stretch = stretch;
+        boundary_(*executable_, buffers_, traffic_.boundary),
+        machine_(*executable_, options.threads),
+        executor_(*executable_, buffers_, machine_, strings_, traffic_, options.max_call_depth) {
+    for (const Port& port : program_.outputs) {
+      outputs_.push_back({.dtype = port.dtype});
+      host_outputs_.emplace_back(port.dtype, std::vector<int64_t>(), nullptr);
     }
-    const std::vector<int64_t> unset;
-    for (const Port& port : program_.inputs) inputs_.emplace_back(port.dtype, unset, nullptr);
-    for (const Port& port : program_.outputs) outputs_.emplace_back(port.dtype, unset, nullptr);
   }
 
   const Program& program() const { return program_; }
+  StringTable& strings() { return strings_; }
+  const Traffic& traffic() const { return traffic_; }
+  Executor& executor() { return executor_; }
 
   absl::StatusOr<std::span<const Tensor>> Run(std::span<const Tensor> inputs) {
-    if (!IsPlannedFor(inputs)) ABSL_RETURN_IF_ERROR(Plan(inputs));
+    inputs_.resize(inputs.size());
+    for (size_t i = 0; DeviceTensor& input : inputs_) {
+      const Tensor& given = inputs[i++];
+      input.device = kHost;
+      input.dtype = given.dtype();
+      input.shape = given.shape();
+      input.memory = given.storage();
+    }
+    for (DeviceTensor& output : outputs_) output.device = kHost;
+    ABSL_RETURN_IF_ERROR(RunHeldInputs());
+    for (size_t i = 0; DeviceTensor& output : outputs_) {
+      host_outputs_[i++].Reset(output.shape, std::static_pointer_cast<std::byte>(output.memory));
+    }
+    return host_outputs_;
+  }
 
-    // The inputs may be the last run's outputs, so they are held before those are let go.
-    const absl::Cleanup release_inputs = [this] { ReleaseStorage(inputs_); };
-    BindInputs(inputs);
-    ReleaseStorage(outputs_);
-
-    sizes_ = planned_sizes_;
-    const absl::Status executed = ExecuteAll();
-    const absl::Status finished = machine_.WaitForAll();
-    // A kernel's failure is heard of late, but came before whatever stopped the host.
-    if (absl::IsInvalidArgument(finished)) return finished;
-    ABSL_RETURN_IF_ERROR(executed);
-    ABSL_RETURN_IF_ERROR(finished);
-    ABSL_RETURN_IF_ERROR(PublishOutputs());
+  absl::StatusOr<std::span<const DeviceTensor>> Run(std::span<const DeviceTensor> inputs,
+                                                    std::span<const DeviceId> output_devices) {
+    if (output_devices.size() != outputs_.size()) {
+      return absl::InvalidArgumentError(absl::StrCat("the model has ", outputs_.size(),
+                                                     " outputs, but devices are given for ",
+                                                     output_devices.size()));
+    }
+    for (const DeviceId device : output_devices) ABSL_RETURN_IF_ERROR(CheckDevice(device));
+    for (const DeviceTensor& input : inputs) ABSL_RETURN_IF_ERROR(CheckDevice(input.device));
+    inputs_.assign(inputs.begin(), inputs.end());
+    for (size_t i = 0; DeviceTensor& output : outputs_) output.device = output_devices[i++];
+    ABSL_RETURN_IF_ERROR(RunHeldInputs());
     return outputs_;
   }
 
-  void StartProfiling() { profile_.assign(program_.instructions.size(), {}); }
+  absl::StatusOr<DeviceTensor> CopyTo(DeviceId device, const DeviceTensor& tensor) {
+    ABSL_RETURN_IF_ERROR(CheckDevice(device));
+    ABSL_RETURN_IF_ERROR(CheckDevice(tensor.device));
+    ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(tensor.dtype, tensor.shape));
+    ReusableBlock block;
+    ABSL_RETURN_IF_ERROR(block.Reserve(bytes, executable_->DeviceOrNull(device)));
+    ABSL_RETURN_IF_ERROR(OnMachine([&] {
+      return machine_.Copy({device, {block.memory().get()}}, {tensor.device, {tensor.memory.get()}},
+                           bytes);
+    }));
+    return DeviceTensor{device, tensor.dtype, tensor.shape, block.memory()};
+  }
 
-  std::vector<LaunchProfile> StopProfiling() {
-    std::vector<LaunchProfile> profile = std::exchange(profile_, {});
-    for (size_t i = 0; i < profile.size(); ++i) {
-      if (const auto* launch = std::get_if<Launch>(&program_.instructions[i])) {
-        profile[i].label = launch->label;
-        profile[i].kernel = program_.kernels[launch->kernel].symbol;
-      }
-    }
-    std::erase_if(profile, [](const LaunchProfile& entry) { return entry.calls == 0; });
-    return profile;
+  absl::Status SetWeight(std::string_view name, const Tensor& value) {
+    return OnMachine([&]() -> absl::Status {
+      ABSL_ASSIGN_OR_RETURN(const bool moved, boundary_.SetWeight(name, value, machine_));
+      if (moved) executor_.DropRecordings();
+      return absl::OkStatus();
+    });
   }
 
  private:
-  struct Replayable {
-    Stretch stretch;
-    Replay replay;
-  };
-
-  static void ReleaseStorage(std::span<Tensor> tensors) {
-    for (Tensor& tensor : tensors) tensor.ReleaseStorage();
+  absl::Status CheckDevice(DeviceId device) const {
+    if (device >= kHost && device < std::ssize(program_.devices)) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat("there is no device ", device,
+                                                   "; the program has ", program_.devices.size(),
+                                                   ", numbered from 0"));
   }
 
-  bool has_guards() const { return buffers_.margin() > 0; }
+  // Leaves nothing queued, whether or not `work` fails.
+  absl::Status OnMachine(absl::FunctionRef<absl::Status()> work) {
+    absl::Status status = machine_.Start();
+    if (status.ok()) status = work();
+    absl::Status finished = machine_.WaitForAll();
+    // A kernel's failure is heard of late, but came before whatever stopped the host.
+    return status.ok() || absl::IsInvalidArgument(finished) ? finished : status;
+  }
 
-  bool IsPlannedFor(std::span<const Tensor> inputs) const {
-    return planned_ && std::ranges::equal(inputs, inputs_, [](const Tensor& a, const Tensor& b) {
-             return a.dtype() == b.dtype() && a.shape() == b.shape();
-           });
+  // The inputs may be the last run's outputs, so they are held before those are let go.
+  absl::Status RunHeldInputs() {
+    const absl::Cleanup release_inputs = [this] {
+      for (DeviceTensor& input : inputs_) input.memory.reset();
+    };
+    if (!IsPlanned()) ABSL_RETURN_IF_ERROR(Plan());
+    ABSL_RETURN_IF_ERROR(DropUnusedStrings());
+    for (DeviceTensor& output : outputs_) output.memory.reset();
+    for (Tensor& output : host_outputs_) output.ReleaseStorage();
+    buffers_.Reset();
+    traffic_ = {};
+    sizes_ = planned_sizes_;
+    return OnMachine([&]() -> absl::Status {
+      ABSL_RETURN_IF_ERROR(boundary_.BindInputs(inputs_, sizes_, machine_));
+      ABSL_RETURN_IF_ERROR(executor_.Run(sizes_));
+      return boundary_.PublishOutputs(outputs_, sizes_, machine_);
+    });
+  }
+
+  bool IsPlanned() const {
+    const auto same = [](const DeviceTensor& a, const Tensor& b) {
+      return a.dtype == b.dtype() && a.shape == b.shape();
+    };
+    return planned_ && std::ranges::equal(inputs_, planned_for_, same);
   }
 
   // Does all that depends only on the inputs' shapes.
-  absl::Status Plan(std::span<const Tensor> inputs) {
-    ABSL_ASSIGN_OR_RETURN(planned_sizes_, SizesForInputs(program_, inputs));
+  absl::Status Plan() {
+    std::vector<Tensor> types;
+    for (const DeviceTensor& input : inputs_) types.emplace_back(input.dtype, input.shape, nullptr);
+    ABSL_ASSIGN_OR_RETURN(planned_sizes_, SizesForInputs(program_, types));
     planned_ = false;
-    for (auto& [begin, entry] : replays_) entry.replay = Replay();
+    planned_for_ = std::move(types);
+    executor_.DropRecordings();
     ABSL_RETURN_IF_ERROR(buffers_.Plan(planned_sizes_));
     planned_ = true;
     return absl::OkStatus();
   }
 
-  void BindInputs(std::span<const Tensor> inputs) {
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      inputs_[i].Reset(inputs[i].shape(), inputs[i].storage());
-    }
-    buffers_.BindInputs(inputs_);
-  }
-
-  absl::Status PublishOutputs() {
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      const Port& port = program_.outputs[i];
-      shape_.clear();
-      for (const NamedSize& dimension : port.shape) {
-        shape_.push_back(sizes_[dimension.size]);
+  absl::Status DropUnusedStrings() {
+    StringTable kept(&executable_->strings());
+    // A handle without a text is an error only once the text is needed.
+    const auto keep = [&](const void* handles, int64_t count) {
+      for (int64_t i = 0; i < count; ++i) {
+        const auto text = strings_.Find(LoadInt(DType::kI64, handles, i));
+        if (text.ok()) kept.Add(*text).IgnoreError();  // It cannot clash, since it did not before.
       }
-      ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(port.dtype, shape_),
-                            _.SetPrepend() << "output \"" << port.name << "\": ");
-      const Buffer& buffer = program_.buffers[port.buffer];
-      if (buffer.kind == Buffer::Kind::kConstant) {
-        CHECK_LE(bytes, program_.constants[buffer.index].bytes) << port.name;
-        outputs_[i].Reset(shape_, program_.constants[buffer.index].storage);
-      } else {
-        CHECK_LE(bytes, buffers_.bytes(port.buffer)) << port.name;
-        outputs_[i].Reset(shape_, buffers_.Share(port.buffer));
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status ExecuteAll() {
-    ABSL_RETURN_IF_ERROR(machine_.Start());
-    for (next_ = 0; next_ < std::ssize(program_.instructions);) {
-      const auto found = profile_.empty() ? replays_.find(next_) : replays_.end();
-      ABSL_RETURN_IF_ERROR(found == replays_.end()
-                               ? Step()
-                               : ExecuteStretch(found->second.stretch, found->second.replay));
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status Step() {
-    return std::visit([this](const auto& step) { return Execute(step); },
-                      program_.instructions[next_++]);
-  }
-
-  absl::Status ExecuteStretch(const Stretch& stretch, Replay& replay) {
-    absl::Status status =
-        replay.Run(machine_.device(stretch.device).Enqueue(), [&]() -> absl::Status {
-          for (next_ = stretch.begin; next_ < stretch.end;) ABSL_RETURN_IF_ERROR(Step());
-          return absl::OkStatus();
-        });
-    next_ = stretch.end;
-    return status;
-  }
-
-  absl::Status Execute(const Launch& launch) {
-    if (sizes_[launch.tasks] <= 0) return absl::OkStatus();
-    if (has_guards()) ABSL_RETURN_IF_ERROR(PaintGuards(program_, launch, buffers_, machine_));
-    ABSL_RETURN_IF_ERROR(profile_.empty() ? machine_.Run(launch, buffers_, sizes_)
-                                          : RunTimed(launch));
-    return has_guards() ? CheckGuards(program_, launch, buffers_, machine_) : absl::OkStatus();
-  }
-
-  absl::Status RunTimed(const Launch& launch) {
-    ABSL_RETURN_IF_ERROR(machine_.WaitForAll());
-    using Clock = std::chrono::steady_clock;
-    const Clock::time_point start = Clock::now();
-    absl::Status status = machine_.Run(launch, buffers_, sizes_);
-    status.Update(machine_.WaitForAll());
-    LaunchProfile& entry = profile_[next_ - 1];
-    entry.seconds += std::chrono::duration<double>(Clock::now() - start).count();
-    entry.flops += static_cast<double>(sizes_[launch.flops]);
-    ++entry.calls;
-    return status;
-  }
-
-  absl::Status Execute(const Allocate& allocate) {
-    const Buffer& buffer = program_.buffers[allocate.buffer];
-    const int64_t bytes = sizes_[buffer.bytes];
-    if (!buffers_.HasRoom(allocate.buffer, bytes)) {
-      ABSL_RETURN_IF_ERROR(machine_.Wait(buffer.device));
-    }
-    return buffers_.Allocate(allocate.buffer, bytes);
-  }
-
-  absl::Status Execute(const Copy& copy) {
-    if (copy.to == copy.from) return absl::OkStatus();
-    return machine_.Copy(buffers_.place(copy.to), buffers_.place(copy.from), sizes_[copy.bytes]);
-  }
-
-  absl::Status Execute(const ComputeSize& compute) {
-    EvaluateSize(program_.sizes, compute.size, sizes_);
-    return absl::OkStatus();
-  }
-
-  absl::Status Execute(const SetSize& set) {
-    sizes_[set.variable] = sizes_[set.value];
-    return absl::OkStatus();
-  }
-
-  absl::Status Execute(const LoadSize& load) {
-    ABSL_RETURN_IF_ERROR(machine_.Wait(kHost));
-    sizes_[load.variable] = LoadInt(load.dtype, buffers_.place(load.buffer).data(), load.element);
-    return absl::OkStatus();
-  }
-
-  absl::Status Execute(const Check& check) {
-    if (sizes_[check.condition] != 0) return absl::OkStatus();
-    if (check.shown.empty()) return absl::InvalidArgumentError(check.message);
-    const auto show = [this](std::string* out, const NamedSize& named) {
-      absl::StrAppend(out, named.name, " is ", sizes_[named.size]);
     };
-    return absl::InvalidArgumentError(
-        absl::StrCat(check.message, " (", absl::StrJoin(check.shown, ", ", show), ")"));
-  }
-
-  absl::Status Execute(const JumpUnless& jump) {
-    if (sizes_[jump.condition] == 0) next_ = jump.target;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i].dtype != DType::kString) continue;
+      if (inputs_[i].device != kHost) {
+        return absl::InvalidArgumentError(absl::StrCat(
+            "input \"", program_.inputs[i].name, "\" holds strings, so it must be on the host"));
+      }
+      keep(inputs_[i].memory.get(), planned_for_[i].size());
+    }
+    for (const Tensor& weight : boundary_.weights()) {
+      if (weight.dtype() == DType::kString) keep(weight.data(), weight.size());
+    }
+    strings_ = std::move(kept);
     return absl::OkStatus();
   }
 
   const std::shared_ptr<const Executable> executable_;
   const Program& program_;
 
-  // Between runs these hold no storage, only the shapes that the plan is for.
-  std::vector<Tensor> inputs_;
   bool planned_ = false;
+  std::vector<Tensor> planned_for_;     // The inputs' types and shapes.
   std::vector<int64_t> planned_sizes_;  // The sizes with which every run starts.
+
+  // Of the current or the last run.
+  std::vector<DeviceTensor> inputs_;
+  std::vector<DeviceTensor> outputs_;
+  std::vector<Tensor> host_outputs_;
+  std::vector<int64_t> sizes_;
+  StringTable strings_;
+  Traffic traffic_;
 
   // Each of these is destroyed ahead of the memory that it uses.
   Buffers buffers_;
+  Boundary boundary_;
   Machine machine_;
-  absl::flat_hash_map<int32_t, Replayable> replays_;  // By first instruction.
-
-  int32_t next_ = 0;  // The instruction after the one being executed.
-  std::vector<int64_t> sizes_;
-  std::vector<Tensor> outputs_;
-  std::vector<LaunchProfile> profile_;  // By instruction. Empty unless profiling.
-  std::vector<int64_t> shape_;          // A member only so that its capacity is reused.
+  Executor executor_;
 };
 
 Context::Context(std::shared_ptr<const Executable> executable, const ContextOptions& options)
@@ -257,8 +209,30 @@ absl::StatusOr<std::span<const Tensor>> Context::Run(std::span<const Tensor> inp
   return impl_->Run(inputs);
 }
 
-void Context::StartProfiling() { impl_->StartProfiling(); }
+absl::StatusOr<std::span<const DeviceTensor>> Context::Run(
+    std::span<const DeviceTensor> inputs, std::span<const DeviceId> output_devices) {
+  return impl_->Run(inputs, output_devices);
+}
 
-std::vector<LaunchProfile> Context::StopProfiling() { return impl_->StopProfiling(); }
+absl::StatusOr<DeviceTensor> Context::Upload(const Tensor& tensor, DeviceId device) {
+  return impl_->CopyTo(device, {kHost, tensor.dtype(), tensor.shape(), tensor.storage()});
+}
+
+absl::StatusOr<Tensor> Context::Download(const DeviceTensor& tensor) {
+  ABSL_ASSIGN_OR_RETURN(const DeviceTensor copy, impl_->CopyTo(kHost, tensor));
+  return Tensor(copy.dtype, copy.shape, std::static_pointer_cast<std::byte>(copy.memory));
+}
+
+absl::Status Context::SetWeight(std::string_view name, const Tensor& value) {
+  return impl_->SetWeight(name, value);
+}
+
+StringTable& Context::strings() { return impl_->strings(); }
+
+const Traffic& Context::traffic() const { return impl_->traffic(); }
+
+void Context::StartProfiling() { impl_->executor().StartProfiling(); }
+
+std::vector<LaunchProfile> Context::StopProfiling() { return impl_->executor().StopProfiling(); }
 
 }  // namespace heddle::runtime

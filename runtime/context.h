@@ -11,21 +11,47 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "runtime/executable.h"
+#include "runtime/strings.h"
 #include "runtime/tensor.h"
 
 namespace heddle::runtime {
 
-// The totals of one Launch instruction over the profiled runs.
+// The totals of one launch or host call over the profiled runs.
 struct LaunchProfile {
   std::string label;
   std::string kernel;
   int64_t calls = 0;
   double seconds = 0;
   double flops = 0;  // Operations, not a rate.
+  int32_t instruction = 0;
+};
+
+// The data that one run moved.
+struct Traffic {
+  struct Total {
+    int64_t copies = 0;
+    int64_t bytes = 0;
+
+    void Add(int64_t copied_bytes) {
+      ++copies;
+      bytes += copied_bytes;
+    }
+  };
+  Total between_nodes;  // The plan's `device_copy` nodes, each as often as it ran.
+  Total boundary;       // Inputs and outputs whose device is not the caller's.
+};
+
+// A dense, row-major array on one of a program's devices, or on the host.
+struct DeviceTensor {
+  DeviceId device = kHost;
+  DType dtype = DType::kF32;
+  std::vector<int64_t> shape;
+  Handle memory;  // The driver's handle, or on the host an address.
 };
 
 struct ContextOptions {
@@ -33,6 +59,8 @@ struct ContextOptions {
   // For debugging kernels: surrounds every arena and dynamic buffer with at least this many bytes
   // that read as NaN, and fails a run in which a launch changes one. This is slow.
   int64_t guard_bytes = 0;
+  // A run fails if more calls than this are unfinished. Their frames are on the heap.
+  int64_t max_call_depth = 100'000;
 };
 
 // The memory, threads and device queues with which one caller at a time runs an executable.
@@ -53,6 +81,25 @@ class Context {
   // still held, except that a device's launches are recorded the second time that they run. A
   // failure leaves the context ready for another run.
   absl::StatusOr<std::span<const Tensor>> Run(std::span<const Tensor> inputs);
+
+  // The same with each input wherever it is, and each output on its entry of `output_devices`. What
+  // is given or taken on the device that the plan has for it never passes through the host.
+  absl::StatusOr<std::span<const DeviceTensor>> Run(std::span<const DeviceTensor> inputs,
+                                                    std::span<const DeviceId> output_devices);
+  // These copy a tensor to one of program().devices or to kHost, and back.
+  absl::StatusOr<DeviceTensor> Upload(const Tensor& tensor, DeviceId device);
+  absl::StatusOr<Tensor> Download(const DeviceTensor& tensor);
+
+  // Replaces one of program().weights in this context's later runs. The type and shape must stay.
+  // The context holds `value`, so call this again after changing its elements.
+  absl::Status SetWeight(std::string_view name, const Tensor& value);
+
+  // Add the texts of string inputs here before a run, and find those of its outputs afterwards.
+  // Each run starts by dropping the texts that neither its inputs nor the weights hold.
+  StringTable& strings();
+
+  // Of the last run.
+  const Traffic& traffic() const;
 
   // Times every launch from now on, which makes the host wait for each on a device.
   void StartProfiling();

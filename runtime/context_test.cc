@@ -172,8 +172,8 @@ TEST(ContextTest, ProfilesOnlyLaunchesThatRanWhileAskedTo) {
   RunOn(context, Filled(7, 1));
   context.StartProfiling();
   for (int64_t count : {10, 0, 5}) RunOn(context, Filled(count, 1));
-  EXPECT_THAT(context.StopProfiling(), ElementsAre(FieldsAre("first", "double", 2, Gt(0), 15),
-                                                   FieldsAre("second", "double", 2, _, 60)));
+  EXPECT_THAT(context.StopProfiling(), ElementsAre(FieldsAre("first", "double", 2, Gt(0), 15, 0),
+                                                   FieldsAre("second", "double", 2, _, 60, 2)));
 }
 
 TEST(ContextTest, ContextsShareAnExecutableAcrossThreads) {

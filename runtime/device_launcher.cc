@@ -52,20 +52,37 @@ absl::Status DeviceLauncher::Run(const Launch& launch, const Buffers& buffers,
 
 Queue& DeviceLauncher::Enqueue() {
   busy_ = true;
+  statuses_are_stale_ = !statuses_.empty();
   return queue_;
 }
 
 absl::Status DeviceLauncher::Download(void* to, HeddleDeviceAddress from, int64_t bytes) {
-  downloading_ = true;
-  return Enqueue().Download(to, from, bytes);
+  busy_ = true;
+  // The words go first, so that the host never takes a failed kernel's output for good.
+  if (device_.can_finish_download()) ABSL_RETURN_IF_ERROR(DownloadStatuses());
+  return queue_.Download(to, from, bytes);
+}
+
+absl::Status DeviceLauncher::WaitForDownload(const void* to) {
+  return device_.can_finish_download() ? ReadStatuses(queue_.FinishDownload(to)) : Wait();
 }
 
 absl::Status DeviceLauncher::Wait() {
   if (!busy_) return absl::OkStatus();
-  absl::Status status;
-  if (!statuses_.empty()) status = Download(statuses_.data(), StatusAddress(0), status_bytes());
+  absl::Status status = DownloadStatuses();
   status.Update(queue_.Finish());
-  busy_ = downloading_ = false;
+  busy_ = false;
+  return ReadStatuses(std::move(status));
+}
+
+absl::Status DeviceLauncher::DownloadStatuses() {
+  if (!statuses_are_stale_) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(queue_.Download(statuses_.data(), StatusAddress(0), status_bytes()));
+  statuses_are_stale_ = false;
+  return absl::OkStatus();
+}
+
+absl::Status DeviceLauncher::ReadStatuses(absl::Status status) {
   // Kernels are numbered in order of first use, and a later one may have failed only because an
   // earlier one left it no sensible input.
   for (size_t i = 0; i < statuses_.size() && status.ok(); ++i) {

@@ -12,7 +12,7 @@
 namespace heddle::runtime {
 
 // One context's work on one device. The work runs while the host goes on, so a kernel's failure is
-// not known until the next Wait.
+// not known until the next wait.
 class DeviceLauncher {
  public:
   static absl::StatusOr<DeviceLauncher> Create(const Executable& executable, DeviceId id);
@@ -23,9 +23,10 @@ class DeviceLauncher {
   Queue& Enqueue();
   absl::Status Download(void* to, HeddleDeviceAddress from, int64_t bytes);
 
-  // Whether the device may still write to the host's memory.
-  bool is_downloading() const { return downloading_; }
-  // Finishes the work, and returns the failure of the earliest kernel that had one.
+  // Waits for the download into `to`, and if the driver allows, for no later work. This and Wait
+  // return the failure of the earliest kernel that had one.
+  absl::Status WaitForDownload(const void* to);
+  // Finishes all the work.
   absl::Status Wait();
   // Forgets any failure. Each run starts with this.
   absl::Status ClearFailures();
@@ -38,6 +39,9 @@ class DeviceLauncher {
 
   DeviceLauncher(const Executable& executable, DeviceId id, Queue queue);
 
+  absl::Status DownloadStatuses();
+  // Returns `status` if that is a failure, and otherwise what the words say.
+  absl::Status ReadStatuses(absl::Status status);
   HeddleDeviceAddress StatusAddress(size_t index) const;
   int64_t status_bytes() const { return std::ssize(statuses_) * int64_t{sizeof(StatusWord)}; }
 
@@ -48,10 +52,10 @@ class DeviceLauncher {
   std::vector<StatusWord> statuses_;  // The host's copy of their words.
   Handle status_memory_;
   bool statuses_are_clear_ = false;
+  bool statuses_are_stale_ = false;  // Work has been queued since their last download.
 
   Queue queue_;  // After the memory that its work uses, so that it is destroyed first.
   bool busy_ = false;
-  bool downloading_ = false;
 
   // Members only so that their capacity is reused.
   std::vector<HeddleDeviceAddress> buffer_arguments_;

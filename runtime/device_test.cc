@@ -162,19 +162,34 @@ TEST_F(DeviceTest, CopiesBetweenTwoDevicesAndTheHost) {
   const BufferId e =
       AddBuffer(program, {.kind = Buffer::Kind::kDynamic, .bytes = kBytes, .device = 1});
   program.instructions = {
-      Copy{kX, kA, kBytes}, Apply(kA, kB),  Copy{kB, kC, kBytes}, Copy{kC, d, kBytes},
-      Allocate{e},          Apply(d, e, 1), Allocate{kY},         Copy{e, kSpare, kBytes},
+      Copy{kX, kA, kBytes},
+      Apply(kA, kB),
+      Copy{kB, kC, kBytes},
+      Copy{kC, d, kBytes},
+      Await{d},
+      Allocate{e},
+      Apply(d, e, 1),
+      Allocate{kY},
+      Copy{e, kSpare, kBytes},
+      Await{kSpare},
       Apply(kSpare, kY, 2),
   };
-  Context context = Load(program);
-  for (int64_t count : {2, 2, 2, 40, 1}) CallsOfRun(context, count, 12);
+  const auto run = [&] {
+    Context context = Load(program);
+    for (int64_t count : {2, 2, 2, 40, 1}) CallsOfRun(context, count, 12);
+    return CallsOfRun(context, 1, 12);
+  };
+  EXPECT_THAT(run(), HasSubstr("finish_download"));
+  driver_.table.size = offsetof(HeddleDriver, finish_download);  // As an older driver's is.
+  EXPECT_THAT(run(), Not(HasSubstr("finish_download")));
 }
 
 TEST_F(DeviceTest, ReadsASizeOnlyOnceItHasArrived) {
   Program program = Quadruple();
   const SizeId bits = AddSize(program, Size::Kind::kVariable);
-  program.instructions.insert(program.instructions.end(),
-                              {LoadSize{bits, kY, DType::kI32}, Check{bits, "it is zero"}});
+  program.instructions.insert(
+      program.instructions.end(),
+      {Await{kY}, LoadSize{bits, kY, DType::kI32}, Check{bits, "it is zero"}});
   Context context = Load(program);
   CallsOfRun(context, 1);
   EXPECT_EQ(StatusOn(context, Filled(1, 0)).message(), "it is zero");
@@ -188,6 +203,16 @@ TEST_F(DeviceTest, AKernelsFailureIsReportedAndThenForgotten) {
     CallsOfRun(context, 2);
   }
   EXPECT_EQ(CallsOfRun(context, 2), "upload replay download download finish");
+}
+
+TEST_F(DeviceTest, TheHostNeverReadsWhatAFailedKernelWrote) {
+  Program program = FallibleQuadruple();
+  bool was_read = false;
+  program.kernels.push_back({.interpreted = [&](auto...) { return was_read = true, 0; }});
+  program.instructions.insert(program.instructions.end(), {Await{kY}, Apply(kY, kSpare, 1)});
+  Context context = Load(program);
+  EXPECT_EQ(StatusOn(context, Filled(1, -1)).message(), "it is negative");
+  EXPECT_FALSE(was_read);
 }
 
 TEST_F(DeviceTest, TheEarliestFailureWins) {

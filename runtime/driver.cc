@@ -1,6 +1,7 @@
 #include "runtime/driver.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <span>
 
 #include "absl/status/status_macros.h"
@@ -51,14 +52,15 @@ absl::StatusOr<Driver> Driver::Wrap(std::string_view name, const HeddleDriver* t
     return absl::NotFoundError(absl::StrCat("no plugin provides the driver \"", name,
                                             "\"; `heddle plugins` lists those that are installed"));
   }
-  if (table->size < sizeof(HeddleDriver)) {
+  constexpr size_t kRequiredBytes = offsetof(HeddleDriver, finish_download);
+  if (table->size < kRequiredBytes) {
     return absl::FailedPreconditionError(
         absl::StrCat("the driver \"", name, "\" has a table of ", table->size, " bytes, but needs ",
-                     sizeof(HeddleDriver), ". Rebuild its plugin against this Heddle."));
+                     kRequiredBytes, ". Rebuild its plugin against this Heddle."));
   }
   if (!HasRequiredFunctions(*table)) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the driver \"", name, "\" lacks a function. Only those that record may be null."));
+    return absl::FailedPreconditionError(
+        absl::StrCat("the driver \"", name, "\" lacks a function that plugins/driver.h requires."));
   }
   return Driver(name, table);
 }
@@ -103,6 +105,10 @@ absl::Status Queue::Launch(const HeddleLaunch& launch) {
 
 absl::Status Queue::Finish() { return driver_.Call(&HeddleDriver::finish, queue_.get()); }
 
+absl::Status Queue::FinishDownload(const void* to) {
+  return driver_.Call(&HeddleDriver::finish_download, queue_.get(), to);
+}
+
 absl::StatusOr<Handle> Queue::Record(absl::FunctionRef<absl::Status()> enqueue) {
   ABSL_RETURN_IF_ERROR(driver_.Call(&HeddleDriver::begin_recording, queue_.get()));
   absl::Status status = enqueue();
@@ -128,6 +134,11 @@ absl::StatusOr<OpenDevice> OpenDevice::Open(const Driver& driver, int32_t ordina
 bool OpenDevice::can_record() const {
   const HeddleDriver& d = *driver_.table_;
   return d.begin_recording && d.end_recording && d.replay && d.destroy_recording;
+}
+
+bool OpenDevice::can_finish_download() const {
+  const HeddleDriver& d = *driver_.table_;
+  return d.size > offsetof(HeddleDriver, finish_download) && d.finish_download;
 }
 
 absl::StatusOr<Handle> OpenDevice::Allocate(int64_t bytes) const {

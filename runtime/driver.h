@@ -51,6 +51,7 @@ class Queue {
   absl::Status Copy(HeddleDeviceAddress to, HeddleDeviceAddress from, int64_t bytes);
   absl::Status Launch(const HeddleLaunch& launch);
   absl::Status Finish();
+  absl::Status FinishDownload(const void* to);
 
   // Returns a recording of the launches and copies that `enqueue` makes, none of which has run.
   absl::StatusOr<Handle> Record(absl::FunctionRef<absl::Status()> enqueue);
@@ -70,6 +71,7 @@ class OpenDevice {
   static absl::StatusOr<OpenDevice> Open(const Driver& driver, int32_t ordinal);
 
   bool can_record() const;
+  bool can_finish_download() const;
 
   // Even zero bytes get memory, so that every buffer has an address.
   absl::StatusOr<Handle> Allocate(int64_t bytes) const;

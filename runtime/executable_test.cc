@@ -17,8 +17,8 @@ using ::testing::HasSubstr;
 
 Program NativeProgram(const std::string& function) {
   Program program = ApplyTwice({"Apply"});
-  program.code = {std::string(HostArchitecture()), HostCpuFeatures(),
-                  ReadTestFile("runtime/libtest_kernels_" + function + ".so")};
+  program.code[0] = {std::string(HostArchitecture()), HostCpuFeatures(),
+                     ReadTestFile("runtime/libtest_kernels_" + function + ".so")};
   return program;
 }
 
@@ -43,7 +43,7 @@ TEST(ExecutableTest, ImagesWithTheSameSymbolsStayApart) {
 
 TEST(ExecutableTest, RefusesCodeThatThisCpuCannotRun) {
   Program program = NativeProgram("add");
-  program.code.features.emplace_back("warp-drive");
+  program.code[0].features.emplace_back("warp-drive");
   EXPECT_THAT(LoadError(program), HasSubstr("lacks: warp-drive"));
 }
 
@@ -51,21 +51,18 @@ TEST(ExecutableTest, RefusesAMalformedProgram) {
   Program program = NativeProgram("add");
   program.kernels[0].symbol = "Absent";
   EXPECT_THAT(LoadError(program), HasSubstr("no kernel \"Absent\""));
-  program.code.image = "not machine code";
+  program.code[0].image = "not machine code";
   EXPECT_THAT(LoadError(program), HasSubstr("cannot load the program's machine code"));
   program.kernels.clear();
   EXPECT_THAT(LoadError(program), HasSubstr("a kernel that does not exist"));
 }
 
-TEST(ExecutableTest, LaysConstantsEndToEndOnce) {
-  const Tensor second = Floats({1}, {2});
-  Program program = {.constants = {{*AllocateStorage(5000), 65}, {second.storage(), 4}}};
-  const auto executable = Executable::Load(std::move(program)).value();
-  const std::vector<Constant>& constants = executable->program().constants;
-  EXPECT_EQ(constants[1].storage.get() - constants[0].storage.get(), 128);
-  EXPECT_TRUE(Tensor(DType::kF32, {1}, constants[1].storage) == second);
-  EXPECT_EQ(Executable::Load(executable->program()).value()->program().constants[0].storage,
-            constants[0].storage);
+TEST(ExecutableTest, EachKernelComesFromItsOwnTargetsCode) {
+  Program program = NativeProgram("add");
+  program.code.push_back(NativeProgram("sin").code[0]);
+  program.kernels.push_back({.symbol = "Apply", .code = 1});
+  std::get<Launch>(program.instructions[2]).kernel = 1;
+  EXPECT_FLOAT_EQ(RunOnOne(Executable::Load(std::move(program)).value()), std::sin(2.0f));
 }
 
 }  // namespace

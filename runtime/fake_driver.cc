@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "glog/logging.h"
 #include "gtest/gtest.h"
@@ -33,8 +34,10 @@ FakeDriver::FakeDriver() : table{.size = sizeof(table)} {
   table.describe_device = [](int32_t, HeddleDeviceInfo*, Error* e) {
     return self->Enter("describe", e);
   };
-  table.open_device = [](int32_t, void** device, Error* e) {
-    return self->Create("open", nullptr, device, e);
+  table.open_device = [](int32_t ordinal, void** device, Error* e) {
+    const int32_t result = self->Create("open", nullptr, device, e);
+    if (result == kHeddleDriverOk) self->objects_.at(*device).ordinal = ordinal;
+    return result;
   };
   table.close_device = [](void* device) { self->Destroy("close", device); };
   table.allocate = [](void* device, int64_t bytes, void** memory, Error* e) {
@@ -71,20 +74,28 @@ FakeDriver::FakeDriver() : table{.size = sizeof(table)} {
   };
   table.upload = [](void* queue, Address to, const void* from, int64_t bytes, Error* e) {
     const std::string data(static_cast<const char*>(from), bytes);
-    return self->Enqueue("upload", queue, e,
-                         [=] { std::memcpy(self->Resolve(queue, to, bytes), data.data(), bytes); });
+    const auto run = [=] { std::memcpy(self->Resolve(queue, to, bytes), data.data(), bytes); };
+    return self->Enqueue(queue, {"upload", run}, e);
   };
   table.download = [](void* queue, void* to, Address from, int64_t bytes, Error* e) {
-    return self->Enqueue("download", queue, e,
-                         [=] { std::memcpy(to, self->Resolve(queue, from, bytes), bytes); });
+    const auto run = [=] { std::memcpy(to, self->Resolve(queue, from, bytes), bytes); };
+    return self->Enqueue(queue, {"download", run, to}, e);
   };
   table.copy = [](void* queue, Address to, Address from, int64_t bytes, Error* e) {
-    return self->Enqueue("copy", queue, e, [=] {
+    const auto run = [=] {
       std::memcpy(self->Resolve(queue, to, bytes), self->Resolve(queue, from, bytes), bytes);
-    });
+    };
+    return self->Enqueue(queue, {"copy", run}, e);
   };
   table.launch = [](void* queue, const HeddleLaunch* launch, Error* e) {
-    return self->Enqueue("launch", queue, e, self->Bind(queue, *launch));
+    return self->Enqueue(queue, {"launch", self->Bind(queue, *launch)}, e);
+  };
+  table.finish_download = [](void* queue, const void* to, Error* e) {
+    const Work& work = self->objects_.at(queue).work;
+    size_t count = work.size();
+    while (count > 0 && work[count - 1].download != to) --count;
+    self->Run(queue, count);
+    return self->Enter("finish_download", e);
   };
   table.finish = [](void* queue, Error* e) {
     EXPECT_FALSE(self->objects_.at(queue).is_recording);
@@ -104,9 +115,10 @@ FakeDriver::FakeDriver() : table{.size = sizeof(table)} {
     return result;
   };
   table.replay = [](void* queue, void* recording, Error* e) {
-    return self->Enqueue("replay", queue, e, [=] {
-      for (const auto& work : self->objects_.at(recording).recorded) work();
-    });
+    const auto run = [=] {
+      for (const Task& task : self->objects_.at(recording).recorded) task.run();
+    };
+    return self->Enqueue(queue, {"replay", run}, e);
   };
   table.destroy_recording = [](void*, void* recording) { self->Destroy("forget", recording); };
 }
@@ -144,16 +156,25 @@ void FakeDriver::Destroy(const char* call, void* handle) {
     EXPECT_NE(object.parent, handle) << call << " is early";
 }
 
-int32_t FakeDriver::Enqueue(const char* call, void* queue, Error* error,
-                            std::function<void()> work) {
-  if (const int32_t result = Enter(call, error)) return result;
+int32_t FakeDriver::Enqueue(void* queue, Task task, Error* error) {
+  if (const int32_t result = Enter(task.call, error)) return result;
+  events.push_back(Event(queue, task));
   Object& object = objects_.at(queue);
-  (object.is_recording ? object.recorded : object.work).push_back(std::move(work));
+  (object.is_recording ? object.recorded : object.work).push_back(std::move(task));
   return kHeddleDriverOk;
 }
 
-void FakeDriver::Drain(void* queue) {
-  for (const auto& work : std::exchange(objects_.at(queue).work, {})) work();
+std::string FakeDriver::Event(void* queue, const Task& task) const {
+  return absl::StrCat(task.call, "@", objects_.at(objects_.at(queue).parent).ordinal);
+}
+
+void FakeDriver::Run(void* queue, size_t count) {
+  Work& work = objects_.at(queue).work;
+  for (size_t i = 0; i < count; ++i) {
+    work[i].run();
+    events.push_back("ran " + Event(queue, work[i]));
+  }
+  work.erase(work.begin(), work.begin() + static_cast<ptrdiff_t>(count));
 }
 
 std::byte* FakeDriver::Resolve(void* queue, Address address, int64_t bytes) {
@@ -184,7 +205,8 @@ Program ApplyTwiceOnDevice(Kernel kernel) {
   kernel.device = 0;
   kernel.threads = 32;
   Program program = ApplyTwice(std::move(kernel));
-  program.devices = {{"fake", 0, {.architecture = "v1", .image = "image"}}};
+  program.devices = {{"fake", 0}};
+  program.code = {{.architecture = "v1", .image = "image"}};
   const SizeId n = program.inputs[0].shape[0].size;
   const BufferId x = program.inputs[0].buffer;
   const BufferId y = program.outputs[0].buffer;

@@ -13,8 +13,8 @@
 
 namespace heddle::runtime {
 
-// A driver of two devices, for tests. Its handles are small numbers, and it runs nothing until a
-// queue is finished, so a missing wait gives wrong results. It fails the test if a call breaks a
+// A driver of two devices, for tests. Its handles are small numbers, and it runs nothing until it
+// is waited for, so a missing wait gives wrong results. It fails the test if a call breaks a
 // rule of plugins/driver.h, or if a handle outlives it. Only one may exist at a time.
 //
 // Its kernels map floats, one per block, from their first buffer to their second:
@@ -29,6 +29,9 @@ class FakeDriver {
   FindDriver finder() const;
   // The names of the calls since the last time, with spaces between.
   std::string TakeCalls();
+  // The work that was queued ("launch@1") and the work that was run ("ran launch@1"),
+  // with the ordinals of the devices. A test may add events of its own.
+  std::vector<std::string> events;
 
   HeddleDriver table;
   // The call with this name, after `skip` more of them, returns `result` once.
@@ -39,11 +42,17 @@ class FakeDriver {
   } fault;
 
  private:
-  using Work = std::vector<std::function<void()>>;
+  struct Task {
+    const char* call;
+    std::function<void()> run;
+    const void* download = nullptr;
+  };
+  using Work = std::vector<Task>;
 
   // Whatever a handle stands for.
   struct Object {
     void* parent = nullptr;
+    int32_t ordinal = 0;  // Of a device.
     std::vector<std::byte> bytes;
     Work work;
     Work recorded;
@@ -53,9 +62,11 @@ class FakeDriver {
   int32_t Enter(const char* call, HeddleDriverError* error);
   int32_t Create(const char* call, void* parent, void** handle, HeddleDriverError* error);
   void Destroy(const char* call, void* handle);
-  int32_t Enqueue(const char* call, void* queue, HeddleDriverError* error,
-                  std::function<void()> work);
-  void Drain(void* queue);
+  int32_t Enqueue(void* queue, Task task, HeddleDriverError* error);
+  std::string Event(void* queue, const Task& task) const;
+  // Runs the queue's first `count` tasks.
+  void Run(void* queue, size_t count);
+  void Drain(void* queue) { Run(queue, objects_.at(queue).work.size()); }
   std::byte* Resolve(void* queue, HeddleDeviceAddress address, int64_t bytes);
   std::function<void()> Bind(void* queue, const HeddleLaunch& launch);
 

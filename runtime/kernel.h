@@ -28,9 +28,12 @@ struct Kernel {
   // more buffer after the launch's: an int32 into which it writes what a host kernel would return.
   DeviceId device = kHost;
   int32_t threads = 0;
+
+  int32_t code = 0;  // An index into Program::code. Like `device`, it is not the target's to set.
 };
 
-// The kernels' machine code, as an ELF shared object that may call the C and math libraries.
+// One target's kernels. For the host, this is an ELF shared object that may call the C and math
+// libraries. For a device, the image and the architecture mean what its driver takes them to.
 struct Code {
   std::string architecture;           // "x86_64" or "aarch64".
   std::vector<std::string> features;  // CPU features that it uses, by LLVM's names.

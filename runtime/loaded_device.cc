@@ -1,6 +1,6 @@
 #include "runtime/loaded_device.h"
 
-#include <algorithm>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -21,14 +21,16 @@ absl::StatusOr<LoadedDevice> LoadedDevice::Load(const Program& program, DeviceId
 }
 
 absl::Status LoadedDevice::LoadKernels(const Program& program, DeviceId id) {
-  const auto is_here = [id](const Kernel& kernel) { return kernel.device == id; };
-  if (std::ranges::none_of(program.kernels, is_here)) return absl::OkStatus();
-  const Code& code = program.devices[id].code;
-  ABSL_ASSIGN_OR_RETURN(module_, LoadModule(code.architecture, code.image));
+  modules_.resize(program.code.size());
   for (const Kernel& kernel : program.kernels) {
     void*& handle = kernels_.emplace_back();
-    if (!is_here(kernel)) continue;
-    ABSL_ASSIGN_OR_RETURN(handle, FindKernel(module_, kernel.symbol));
+    if (kernel.device != id) continue;
+    std::optional<Handle>& module = modules_[kernel.code];
+    if (!module) {
+      const Code& code = program.code[kernel.code];
+      ABSL_ASSIGN_OR_RETURN(module, LoadModule(code.architecture, code.image));
+    }
+    ABSL_ASSIGN_OR_RETURN(handle, FindKernel(*module, kernel.symbol));
   }
   return absl::OkStatus();
 }

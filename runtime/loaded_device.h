@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -25,7 +26,7 @@ class LoadedDevice : public OpenDevice {
   absl::Status LoadKernels(const Program& program, DeviceId id);
   absl::Status UploadConstants(const Program& program, DeviceId id);
 
-  Handle module_;
+  std::vector<std::optional<Handle>> modules_;  // By entry of Program::code.
   std::vector<void*> kernels_;
   Handle constants_;
   std::vector<int64_t> offsets_;

@@ -25,7 +25,7 @@ using BufferId = int32_t;  // An index into Program::buffers.
 struct Size {
   enum class Kind : uint8_t {
     kConstant,  // `value`.
-    kVariable,  // Set by an input's shape, by SetSize or by LoadSize.
+    kVariable,  // Set by an input's shape or by an instruction.
     kAdd,
     kSub,
     kMul,
@@ -48,7 +48,8 @@ struct Buffer {
     kInput,     // The caller's tensor for input `index`. Never written.
     kConstant,  // Program::constants[index]. Never written.
     kArena,     // Its size follows from the inputs' shapes, so the memory plan places it.
-    kDynamic,   // A block of its own, sized by Allocate: an output, or a data-dependent size.
+    kDynamic,   // It holds a block from when an instruction gives it one until Release or Move.
+    kArgument,  // A function's parameter, which is the caller's buffer. Never written.
   };
   Kind kind = Kind::kArena;
   int32_t index = 0;
@@ -56,15 +57,15 @@ struct Buffer {
   // An arena buffer is live from instruction `first_use` through `last_use`.
   int32_t first_use = 0;
   int32_t last_use = 0;
-  // Inputs and outputs are on the host. A device gets its constants when the program is loaded.
-  DeviceId device = kHost;
+  DeviceId device = kHost;  // A device gets its constants when the program is loaded.
 };
 
-// Something other than the host that runs kernels, and their code.
+// Something other than the host that runs kernels.
 struct Device {
   std::string driver;  // The name of a driver plugin's entry, such as "cuda".
   int32_t ordinal = 0;
-  Code code;  // Its image and architecture mean what the driver takes them to.
+
+  friend bool operator==(const Device&, const Device&) = default;
 };
 
 struct Launch {
@@ -83,11 +84,36 @@ struct Allocate {
   BufferId buffer = 0;
 };
 
-// The buffers may be on different devices.
+// Lets others use a dynamic buffer's block, if it has one.
+struct Release {
+  BufferId buffer = 0;
+};
+
+// Hands one dynamic buffer's block, with its contents, to another on the same device.
+struct Move {
+  BufferId from = 0;
+  BufferId to = 0;
+};
+
+// Adds `bytes` to the end of the dynamic buffer `to`, on the same device, in amortised linear time.
+struct Append {
+  BufferId from = 0;
+  BufferId to = 0;
+  SizeId bytes = 0;
+};
+
+// The buffers may be on different devices. A copy out of a device only starts here: no instruction
+// may use `to` before an Await of it.
 struct Copy {
   BufferId from = 0;
   BufferId to = 0;
   SizeId bytes = 0;
+  bool between_nodes = false;  // Whether it is a `device_copy` of the plan.
+};
+
+// Ends the copy into `buffer`.
+struct Await {
+  BufferId buffer = 0;
 };
 
 // Evaluates `size` again, because a variable that it depends on has changed.
@@ -127,16 +153,76 @@ struct JumpUnless {
   int32_t target = 0;
 };
 
-using Instruction =
-    std::variant<Launch, Allocate, Copy, ComputeSize, SetSize, LoadSize, Check, JumpUnless>;
+// Calls a host function (plugins/host_function.h), whose buffers are all on the host.
+struct HostCall {
+  struct Operand {
+    DType dtype = DType::kF32;
+    std::vector<SizeId> shape;
+    BufferId buffer = 0;
+  };
+  int32_t function = 0;  // An index into Program::host_functions.
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;  // The call allocates those that are dynamic.
+  // The dimensions of outputs that the function chooses. It must agree with the others.
+  std::vector<SizeId> variables;
+  std::string node;   // For errors.
+  std::string label;  // For profiles.
+};
+
+// Runs a function up to its Return. `dimensions` are those of all the arguments, end to end, and
+// `variables` receive those of all the results, whose buffers are dynamic.
+struct Call {
+  int32_t function = 0;  // An index into Program::functions.
+  std::vector<BufferId> arguments;
+  std::vector<SizeId> dimensions;
+  std::vector<BufferId> results;
+  std::vector<SizeId> variables;
+  std::string node;  // For errors.
+};
+
+// Moves dynamic buffers to the results of the latest Call, and continues after that.
+struct Return {
+  std::vector<BufferId> results;
+  std::vector<SizeId> dimensions;
+};
+
+using Instruction = std::variant<Launch, Allocate, Release, Move, Append, Copy, Await, ComputeSize,
+                                 SetSize, LoadSize, Check, JumpUnless, HostCall, Call, Return>;
+
+// Entries [begin, end) of one of a program's tables.
+struct Range {
+  int32_t begin = 0;
+  int32_t end = 0;
+};
+
+// What a Call runs. Each call has its own copy of the function's sizes and buffers.
+struct Function {
+  Range instructions;  // The last is its only Return.
+  Range sizes;
+  Range buffers;
+  std::vector<BufferId> parameters;
+  std::vector<SizeId> variables;  // The dimensions of all the parameters, end to end.
+};
 
 // An input or output. The first input dimension that is a given variable sets it, and every other
-// input dimension must equal its size. An output's buffer is dynamic or constant.
+// input dimension must equal its size.
+//
+// An input's buffer is of kind kInput on the host, and in the arena on a device. An output's must
+// last to the end of the run. The context copies between these and the caller's tensors as needed.
 struct Port {
   std::string name;
   DType dtype = DType::kF32;
   std::vector<NamedSize> shape;
   BufferId buffer = 0;
+  Role role = Role::kTensor;
+};
+
+// A constant that each context may replace.
+struct Weight {
+  std::string name;
+  DType dtype = DType::kF32;
+  std::vector<int64_t> shape;
+  int32_t constant = 0;  // An index into Program::constants.
 };
 
 struct Constant {
@@ -147,12 +233,16 @@ struct Constant {
 struct Program {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<Weight> weights;
   std::vector<Size> sizes;
   std::vector<Buffer> buffers;
-  std::vector<Instruction> instructions;
+  std::vector<Instruction> instructions;  // A run goes from the first to past the last.
+  std::vector<Function> functions;
+  std::vector<std::string> host_functions;  // The names of plugins' entries.
   std::vector<Kernel> kernels;
-  Code code;
+  std::vector<Code> code;  // One for each target, however many devices it serves.
   std::vector<Device> devices;
+  std::vector<std::string> strings;  // The texts of the handles in the constants.
   // In order of first use. Laid end to end, a prefetch runs on from one layer's into the next's.
   std::vector<Constant> constants;
 };

@@ -32,24 +32,43 @@ auto Fields(Is<NamedSize> auto& x) { return std::tie(x.name, x.size); }
 auto Fields(Is<Buffer> auto& x) {
   return std::tie(x.kind, x.index, x.bytes, x.first_use, x.last_use, x.device);
 }
-auto Fields(Is<Kernel> auto& x) { return std::tie(x.symbol, x.failures, x.device, x.threads); }
+auto Fields(Is<Kernel> auto& x) {
+  return std::tie(x.symbol, x.failures, x.device, x.threads, x.code);
+}
 auto Fields(Is<Code> auto& x) { return std::tie(x.architecture, x.features, x.image); }
-auto Fields(Is<Device> auto& x) { return std::tie(x.driver, x.ordinal, x.code); }
+auto Fields(Is<Device> auto& x) { return std::tie(x.driver, x.ordinal); }
 auto Fields(Is<Launch> auto& x) {
   return std::tie(x.kernel, x.buffers, x.sizes, x.tasks, x.scratch_bytes, x.label, x.flops);
 }
 auto Fields(Is<Allocate> auto& x) { return std::tie(x.buffer); }
-auto Fields(Is<Copy> auto& x) { return std::tie(x.from, x.to, x.bytes); }
+auto Fields(Is<Release> auto& x) { return std::tie(x.buffer); }
+auto Fields(Is<Move> auto& x) { return std::tie(x.from, x.to); }
+auto Fields(Is<Append> auto& x) { return std::tie(x.from, x.to, x.bytes); }
+auto Fields(Is<Copy> auto& x) { return std::tie(x.from, x.to, x.bytes, x.between_nodes); }
+auto Fields(Is<Await> auto& x) { return std::tie(x.buffer); }
 auto Fields(Is<ComputeSize> auto& x) { return std::tie(x.size); }
 auto Fields(Is<SetSize> auto& x) { return std::tie(x.variable, x.value); }
 auto Fields(Is<LoadSize> auto& x) { return std::tie(x.variable, x.buffer, x.dtype, x.element); }
 auto Fields(Is<Check> auto& x) { return std::tie(x.condition, x.message, x.shown); }
 auto Fields(Is<JumpUnless> auto& x) { return std::tie(x.condition, x.target); }
-auto Fields(Is<Port> auto& x) { return std::tie(x.name, x.dtype, x.shape, x.buffer); }
+auto Fields(Is<HostCall::Operand> auto& x) { return std::tie(x.dtype, x.shape, x.buffer); }
+auto Fields(Is<HostCall> auto& x) {
+  return std::tie(x.function, x.inputs, x.outputs, x.variables, x.node, x.label);
+}
+auto Fields(Is<Call> auto& x) {
+  return std::tie(x.function, x.arguments, x.dimensions, x.results, x.variables, x.node);
+}
+auto Fields(Is<Return> auto& x) { return std::tie(x.results, x.dimensions); }
+auto Fields(Is<Range> auto& x) { return std::tie(x.begin, x.end); }
+auto Fields(Is<Function> auto& x) {
+  return std::tie(x.instructions, x.sizes, x.buffers, x.parameters, x.variables);
+}
+auto Fields(Is<Port> auto& x) { return std::tie(x.name, x.dtype, x.shape, x.buffer, x.role); }
+auto Fields(Is<Weight> auto& x) { return std::tie(x.name, x.dtype, x.shape, x.constant); }
 auto Fields(Is<Constant> auto& x) { return std::tie(x.bytes); }
 auto Fields(Is<Program> auto& x) {
-  return std::tie(x.inputs, x.outputs, x.sizes, x.buffers, x.instructions, x.kernels, x.code,
-                  x.devices, x.constants);
+  return std::tie(x.inputs, x.outputs, x.weights, x.sizes, x.buffers, x.instructions, x.functions,
+                  x.host_functions, x.kernels, x.code, x.devices, x.strings, x.constants);
 }
 auto Fields(Is<std::array<SizeId, 3>> auto& x) { return std::tie(x[0], x[1], x[2]); }
 
@@ -84,6 +103,13 @@ struct Encoder {
 
 // Each Read returns false if the input ends too soon or makes no sense.
 struct Decoder {
+  bool Read(bool& flag) {
+    uint8_t byte = 0;
+    if (!Read(byte) || byte > 1) return false;
+    flag = byte == 1;
+    return true;
+  }
+
   bool Read(std::string& text) {
     uint64_t length = 0;
     if (!Read(length) || length > in.size()) return false;

@@ -18,17 +18,29 @@ using ::testing::StartsWith;
 Program ProgramWithEverything() {
   Program program = ApplyTwice({"apply", {"it failed"}});
   const SizeId variable = AddSize(program, Size::Kind::kVariable);
-  program.code = {"x86_64", {"avx2"}, std::string("ELF\0image", 9)};
+  program.code = {{"x86_64", {"avx2"}, std::string("ELF\0image", 9)}, {"sm_90", {}, "cubin"}};
   program.constants = {
       {Floats({3}, {1, 2, 3}).storage(), 12}, {nullptr, 0}, {Floats({1}, {4}).storage(), 4}};
   AddBuffer(program, {.kind = Buffer::Kind::kConstant, .index = 2});
+  program.instructions.insert(program.instructions.end(),
+                              {Copy{3, 2, 1, true}, ComputeSize{2}, SetSize{variable, 1},
+                               LoadSize{variable, 1, DType::kU8, 5},
+                               Check{1, "too big", {{"bytes", 2}}}, JumpUnless{2, 4}});
+  program.devices = {{"gpu", 3}};
+  program.kernels.push_back({.symbol = "remote", .device = 0, .threads = 128, .code = 1});
+  AddBuffer(program, {.device = 0});
+  program.outputs[0].role = Role::kElements;
+  program.weights = {{"w", DType::kI8, {2, 6}, 0}};
+  program.strings = {"text"};
+  program.host_functions = {"first", "second"};
+  AddBuffer(program, {.kind = Buffer::Kind::kDynamic});
+  AddBuffer(program, {.kind = Buffer::Kind::kArgument});
   program.instructions.insert(
       program.instructions.end(),
-      {Copy{3, 2, 1}, ComputeSize{2}, SetSize{variable, 1}, LoadSize{variable, 1, DType::kU8, 5},
-       Check{1, "too big", {{"bytes", 2}}}, JumpUnless{2, 4}});
-  program.devices = {{"gpu", 3, {"sm_90", {}, "cubin"}}};
-  program.kernels.push_back({.symbol = "remote", .device = 0, .threads = 128});
-  AddBuffer(program, {.device = 0});
+      {Release{2}, Move{2, 5}, Append{1, 5, 2}, Await{4},
+       HostCall{1, {{DType::kI8, {1}, 0}}, {{DType::kU8, {2}, 5}}, {variable}, "node", "label"},
+       Call{0, {1}, {2}, {2}, {0}, "caller"}, Return{{5}, {1}}});
+  program.functions = {{{15, 16}, {3, 4}, {5, 7}, {6}, {variable}}};
   return program;
 }
 
@@ -44,30 +56,48 @@ std::string LoadError(const std::string& contents) {
 TEST(ProgramFileTest, EveryFieldSurvives) {
   const Program p = LoadProgram(WriteTestFile("model", SavedBytes())).value();
   const auto n = ElementsAre(FieldsAre("n", 0));
-  EXPECT_THAT(p.inputs, ElementsAre(FieldsAre("x", DType::kF32, n, 0)));
-  EXPECT_THAT(p.outputs, ElementsAre(FieldsAre("y", DType::kF32, n, 2)));
+  EXPECT_THAT(p.inputs, ElementsAre(FieldsAre("x", DType::kF32, n, 0, Role::kTensor)));
+  EXPECT_THAT(p.outputs, ElementsAre(FieldsAre("y", DType::kF32, n, 2, Role::kElements)));
   EXPECT_EQ(p.sizes.at(1).value, 4);
   EXPECT_THAT(p.sizes.at(2), FieldsAre(Size::Kind::kMul, 0, ElementsAre(0, 1, 0)));
   EXPECT_THAT(p.buffers.at(1), FieldsAre(Buffer::Kind::kArena, 0, 2, 0, 2, kHost));
-  EXPECT_EQ(p.buffers.back().device, 0);
+  EXPECT_EQ(p.buffers.at(4).device, 0);
   EXPECT_EQ(p.buffers.at(3).index, 2);
-  EXPECT_THAT(p.kernels,
-              ElementsAre(FieldsAre("apply", ElementsAre("it failed"), testing::IsNull(), kHost, 0),
-                          FieldsAre("remote", ElementsAre(), testing::IsNull(), 0, 128)));
-  EXPECT_THAT(p.devices,
-              ElementsAre(FieldsAre("gpu", 3, FieldsAre("sm_90", ElementsAre(), "cubin"))));
-  EXPECT_THAT(p.code, FieldsAre("x86_64", ElementsAre("avx2"), std::string("ELF\0image", 9)));
-  ASSERT_EQ(p.instructions.size(), 9);
+  EXPECT_THAT(
+      p.kernels,
+      ElementsAre(FieldsAre("apply", ElementsAre("it failed"), testing::IsNull(), kHost, 0, 0),
+                  FieldsAre("remote", ElementsAre(), testing::IsNull(), 0, 128, 1)));
+  EXPECT_THAT(p.devices, ElementsAre(FieldsAre("gpu", 3)));
+  EXPECT_THAT(p.code,
+              ElementsAre(FieldsAre("x86_64", ElementsAre("avx2"), std::string("ELF\0image", 9)),
+                          FieldsAre("sm_90", ElementsAre(), "cubin")));
+  EXPECT_THAT(p.weights, ElementsAre(FieldsAre("w", DType::kI8, ElementsAre(2, 6), 0)));
+  EXPECT_THAT(p.strings, ElementsAre("text"));
+  EXPECT_THAT(p.host_functions, ElementsAre("first", "second"));
+  const auto one = [](int32_t id) { return std::vector{id}; };
+  EXPECT_THAT(p.functions, ElementsAre(FieldsAre(FieldsAre(15, 16), FieldsAre(3, 4),
+                                                 FieldsAre(5, 7), one(6), one(3))));
+  ASSERT_EQ(p.instructions.size(), 16);
   EXPECT_THAT(std::get<Allocate>(p.instructions[1]), FieldsAre(2));
   EXPECT_THAT(std::get<Launch>(p.instructions[2]),
               FieldsAre(0, ElementsAre(1, 2), ElementsAre(0), 0, 2, "second", 2));
-  EXPECT_THAT(std::get<Copy>(p.instructions[3]), FieldsAre(3, 2, 1));
+  EXPECT_THAT(std::get<Copy>(p.instructions[3]), FieldsAre(3, 2, 1, true));
   EXPECT_THAT(std::get<ComputeSize>(p.instructions[4]), FieldsAre(2));
   EXPECT_THAT(std::get<SetSize>(p.instructions[5]), FieldsAre(3, 1));
   EXPECT_THAT(std::get<LoadSize>(p.instructions[6]), FieldsAre(3, 1, DType::kU8, 5));
   EXPECT_THAT(std::get<Check>(p.instructions[7]),
               FieldsAre(1, "too big", ElementsAre(FieldsAre("bytes", 2))));
   EXPECT_THAT(std::get<JumpUnless>(p.instructions[8]), FieldsAre(2, 4));
+  EXPECT_THAT(std::get<Release>(p.instructions[9]), FieldsAre(2));
+  EXPECT_THAT(std::get<Move>(p.instructions[10]), FieldsAre(2, 5));
+  EXPECT_THAT(std::get<Append>(p.instructions[11]), FieldsAre(1, 5, 2));
+  EXPECT_THAT(std::get<Await>(p.instructions[12]), FieldsAre(4));
+  EXPECT_THAT(std::get<HostCall>(p.instructions[13]),
+              FieldsAre(1, ElementsAre(FieldsAre(DType::kI8, one(1), 0)),
+                        ElementsAre(FieldsAre(DType::kU8, one(2), 5)), one(3), "node", "label"));
+  EXPECT_THAT(std::get<Call>(p.instructions[14]),
+              FieldsAre(0, one(1), one(2), one(2), one(0), "caller"));
+  EXPECT_THAT(std::get<Return>(p.instructions[15]), FieldsAre(one(5), one(1)));
 }
 
 TEST(ProgramFileTest, WeightsLieEndToEndOnCacheLines) {

@@ -12,6 +12,7 @@ class ReusableBlock {
  public:
   // On the host, this is an address.
   const Handle& memory() const { return memory_; }
+  int64_t capacity() const { return capacity_; }
 
   // Whether Reserve would keep the present memory.
   bool HasRoom(int64_t bytes) const { return memory_.use_count() == 1 && bytes <= capacity_; }

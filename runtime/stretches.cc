@@ -17,7 +17,10 @@ class Invariants {
     for (const Instruction& instruction : program.instructions) {
       if (const auto* set = std::get_if<SetSize>(&instruction)) fixed_[set->variable] = false;
       if (const auto* load = std::get_if<LoadSize>(&instruction)) fixed_[load->variable] = false;
+      if (const auto* call = std::get_if<HostCall>(&instruction)) Vary(call->variables);
+      if (const auto* call = std::get_if<Call>(&instruction)) Vary(call->variables);
     }
+    for (const Function& function : program.functions) Vary(function.variables);
     for (size_t id = 0; id < fixed_.size(); ++id) {
       const Size& size = program.sizes[id];
       if (!AreFixed(std::span(size.operands).first(OperandCount(size.kind)))) fixed_[id] = false;
@@ -40,7 +43,9 @@ class Invariants {
       }
     } else if (const auto* copy = std::get_if<Copy>(&instruction)) {
       const DeviceId device = program_.buffers[copy->to].device;
-      if (fixed_[copy->bytes] && StaysOn(device, copy->from) && StaysOn(device, copy->to)) {
+      // A copy between nodes is counted each time that it runs.
+      if (!copy->between_nodes && fixed_[copy->bytes] && StaysOn(device, copy->from) &&
+          StaysOn(device, copy->to)) {
         return device;
       }
     }
@@ -48,13 +53,18 @@ class Invariants {
   }
 
  private:
+  void Vary(std::span<const SizeId> variables) {
+    for (const SizeId id : variables) fixed_[id] = false;
+  }
+
   bool AreFixed(std::span<const SizeId> sizes) const {
     return std::ranges::all_of(sizes, [this](SizeId id) { return fixed_[id]; });
   }
 
   bool StaysOn(DeviceId device, BufferId id) const {
     const Buffer& buffer = program_.buffers[id];
-    return buffer.device == device && buffer.kind != Buffer::Kind::kDynamic;
+    return buffer.device == device &&
+           (buffer.kind == Buffer::Kind::kArena || buffer.kind == Buffer::Kind::kConstant);
   }
 
   const Program& program_;

@@ -14,10 +14,18 @@ int64_t StringHandle(std::string_view text) {
   return static_cast<int64_t>(hash - kBasis);
 }
 
+const std::string* StringTable::Lookup(int64_t handle) const {
+  if (const auto it = texts_.find(handle); it != texts_.end()) return &it->second;
+  return base_ ? base_->Lookup(handle) : nullptr;
+}
+
 absl::StatusOr<int64_t> StringTable::Add(std::string_view text) {
   const int64_t handle = StringHandle(text);
   std::string_view known;
-  if (handle != 0) known = texts_.try_emplace(handle, text).first->second;
+  if (handle != 0) {
+    const std::string* found = Lookup(handle);
+    known = found ? *found : texts_.emplace(handle, text).first->second;
+  }
   if (known == text) return handle;
   return absl::InvalidArgumentError(
       absl::StrCat("the strings \"", absl::Utf8SafeCEscape(known), "\" and \"",
@@ -26,9 +34,8 @@ absl::StatusOr<int64_t> StringTable::Add(std::string_view text) {
 
 absl::StatusOr<std::string_view> StringTable::Find(int64_t handle) const {
   if (handle == 0) return "";
-  const auto it = texts_.find(handle);
-  if (it == texts_.end()) return absl::InvalidArgumentError("a string handle has no text");
-  return it->second;
+  if (const std::string* text = Lookup(handle)) return *text;
+  return absl::InvalidArgumentError("a string handle has no text");
 }
 
 }  // namespace heddle

@@ -18,6 +18,10 @@ int64_t StringHandle(std::string_view text);
 // The texts behind some handles.
 class StringTable {
  public:
+  StringTable() = default;
+  // This table also knows the texts of `base`, which must outlive it.
+  explicit StringTable(const StringTable* base) : base_(base) {}
+
   // Returns the handle of `text`. Fails if another text here has the same one.
   absl::StatusOr<int64_t> Add(std::string_view text);
   // Fails if `handle` is unknown. The text stays valid until Clear.
@@ -25,6 +29,9 @@ class StringTable {
   void Clear() { texts_.clear(); }
 
  private:
+  const std::string* Lookup(int64_t handle) const;
+
+  const StringTable* base_ = nullptr;
   absl::node_hash_map<int64_t, std::string> texts_;
 };
 

@@ -44,6 +44,7 @@ Program ApplyTwice(Kernel kernel) {
   const BufferId y = AddBuffer(program, {.kind = Buffer::Kind::kDynamic, .bytes = bytes});
   program.outputs = {{"y", DType::kF32, {{"n", n}}, y}};
   program.kernels = {std::move(kernel)};
+  program.code.resize(1);
   program.instructions = {
       Launch{0, {x, once}, {n}, n, bytes, "first", n},
       Allocate{y},

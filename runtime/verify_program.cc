@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -16,16 +17,19 @@ bool InRange(int64_t index, const auto& table) { return index >= 0 && index < st
 
 class Verifier {
  public:
-  explicit Verifier(const Program& program) : program_(program) {}
+  explicit Verifier(const Program& program)
+      : program_(program), function_at_(program.instructions.size() + 1) {}
 
   // Each table refers only to those checked before it.
   absl::Status Run() {
     CheckEach("size", program_.sizes);
     CheckEach("constant", program_.constants);
+    CheckEach("weight", program_.weights);
     CheckEach("kernel", program_.kernels);
     CheckEach("buffer", program_.buffers);
     CheckEach("input", program_.inputs);
     CheckEach("output", program_.outputs);
+    CheckEach("function", program_.functions);
     CheckEach("instruction", program_.instructions);
     return status_;
   }
@@ -53,6 +57,19 @@ class Verifier {
     for (const NamedSize& named : sizes) RequireSize(named.size);
   }
 
+  void RequireSizes(std::span<const SizeId> ids) {
+    for (const SizeId id : ids) RequireSize(id);
+  }
+
+  void RequireVariables(std::span<const SizeId> ids) {
+    for (const SizeId id : ids) RequireVariable(id);
+  }
+
+  bool RequireRange(const Range& range, const auto& table) {
+    return Require(0 <= range.begin && range.begin <= range.end && range.end <= std::ssize(table),
+                   "has a range that does not exist");
+  }
+
   void RequireVariable(SizeId id) {
     if (!RequireSize(id)) return;
     Require(program_.sizes[id].kind == Size::Kind::kVariable, "sets a size that is no variable");
@@ -77,6 +94,16 @@ class Verifier {
     Require(program_.buffers[id].device == device, "uses a buffer that is on the wrong device");
   }
 
+  void RequireOneDevice(BufferId a, BufferId b) {
+    if (RequireBuffer(a)) RequireBufferOn(program_.buffers[a].device, b);
+  }
+
+  void RequireDynamic(BufferId id) { RequireBufferOfKind(id, Buffer::Kind::kDynamic); }
+
+  void RequireWritable(BufferId id) {
+    RequireBufferOfKind(id, Buffer::Kind::kArena, Buffer::Kind::kDynamic);
+  }
+
   bool RequireDType(DType dtype) {
     return Require(DTypeFromNumber(static_cast<int>(dtype)).has_value(), "has an unknown type");
   }
@@ -92,8 +119,20 @@ class Verifier {
     Require(constant.bytes == 0 || (constant.bytes > 0 && constant.storage), "has no contents");
   }
 
+  void Visit(const Weight& weight) {
+    if (!RequireDType(weight.dtype) || !Require(InRange(weight.constant, program_.constants),
+                                                "refers to a constant that does not exist")) {
+      return;
+    }
+    Require(CheckedByteSize(weight.dtype, weight.shape).value_or(-1) ==
+                program_.constants[weight.constant].bytes,
+            "differs in size from its constant");
+  }
+
   void Visit(const Kernel& kernel) {
     RequireDevice(kernel.device);
+    Require(kernel.interpreted || InRange(kernel.code, program_.code),
+            "refers to code that does not exist");
     if (kernel.device == kHost) return;
     Require(!kernel.interpreted, "is interpreted, but on a device");
     Require(kernel.threads > 0, "has no threads");
@@ -116,6 +155,8 @@ class Verifier {
       case Buffer::Kind::kDynamic:
         RequireSize(buffer.bytes);
         return;
+      case Buffer::Kind::kArgument:
+        return;
     }
     Require(false, "is of an unknown kind");
   }
@@ -123,11 +164,30 @@ class Verifier {
   void Visit(const Port& port) {
     RequireDType(port.dtype);
     RequireSizes(port.shape);
-    RequireBufferOn(kHost, port.buffer);
+    Require(port.role <= Role::kShapes, "has an unknown role");
+    if (!RequireBuffer(port.buffer)) return;
+    using enum Buffer::Kind;
+    const Buffer& buffer = program_.buffers[port.buffer];
     if (noun_ == "input") {
-      RequireBufferOfKind(port.buffer, Buffer::Kind::kInput);
+      RequireBufferOfKind(port.buffer, buffer.device == kHost ? kInput : kArena);
     } else {
-      RequireBufferOfKind(port.buffer, Buffer::Kind::kDynamic, Buffer::Kind::kConstant);
+      RequireBufferOfKind(port.buffer, kArena, kDynamic, kConstant);
+      Require(buffer.kind != kArena || buffer.last_use >= std::ssize(program_.instructions),
+              "dies before the end");
+    }
+  }
+
+  void Visit(const Function& function) {
+    RequireRange(function.sizes, program_.sizes);
+    RequireRange(function.buffers, program_.buffers);
+    RequireVariables(function.variables);
+    for (const BufferId id : function.parameters) RequireBufferOfKind(id, Buffer::Kind::kArgument);
+    const auto [begin, end] = function.instructions;
+    if (!RequireRange(function.instructions, program_.instructions)) return;
+    Require(begin < end && std::holds_alternative<Return>(program_.instructions[end - 1]),
+            "does not end in a return");
+    for (int32_t i = begin; i < end; ++i) {
+      Require(std::exchange(function_at_[i], &function) == nullptr, "overlaps another");
     }
   }
 
@@ -142,19 +202,34 @@ class Verifier {
     }
     const DeviceId device = program_.kernels[launch.kernel].device;
     for (BufferId buffer : launch.buffers) RequireBufferOn(device, buffer);
-    for (SizeId size : launch.sizes) RequireSize(size);
+    RequireSizes(launch.sizes);
     for (SizeId size : {launch.tasks, launch.scratch_bytes, launch.flops}) RequireSize(size);
   }
 
-  void Visit(const Allocate& allocate) {
-    RequireBufferOfKind(allocate.buffer, Buffer::Kind::kDynamic);
+  void Visit(const Allocate& allocate) { RequireDynamic(allocate.buffer); }
+
+  void Visit(const Release& release) { RequireDynamic(release.buffer); }
+
+  void Visit(const Move& move) {
+    RequireDynamic(move.from);
+    RequireDynamic(move.to);
+    RequireOneDevice(move.from, move.to);
+  }
+
+  void Visit(const Append& append) {
+    RequireDynamic(append.to);
+    RequireOneDevice(append.from, append.to);
+    Require(append.from != append.to, "appends a buffer to itself");
+    RequireSize(append.bytes);
   }
 
   void Visit(const Copy& copy) {
     RequireBuffer(copy.from);
-    RequireBufferOfKind(copy.to, Buffer::Kind::kArena, Buffer::Kind::kDynamic);
+    RequireWritable(copy.to);
     RequireSize(copy.bytes);
   }
+
+  void Visit(const Await& await) { RequireWritable(await.buffer); }
 
   void Visit(const ComputeSize& compute) { RequireSize(compute.size); }
 
@@ -177,11 +252,56 @@ class Verifier {
 
   void Visit(const JumpUnless& jump) {
     RequireSize(jump.condition);
-    Require(jump.target >= 0 && jump.target <= std::ssize(program_.instructions),
-            "jumps out of the program");
+    if (!Require(InRange(jump.target, function_at_), "jumps out of the program")) return;
+    Require(function_at_[jump.target] == function_at_[index_], "jumps into another function");
+  }
+
+  void Visit(const HostCall& call) {
+    Require(InRange(call.function, program_.host_functions),
+            "refers to a host function that does not exist");
+    for (const auto* operands : {&call.inputs, &call.outputs}) {
+      for (const HostCall::Operand& operand : *operands) {
+        RequireDType(operand.dtype);
+        RequireSizes(operand.shape);
+        RequireBufferOn(kHost, operand.buffer);
+      }
+    }
+    for (const HostCall::Operand& output : call.outputs) RequireWritable(output.buffer);
+    RequireVariables(call.variables);
+  }
+
+  void Visit(const Call& call) {
+    if (!Require(InRange(call.function, program_.functions),
+                 "refers to a function that does not exist")) {
+      return;
+    }
+    const Function& callee = program_.functions[call.function];
+    const auto& leave = std::get<Return>(program_.instructions[callee.instructions.end - 1]);
+    if (!Require(call.arguments.size() == callee.parameters.size() &&
+                     call.dimensions.size() == callee.variables.size() &&
+                     call.results.size() == leave.results.size() &&
+                     call.variables.size() == leave.dimensions.size(),
+                 "does not match its callee")) {
+      return;
+    }
+    RequireSizes(call.dimensions);
+    RequireVariables(call.variables);
+    for (size_t i = 0; i < call.arguments.size(); ++i) {
+      RequireOneDevice(call.arguments[i], callee.parameters[i]);
+    }
+    for (size_t i = 0; i < call.results.size(); ++i) Visit(Move{leave.results[i], call.results[i]});
+  }
+
+  void Visit(const Return& leave) {
+    const Function* function = function_at_[index_];
+    Require(function && index_ == function->instructions.end - 1, "returns, but ends no function");
+    RequireSizes(leave.dimensions);
+    for (const BufferId id : leave.results) RequireDynamic(id);
   }
 
   const Program& program_;
+  // By instruction, and for the end of the program. Null outside all functions.
+  std::vector<const Function*> function_at_;
   absl::Status status_;
   // The entry being checked.
   std::string_view noun_;

@@ -21,7 +21,21 @@ std::string ErrorAfter(void (*damage)(Program&)) {
 
 std::string ErrorFor(Instruction instruction) {
   Program program = ApplyTwice({});
+  program.host_functions = {"f"};
   program.instructions = {std::move(instruction)};
+  return std::string(VerifyProgram(program).message());
+}
+
+// Of a program that calls a function from one argument to one result.
+std::string ErrorInCall(void (*damage)(Program&, Call&)) {
+  Program program = ApplyTwice({});
+  program.devices.resize(1);
+  const BufferId parameter = AddBuffer(program, {.kind = Buffer::Kind::kArgument});
+  const BufferId result = AddBuffer(program, {.kind = Buffer::Kind::kDynamic});
+  program.instructions = {Call{.arguments = {0}, .results = {2}}, JumpUnless{0, 3},
+                          Return{{result}}};
+  program.functions = {{{2, 3}, {3, 3}, {parameter, result + 1}, {parameter}}};
+  damage(program, std::get<Call>(program.instructions[0]));
   return std::string(VerifyProgram(program).message());
 }
 
@@ -40,6 +54,14 @@ TEST(VerifyProgramTest, RejectsBrokenTables) {
   EXPECT_THAT(ErrorAfter([](Program& p) { p.buffers[2].bytes = -1; }), HasSubstr("buffer 2"));
   EXPECT_THAT(ErrorAfter([](Program& p) { p.inputs[0].dtype = DType{99}; }), HasSubstr("input 0"));
   EXPECT_THAT(ErrorAfter([](Program& p) { p.outputs[0].buffer = 1; }), HasSubstr("output 0"));
+  EXPECT_THAT(ErrorAfter([](Program& p) { p.outputs[0].role = Role{9}; }), HasSubstr("role"));
+  EXPECT_THAT(ErrorAfter([](Program& p) { p.kernels[0].code = 1; }), HasSubstr("kernel 0"));
+  EXPECT_THAT(ErrorAfter([](Program& p) { p.weights = {{}}; }), HasSubstr("weight 0 refers"));
+  EXPECT_THAT(ErrorAfter([](Program& p) {
+                p.weights = {{}};
+                p.constants = {{}};
+              }),
+              HasSubstr("differs in size"));
 }
 
 TEST(VerifyProgramTest, RejectsWhatIsOnTheWrongDevice) {
@@ -47,7 +69,6 @@ TEST(VerifyProgramTest, RejectsWhatIsOnTheWrongDevice) {
   EXPECT_THAT(ErrorAfter([](Program& p) { p.kernels[0].device = 1; }), HasSubstr("kernel 0 is on"));
   EXPECT_THAT(ErrorAfter([](Program& p) { p.kernels[0].device = 0; }), HasSubstr("no threads"));
   EXPECT_THAT(ErrorAfter([](Program& p) { p.buffers[0].device = 0; }), HasSubstr("is an input"));
-  EXPECT_THAT(ErrorAfter([](Program& p) { p.buffers[2].device = 0; }), HasSubstr("output 0"));
   EXPECT_THAT(ErrorAfter([](Program& p) { p.buffers[1].device = 0; }), HasSubstr("instruction 0"));
   EXPECT_THAT(ErrorAfter([](Program& p) {
                 p.buffers[1].device = 0;
@@ -67,6 +88,29 @@ TEST(VerifyProgramTest, RejectsBrokenInstructions) {
   EXPECT_THAT(ErrorFor(LoadSize{.dtype = DType::kF32}), HasSubstr("from floats"));
   EXPECT_THAT(ErrorFor(Check{.shown = {{"m", 3}}}), HasSubstr("a size that does not exist"));
   EXPECT_THAT(ErrorFor(JumpUnless{0, 2}), HasSubstr("jumps out"));
+  EXPECT_THAT(ErrorFor(Release{1}), HasSubstr("wrong kind of buffer"));
+  EXPECT_THAT(ErrorFor(Move{1, 2}), HasSubstr("wrong kind of buffer"));
+  EXPECT_THAT(ErrorFor(Append{2, 2}), HasSubstr("to itself"));
+  EXPECT_THAT(ErrorFor(Await{0}), HasSubstr("wrong kind of buffer"));
+  EXPECT_THAT(ErrorFor(HostCall{1}), HasSubstr("a host function that does not exist"));
+  EXPECT_THAT(ErrorFor(HostCall{.outputs = {{.buffer = 0}}}), HasSubstr("wrong kind of buffer"));
+  EXPECT_THAT(ErrorFor(HostCall{.variables = {1}}), HasSubstr("no variable"));
+  EXPECT_THAT(ErrorFor(Call{}), HasSubstr("a function that does not exist"));
+  EXPECT_THAT(ErrorFor(Return{}), HasSubstr("ends no function"));
+}
+
+TEST(VerifyProgramTest, RejectsBrokenCalls) {
+  EXPECT_EQ(ErrorInCall([](Program&, Call&) {}), "");
+  EXPECT_THAT(ErrorInCall([](Program&, Call& c) { c.results = {}; }), HasSubstr("does not match"));
+  EXPECT_THAT(ErrorInCall([](Program&, Call& c) { c.results = {1}; }), HasSubstr("wrong kind"));
+  EXPECT_THAT(ErrorInCall([](Program& p, Call&) { p.buffers[3].device = 0; }),
+              HasSubstr("wrong device"));
+  EXPECT_THAT(ErrorInCall([](Program& p, Call&) { p.functions[0].sizes.end = 4; }),
+              HasSubstr("a range that does not exist"));
+  EXPECT_THAT(ErrorInCall([](Program& p, Call&) { p.functions[0].instructions = {1, 2}; }),
+              HasSubstr("does not end in a return"));
+  EXPECT_THAT(ErrorInCall([](Program& p, Call&) { p.instructions[1] = JumpUnless{0, 2}; }),
+              HasSubstr("into another function"));
 }
 
 }  // namespace

@@ -5,7 +5,9 @@
 #include <cstdio>
 #include <list>
 #include <mutex>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "plugins/opencl/library.h"
@@ -20,14 +22,20 @@ struct Device {
   cl_context context = nullptr;  // Until it is first opened.
 };
 
-struct Queue {
-  cl_command_queue handle;
-  // Since the last Finish. Only its event tells that a kernel did not run.
-  std::vector<cl_event> launches;
+// A launch or a transfer. Only its event tells that a kernel did not run.
+struct Work {
+  cl_event event = nullptr;
+  const void* download = nullptr;  // Where it goes, if it is one.
+  std::vector<char> upload;        // A copy of the bytes, if it is one.
 };
 
-// A launch waits for the queue rather than let it hold more events than this.
-constexpr size_t kMaxLaunches = 4096;
+struct Queue {
+  cl_command_queue handle;
+  std::vector<Work> pending;  // All that has not been waited for, in order.
+};
+
+// A queue is finished rather than hold more events than this.
+constexpr size_t kMaxPending = 4096;
 
 struct Kernel {
   cl_kernel handle;
@@ -219,20 +227,42 @@ int32_t CreateQueue(void* device, void** queue, HeddleDriverError* error) {
   return Report(code, "create a queue", error);
 }
 
-int32_t Finish(void* queue, HeddleDriverError* error) {
-  auto& [handle, launches] = AsQueue(queue);
-  cl_int code = OpenCl().clFinish(handle);
-  if (code == CL_SUCCESS && !launches.empty()) {
-    code = OpenCl().clWaitForEvents(launches.size(), launches.data());
+// Waits for the first `count` pieces of pending work, and forgets them. `code` is what has failed
+// so far, if anything.
+int32_t Retire(Queue& queue, size_t count, cl_int code, HeddleDriverError* error) {
+  for (const Work& work : std::span(queue.pending).first(count)) {
+    const cl_int waited = OpenCl().clWaitForEvents(1, &work.event);
+    if (code == CL_SUCCESS) code = waited;
+    OpenCl().clReleaseEvent(work.event);
   }
-  for (cl_event launch : launches) OpenCl().clReleaseEvent(launch);
-  launches.clear();
+  queue.pending.erase(queue.pending.begin(), queue.pending.begin() + count);
   if (code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) {
     return Fail(kHeddleDriverFailed,
                 "a kernel did not run. If the device is PoCL's, check that ld is on the PATH.",
                 error);
   }
   return Report(code, "finish the queued work", error);
+}
+
+int32_t Finish(void* handle, HeddleDriverError* error) {
+  Queue& queue = AsQueue(handle);
+  return Retire(queue, queue.pending.size(), OpenCl().clFinish(queue.handle), error);
+}
+
+int32_t FinishDownload(void* handle, const void* to, HeddleDriverError* error) {
+  Queue& queue = AsQueue(handle);
+  size_t count = queue.pending.size();
+  while (count > 0 && queue.pending[count - 1].download != to) --count;
+  return Retire(queue, count, CL_SUCCESS, error);
+}
+
+// Keeps `work`, whose enqueuing gave `code`, and has the device start on it without being waited
+// for.
+int32_t Submit(Queue& queue, Work work, cl_int code, const char* action, HeddleDriverError* error) {
+  if (code != CL_SUCCESS) return Report(code, action, error);
+  queue.pending.push_back(std::move(work));
+  if (queue.pending.size() == kMaxPending) return Finish(&queue, error);
+  return Report(OpenCl().clFlush(queue.handle), action, error);
 }
 
 void DestroyQueue(void* queue) {
@@ -242,21 +272,31 @@ void DestroyQueue(void* queue) {
   delete &AsQueue(queue);
 }
 
-// Both transfers block, so the host's memory is never in use once they have returned.
-int32_t Upload(void* queue, HeddleDeviceAddress to, const void* from, int64_t bytes,
+int32_t Upload(void* handle, HeddleDeviceAddress to, const void* from, int64_t bytes,
                HeddleDriverError* error) {
   if (bytes == 0) return kHeddleDriverOk;
-  return Report(OpenCl().clEnqueueWriteBuffer(AsQueue(queue).handle, AsMemory(to.memory), CL_TRUE,
-                                              to.offset, bytes, from, 0, nullptr, nullptr),
-                "copy to the device", error);
+  constexpr const char* kAction = "copy to the device";
+  Queue& queue = AsQueue(handle);
+  const auto write = [&](cl_bool blocks, const void* source, cl_event* event) {
+    return OpenCl().clEnqueueWriteBuffer(queue.handle, AsMemory(to.memory), blocks, to.offset,
+                                         bytes, source, 0, nullptr, event);
+  };
+  // `from` is not ours to keep. Blocking saves a copy of it, but would wait for all earlier work.
+  if (queue.pending.empty()) return Report(write(CL_TRUE, from, nullptr), kAction, error);
+  Work work;
+  work.upload.assign(static_cast<const char*>(from), static_cast<const char*>(from) + bytes);
+  const cl_int code = write(CL_FALSE, work.upload.data(), &work.event);
+  return Submit(queue, std::move(work), code, kAction, error);
 }
 
-int32_t Download(void* queue, void* to, HeddleDeviceAddress from, int64_t bytes,
+int32_t Download(void* handle, void* to, HeddleDeviceAddress from, int64_t bytes,
                  HeddleDriverError* error) {
   if (bytes == 0) return kHeddleDriverOk;
-  return Report(OpenCl().clEnqueueReadBuffer(AsQueue(queue).handle, AsMemory(from.memory), CL_TRUE,
-                                             from.offset, bytes, to, 0, nullptr, nullptr),
-                "copy from the device", error);
+  Queue& queue = AsQueue(handle);
+  Work work = {.download = to};
+  const cl_int code = OpenCl().clEnqueueReadBuffer(queue.handle, AsMemory(from.memory), CL_FALSE,
+                                                   from.offset, bytes, to, 0, nullptr, &work.event);
+  return Submit(queue, std::move(work), code, "copy from the device", error);
 }
 
 int32_t Copy(void* queue, HeddleDeviceAddress to, HeddleDeviceAddress from, int64_t bytes,
@@ -268,13 +308,10 @@ int32_t Copy(void* queue, HeddleDeviceAddress to, HeddleDeviceAddress from, int6
                 "copy within the device", error);
 }
 
-int32_t Launch(void* queue, const HeddleLaunch* launch, HeddleDriverError* error) {
-  auto& [handle, launches] = AsQueue(queue);
-  if (launches.size() == kMaxLaunches) {
-    if (const int32_t failure = Finish(queue, error)) return failure;
-  }
+int32_t Launch(void* handle, const HeddleLaunch* launch, HeddleDriverError* error) {
+  Queue& queue = AsQueue(handle);
   Kernel& kernel = *static_cast<Kernel*>(launch->kernel);
-  const std::lock_guard lock(kernel.arguments);
+  std::unique_lock lock(kernel.arguments);
   cl_int code = CL_SUCCESS;
   cl_uint index = 0;
   const auto pass = [&]<typename T>(T value) {
@@ -291,11 +328,11 @@ int32_t Launch(void* queue, const HeddleLaunch* launch, HeddleDriverError* error
 
   const size_t threads = launch->threads;
   const size_t total = launch->blocks * threads;
-  cl_event event = nullptr;
-  code = OpenCl().clEnqueueNDRangeKernel(handle, kernel.handle, 1, nullptr, &total, &threads, 0,
-                                         nullptr, &event);
-  if (code == CL_SUCCESS) launches.push_back(event);
-  return Report(code, "launch a kernel", error);
+  Work work;
+  code = OpenCl().clEnqueueNDRangeKernel(queue.handle, kernel.handle, 1, nullptr, &total, &threads,
+                                         0, nullptr, &work.event);
+  lock.unlock();
+  return Submit(queue, std::move(work), code, "launch a kernel", error);
 }
 
 constexpr HeddleDriver kDriver = {
@@ -316,6 +353,7 @@ constexpr HeddleDriver kDriver = {
     .copy = Copy,
     .launch = Launch,
     .finish = Finish,
+    .finish_download = FinishDownload,
 };
 
 constexpr HeddlePluginEntry kEntry = {kHeddleEntryDriver, "opencl", &kDriver};

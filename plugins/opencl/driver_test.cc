@@ -84,6 +84,21 @@ TEST_P(OpenClDriverTest, DescribesTheDevice) {
   EXPECT_GT(info.memory_bytes, 0);
 }
 
+TEST_P(OpenClDriverTest, TransfersBehindOtherWorkKeepTheirOrder) {
+  std::vector<int32_t> input = {1, 2, 3, 4};
+  std::vector<int32_t> first(4);
+  std::vector<int32_t> second(4);
+  ASSERT_DRIVER_OK(upload, queue_, {memory_, 0}, input.data(), 16);
+  ASSERT_DRIVER_OK(download, queue_, first.data(), {memory_, 0}, 16);
+  input.assign(4, 7);
+  ASSERT_DRIVER_OK(upload, queue_, {memory_, 0}, input.data(), 16);
+  input.assign(4, 0);
+  ASSERT_DRIVER_OK(download, queue_, second.data(), {memory_, 0}, 16);
+  ASSERT_DRIVER_OK(finish_download, queue_, second.data());
+  EXPECT_THAT(first, ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(second, testing::Each(7));
+}
+
 TEST_P(OpenClDriverTest, TransfersAndLaunchesHonourOffsets) {
   std::vector<int32_t> host(12, -1);
   ASSERT_DRIVER_OK(upload, queue_, {memory_, 0}, host.data(), 48);

@@ -21,6 +21,7 @@ namespace heddle::opencl {
   X(clEnqueueReadBuffer)           \
   X(clEnqueueWriteBuffer)          \
   X(clFinish)                      \
+  X(clFlush)                       \
   X(clGetDeviceIDs)                \
   X(clGetDeviceInfo)               \
   X(clGetPlatformIDs)              \

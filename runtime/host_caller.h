@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "plugins/host_function.h"
+#include "runtime/buffers.h"
+#include "runtime/executable.h"
+#include "runtime/strings.h"
+
+namespace heddle::runtime {
+
+// The runtime's side of plugins/host_function.h.
+class HostCaller {
+ public:
+  HostCaller(const Executable& executable, Buffers& buffers, StringTable& strings)
+      : executable_(executable), buffers_(buffers), strings_(strings) {}
+
+  // `sizes` holds the values of the program's sizes, and receives the call's variables.
+  absl::Status Run(const HostCall& call, std::span<int64_t> sizes);
+
+ private:
+  HeddleHostCall Describe(const HostCall& call);
+  absl::StatusOr<void*> AllocateOutput(size_t index, int32_t dtype, std::span<const int64_t> shape);
+  // The value of `result`. If it has none, this fails the call and returns `otherwise`.
+  template <typename T>
+  T OrFail(absl::StatusOr<T> result, T otherwise);
+  // A complaint about the function itself.
+  absl::Status Misbehaved(std::string_view how) const;
+
+  const Executable& executable_;
+  Buffers& buffers_;
+  StringTable& strings_;
+
+  // Of the call in progress.
+  const HostCall* call_ = nullptr;
+  std::span<int64_t> sizes_;
+  absl::Status status_;
+  std::vector<bool> is_allocated_;  // By output.
+  std::vector<int64_t> dimensions_;
+  std::vector<HeddleHostTensor> inputs_;
+};
+
+}  // namespace heddle::runtime
