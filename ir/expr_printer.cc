@@ -161,6 +161,7 @@ class ExprPrinter {
       absl::StrAppend(out, Print(axis.var), ": ");
       *out += Print(axis.extent);
       if (axis.min.AsInt() != 0) absl::StrAppend(out, " from ", Print(axis.min));
+      if (!axis.thread_tag.empty()) absl::StrAppend(out, " thread ", Quote(axis.thread_tag));
     };
     return absl::StrCat("[", absl::StrJoin(axes, ", ", print_axis), "]");
   }
@@ -246,13 +247,23 @@ class ExprPrinter {
   Namer<Expr> vars_;
 };
 
+// All of a label but its name, with a space ahead of each part.
+std::string PrintNotes(const te::Label& label) {
+  std::string out = label.tag.empty() ? "" : " tag " + Quote(label.tag);
+  if (label.attrs.empty()) return out;
+  const auto print_attr = [](std::string* list, const auto& attr) {
+    absl::StrAppend(list, Quote(attr.first), " = ", Quote(attr.second));
+  };
+  return absl::StrCat(out, " attrs(", absl::StrJoin(label.attrs, ", ", print_attr), ")");
+}
+
 // As "c[i: m] = sum over [k: n] of a[i, k]".
 std::string PrintCompute(const te::Operation& op, TensorNamer& tensors) {
   std::vector<Expr> roots = op.bodies;
   roots.insert(roots.end(), op.shape.begin(), op.shape.end());
   ExprPrinter printer(roots, tensors);
   std::string out = tensors.NameOf(&op, op.label.name);
-  absl::StrAppend(&out, printer.Print(op.axes), " = ");
+  absl::StrAppend(&out, printer.Print(op.axes), PrintNotes(op.label), " = ");
   if (!op.bodies[0].is(ExprKind::kReduce)) return out + printer.Print(op.bodies);
 
   const te::Reduction reduction = te::Reduction::Of(op.bodies[0]);
@@ -331,7 +342,7 @@ std::string ToString(const Program& program) {
   ir::TensorNamer tensors;
   const auto print_input = [&](std::string* out, const Tensor& input) {
     absl::StrAppend(out, ir::NameOf(input, tensors), ": ", Name(input.dtype()),
-                    ir::ToString(input.shape()));
+                    ir::ToString(input.shape()), ir::PrintNotes(input.label()));
   };
   std::string out = absl::StrCat("te(", absl::StrJoin(program.inputs, ", ", print_input), ") {\n");
   for (const Requirement& requirement : program.requirements) {

@@ -1,5 +1,6 @@
 #include "ir/verifier.h"
 
+#include <algorithm>
 #include <memory>
 #include <string_view>
 #include <utility>
@@ -14,6 +15,7 @@
 #include "ir/op.h"
 #include "ir/ops.h"
 #include "ir/te.h"
+#include "runtime/strings.h"
 
 namespace heddle::ir {
 namespace {
@@ -78,8 +80,134 @@ bool DefinesSymbols(const Node& node, std::string_view attr) {
   return node.op->define == nullptr && attr == "symbols";
 }
 
+// Checks that sequences and optionals are spelled as runtime/role.h says.
+template <typename Ports, typename PortValues>
+absl::Status CheckRoles(const Ports& ports, const PortValues& values) {
+  // Beyond either end there is no port, and so no role.
+  const auto is = [&](size_t i, Role role) { return i < ports.size() && ports[i].role == role; };
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const Type& type = values[i]->type;
+    std::string_view needed;
+    if (is(i, Role::kPresence) && !(type == Type{DType::kBool, {}} &&
+                                    (is(i + 1, Role::kTensor) || is(i + 1, Role::kElements)))) {
+      needed = "a bool scalar, ahead of a tensor or a sequence";
+    } else if (is(i, Role::kElements) && !(type.rank() == 1 && is(i + 1, Role::kShapes))) {
+      needed = "a vector, ahead of the sequence's shapes";
+    } else if (is(i, Role::kShapes) &&
+               !(type.dtype == DType::kI64 && type.rank() == 2 && is(i - 1, Role::kElements))) {
+      needed = "an i64 matrix, after the sequence's elements";
+    }
+    if (!needed.empty()) return Invalid("for its role, \"", ports[i].name, "\" must be ", needed);
+  }
+  return absl::OkStatus();
+}
+
+// A call, which is checked once every function is known to be well formed.
+struct CallSite {
+  size_t function;
+  const Node* node;
+  absl::flat_hash_set<Expr> fresh;  // The symbols that its results define.
+};
+
+// What the symbols of a callee stand for at one call.
+class Bindings {
+ public:
+  // Binds `dim` if it is a symbol that is not yet bound.
+  void Bind(const Expr& dim, const Expr& value) {
+    if (dim.is(ExprKind::kSymbol)) values_.emplace(dim, value);
+  }
+
+  // `dim` in the caller's terms, or undefined if it has a symbol that the caller cannot know.
+  Expr Translate(const Expr& dim) const {
+    const auto is_bound = [&](const Expr& symbol) { return values_.contains(symbol); };
+    if (!std::ranges::all_of(Collect(dim, ExprKind::kSymbol), is_bound)) return {};
+    return Simplify(Substitute(dim, values_));
+  }
+
+ private:
+  ExprMap values_;
+};
+
+bool AreAlike(const Type& a, const Type& b) { return a.dtype == b.dtype && a.rank() == b.rank(); }
+
+absl::StatusOr<Bindings> BindArguments(const Node& call, const Function& callee) {
+  const Values& params = callee.body.params;
+  if (call.operands.size() != params.size()) {
+    return Invalid("@", callee.name, " takes ", params.size(), " operands, not ",
+                   call.operands.size());
+  }
+  const auto mismatch = [&](size_t i) {
+    return Invalid("operand ", i, " is ", ToString(call.operands[i]->type), ", but @", callee.name,
+                   " takes ", ToString(params[i]->type),
+                   "; if the sizes are equal when running, reshape the operand to say so");
+  };
+  Bindings bindings;
+  for (size_t i = 0; i < params.size(); ++i) {
+    const Type& given = call.operands[i]->type;
+    if (!AreAlike(given, params[i]->type)) return mismatch(i);
+    for (int axis = 0; axis < given.rank(); ++axis) {
+      bindings.Bind(params[i]->type.shape[axis], given.shape[axis]);
+    }
+  }
+  for (size_t i = 0; i < params.size(); ++i) {
+    const auto fits = [&](const Expr& taken, const Expr& given) {
+      return bindings.Translate(taken) == Simplify(given);
+    };
+    if (!std::ranges::equal(params[i]->type.shape, call.operands[i]->type.shape, fits)) {
+      return mismatch(i);
+    }
+  }
+  return bindings;
+}
+
+// A result's dimension is the callee's in the caller's terms, or else a fresh symbol. That is
+// allowed even where it need not be, so simplifying a callee never breaks its callers.
+absl::Status CheckCall(const CallSite& site, const Module& module) {
+  const Node& call = *site.node;
+  const auto& name = call.attrs.Get<std::string>("callee");
+  const Function* callee = module.Find(name);
+  if (callee == nullptr) return Invalid("there is no function @", name);
+  ABSL_ASSIGN_OR_RETURN(Bindings bindings, BindArguments(call, *callee));
+  const std::vector<Value*>& returned = callee->body.results;
+  if (call.results.size() != returned.size()) {
+    return Invalid("@", name, " has ", returned.size(), " results, not ", call.results.size());
+  }
+  const auto mismatch = [&](int i) {
+    return Invalid("result ", i, " is stated to be ", ToString(call.result(i)->type), ", but @",
+                   name, " returns ", ToString(returned[i]->type),
+                   "; a dimension that does not follow from the operands must be a fresh symbol");
+  };
+  ExprMap meanings;  // The callee's dimension that defines each fresh symbol.
+  for (int i = 0; i < std::ssize(returned); ++i) {
+    const Type& stated = call.result(i)->type;
+    if (!AreAlike(stated, returned[i]->type)) return mismatch(i);
+    for (int axis = 0; axis < stated.rank(); ++axis) {
+      const Expr& dim = stated.shape[axis];
+      const Expr& meaning = returned[i]->type.shape[axis];
+      if (site.fresh.contains(dim) && meanings.emplace(dim, meaning).second) {
+        bindings.Bind(meaning, dim);
+      }
+    }
+  }
+  const auto fits = [&](const Expr& stated, const Expr& actual) {
+    const auto it = meanings.find(stated);
+    return (it != meanings.end() && it->second == actual) ||
+           bindings.Translate(actual) == Simplify(stated);
+  };
+  for (int i = 0; i < std::ssize(returned); ++i) {
+    if (!std::ranges::equal(call.result(i)->type.shape, returned[i]->type.shape, fits)) {
+      return mismatch(i);
+    }
+  }
+  return absl::OkStatus();
+}
+
 class FunctionVerifier {
  public:
+  // Adds the calls of function number `index` to `calls`.
+  FunctionVerifier(size_t index, const StringTable& strings, std::vector<CallSite>& calls)
+      : index_(index), strings_(strings), calls_(calls) {}
+
   absl::Status Verify(const Function& function) {
     const Block& body = function.body;
     if (function.inputs.size() != body.params.size()) {
@@ -95,7 +223,12 @@ class FunctionVerifier {
       if (!names.insert(input.name).second)
         return Invalid("two inputs are named \"", input.name, "\"");
     }
-    return VerifyBlock(body, nullptr);
+    ABSL_RETURN_IF_ERROR(VerifyBlock(body, nullptr));
+    for (size_t i = 0; i < body.params.size(); ++i) {
+      ABSL_RETURN_IF_ERROR(CheckInitial(function.inputs[i], body.params[i]->type));
+    }
+    ABSL_RETURN_IF_ERROR(CheckRoles(function.inputs, body.params));
+    return CheckRoles(function.outputs, body.results);
   }
 
   // The node that the last error is about, if any.
@@ -124,13 +257,41 @@ class FunctionVerifier {
     ABSL_RETURN_IF_ERROR(CheckUses(node.operands, "operand"));
     for (const auto& [name, attr] : node.attrs) {
       if (!DefinesSymbols(node, name)) ABSL_RETURN_IF_ERROR(CheckSizes(SizesIn(attr)));
+      if (const auto* tensor = std::get_if<Tensor>(&attr))
+        ABSL_RETURN_IF_ERROR(CheckTexts(*tensor));
     }
     ABSL_RETURN_IF_ERROR(VerifyBlocks(node));
     ABSL_RETURN_IF_ERROR(CheckTypes(node));
     for (const auto& [name, attr] : node.attrs) {
       if (DefinesSymbols(node, name)) ABSL_RETURN_IF_ERROR(DefineFresh(SizesIn(attr)));
     }
+    if (node.op == &ops::kCall) calls_.push_back({index_, &node, FreshSymbols(node.results)});
     return Define(node.results);
+  }
+
+  absl::Status CheckInitial(const Input& input, const Type& type) const {
+    if (!input.initial) return absl::OkStatus();
+    if (TypeOf(*input.initial) == type) return CheckTexts(*input.initial);
+    return Invalid("the input \"", input.name, "\" is ", ToString(type),
+                   ", but its initial value is ", input.initial->TypeName());
+  }
+
+  absl::Status CheckTexts(const Tensor& constant) const {
+    for (int64_t i = 0; constant.dtype() == DType::kString && i < constant.size(); ++i) {
+      if (strings_.Find(constant.IntAt(i)).ok()) continue;
+      return Invalid("the module has no text for element ", i, " of a string constant");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::flat_hash_set<Expr> FreshSymbols(const Values& values) const {
+    absl::flat_hash_set<Expr> fresh;
+    for (const std::unique_ptr<Value>& value : values) {
+      for (const Expr& dim : value->type.shape) {
+        if (dim.is(ExprKind::kSymbol) && !symbols_.contains(dim)) fresh.insert(dim);
+      }
+    }
+    return fresh;
   }
 
   absl::Status VerifyBlocks(const Node& node) {
@@ -224,6 +385,9 @@ class FunctionVerifier {
     return absl::OkStatus();
   }
 
+  size_t index_;
+  const StringTable& strings_;
+  std::vector<CallSite>& calls_;
   ScopedSet<const Value*> values_;
   ScopedSet<Expr> symbols_;
   bool fused_ = false;
@@ -233,14 +397,26 @@ class FunctionVerifier {
 }  // namespace
 
 std::optional<Defect> FindDefect(const Module& module) {
+  StringTable strings;
+  for (const std::string& text : module.strings) {
+    if (const absl::Status status = strings.Add(text).status(); !status.ok()) {
+      return Defect{0, nullptr, std::string(status.message())};
+    }
+  }
+  std::vector<CallSite> calls;
   absl::flat_hash_set<std::string_view> names;
   for (size_t i = 0; i < module.functions.size(); ++i) {
     if (!names.insert(module.functions[i].name).second) {
       return Defect{i, nullptr, "an earlier function has the same name"};
     }
-    FunctionVerifier verifier;
+    FunctionVerifier verifier(i, strings, calls);
     if (const absl::Status status = verifier.Verify(module.functions[i]); !status.ok()) {
       return Defect{i, verifier.culprit(), std::string(status.message())};
+    }
+  }
+  for (const CallSite& call : calls) {
+    if (const absl::Status status = CheckCall(call, module); !status.ok()) {
+      return Defect{call.function, call.node, std::string(status.message())};
     }
   }
   return std::nullopt;

@@ -10,8 +10,9 @@
 namespace heddle::ir {
 
 // Checks that `module` is well formed: that its parts are linked up, that each value and symbol is
-// defined wherever it is used, that a fused body uses only its parameters, and that each result
-// has the type that its op infers. Any module may be passed, since the checks run in that order.
+// defined wherever it is used, that a fused body uses only its parameters, that each result has the
+// type that its op infers, and that each call fits its callee. Any module may be passed, since the
+// checks run in that order.
 absl::Status Verify(const Module& module);
 
 struct Defect {

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/strings/substitute.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ir/op.h"
@@ -98,6 +99,45 @@ TEST_F(VerifierTest, RejectsAStaleType) {
 TEST_F(VerifierTest, RejectsWhatTheOpRejects) {
   node(1).attrs.erase("shape");
   EXPECT_THAT(Error(), HasSubstr("shape"));
+}
+
+// The callee comes later, calls itself, and uses the caller's symbols for other sizes.
+std::string CallError(std::string_view operands, std::string_view results,
+                      std::string_view callee = "g") {
+  constexpr std::string_view kText = R"(
+    func @main(%a: f32[m], %b: f32[m + 1], %c: i32[m], %k: i64[n]) {
+      %x, %y, %z = call($0, callee = "$2", results = [$1])
+      return
+    }
+    func @g(%a: f32[n], %b: f32[n + 1]) {
+      %x, %y, %z = call(%a, %b, callee = "g", results = [f32[2 * n], f32[p], f32[p + n]])
+      %u = host_call(%a, function = "unique", results = [f32[m]])
+      %twice = concat(%a, %a, axis = 0)
+      %more = concat(%u, %a, axis = 0)
+      return %twice, %u, %more
+    })";
+  return std::string(
+      Parse(absl::Substitute(kText, operands, results, callee), OpRegistry()).status().message());
+}
+
+TEST(CallVerifierTest, ResultsFollowFromTheOperandsOrAreFresh) {
+  EXPECT_EQ(CallError("%a, %b", "f32[2 * m], f32[p], f32[m + p]"), "");
+  EXPECT_EQ(CallError("%a, %b", "f32[p], f32[q], f32[r]"), "");
+  const auto error = [](std::string_view results) { return CallError("%a, %b", results); };
+  EXPECT_THAT(error("f32[2 * n], f32[p], f32[q]"), HasSubstr("3:20: result 0 is stated to be"));
+  EXPECT_THAT(error("i32[p], f32[q], f32[r]"), HasSubstr("result 0 is stated to be i32[p]"));
+  EXPECT_THAT(error("f32[p], f32[m], f32[q]"), HasSubstr("result 1 is stated to be f32[m]"));
+  EXPECT_THAT(error("f32[p], f32[q], f32[q]"), HasSubstr("result 2 is stated to be f32[q]"));
+  EXPECT_THAT(error("f32[p], f32[q], f32[r + 1]"), HasSubstr("the symbol r is not defined"));
+}
+
+TEST(CallVerifierTest, OperandsFitTheParameters) {
+  constexpr std::string_view kResults = "f32[p], f32[q], f32[r]";
+  EXPECT_THAT(CallError("%a, %b", kResults, "h"), HasSubstr("there is no function @h"));
+  EXPECT_THAT(CallError("%a", kResults), HasSubstr("@g takes 2 operands, not 1"));
+  EXPECT_THAT(CallError("%c, %b", kResults), HasSubstr("operand 0 is i32[m], but @g takes f32[n]"));
+  EXPECT_THAT(CallError("%a, %a", kResults), HasSubstr("operand 1 is f32[m], but"));
+  EXPECT_THAT(CallError("%a, %b, %c, %k", kResults, "main"), HasSubstr("has 0 results, not 3"));
 }
 
 }  // namespace

@@ -148,7 +148,8 @@ class ExprParser {
       return Apply(name, *kind, std::move(operands));
     }
     ABSL_RETURN_IF_ERROR(lexer_.Expect("("));
-    if (const std::optional<DType> dtype = ParseDType(name.text)) return Close(ParseCast(*dtype));
+    if (const std::optional<DType> dtype = ParseDType(name.text))
+      return Close(ParseCast(name, *dtype));
     if (name.is("bitcast")) return Close(ParseBitcast(name));
     if (name.is("fail")) return Close(ParseFail(name));
     if (name.is("signed")) {
@@ -158,12 +159,15 @@ class ExprParser {
     return lexer_.Error(name, absl::StrCat("there is no function `", name.text, "`"));
   }
 
-  absl::StatusOr<Expr> ParseCast(DType dtype) {
+  absl::StatusOr<Expr> ParseCast(const Token& at, DType dtype) {
     const size_t sign = lexer_.Peek().is("-") ? 1 : 0;
     const Token value = lexer_.Peek(sign);
     const bool is_number = value.kind == Token::Kind::kNumber || value.is("inf") || value.is("nan");
     if (is_number && lexer_.Peek(sign + 1).is(")")) return ParseLiteral(dtype);
     ABSL_ASSIGN_OR_RETURN(const Expr operand, Parse());
+    if ((dtype == DType::kString) != (operand.dtype() == DType::kString)) {
+      return lexer_.Error(at, "only a host function can read or write a string's text");
+    }
     return Cast(dtype, operand);
   }
 

@@ -12,6 +12,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "runtime/strings.h"
 
 namespace heddle::ir::text {
 namespace {
@@ -34,7 +35,10 @@ std::optional<double> ToFloat(std::string_view text, DType dtype) {
   }
   // Going by way of a double would round twice.
   float value = 0;
-  return absl::SimpleAtof(text, &value) ? std::optional(RoundTo(dtype, value)) : std::nullopt;
+  if (!absl::SimpleAtof(text, &value)) return std::nullopt;
+  // A type that lacks infinity gives NaN for it.
+  const double rounded = RoundTo(dtype, value);
+  return std::isnan(rounded) == std::isnan(value) ? std::optional(rounded) : std::nullopt;
 }
 
 absl::Status DoesNotFit(const Lexer& lexer, const Token& at, std::string_view text, DType dtype) {
@@ -100,7 +104,7 @@ absl::StatusOr<double> ParseFloat(Lexer& lexer, DType dtype) {
   return *value;
 }
 
-absl::StatusOr<Tensor> ParseTensor(Lexer& lexer) {
+absl::StatusOr<Tensor> ParseTensor(Lexer& lexer, std::set<std::string>& strings) {
   const Token at = lexer.Peek();
   ABSL_ASSIGN_OR_RETURN(const DType dtype, ParseElementType(lexer));
   ABSL_ASSIGN_OR_RETURN(std::vector<int64_t> shape,
@@ -109,14 +113,19 @@ absl::StatusOr<Tensor> ParseTensor(Lexer& lexer) {
   if (!size.ok()) return lexer.Error(at, size.status().message());
   if (lexer.Accept("base64")) return ParseBase64(lexer, dtype, std::move(shape), *size);
 
-  const int64_t count = *size / ByteSize(dtype, 1);
+  const int64_t count = Tensor(dtype, shape, nullptr).size();
   if (IsFloat(dtype)) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<double> values,
                           ParseElements(lexer, count, [&] { return ParseFloat(lexer, dtype); }));
     return Tensor::FromFloats(dtype, std::move(shape), values);
   }
+  const auto parse_element = [&]() -> absl::StatusOr<int64_t> {
+    if (dtype != DType::kString) return ParseInt(lexer, dtype);
+    ABSL_ASSIGN_OR_RETURN(std::string text, lexer.String());
+    return StringHandle(*strings.insert(std::move(text)).first);
+  };
   ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> values,
-                        ParseElements(lexer, count, [&] { return ParseInt(lexer, dtype); }));
+                        ParseElements(lexer, count, parse_element));
   return Tensor::FromInts(dtype, std::move(shape), values);
 }
 

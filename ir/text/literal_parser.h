@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "ir/text/lexer.h"
@@ -17,7 +19,7 @@ absl::StatusOr<DType> ParseElementType(Lexer& lexer);
 absl::StatusOr<int64_t> ParseInt(Lexer& lexer, DType dtype = DType::kI64);
 absl::StatusOr<double> ParseFloat(Lexer& lexer, DType dtype = DType::kF64);
 
-// As `f32[2] {1, 0.5}` or `u8[3] base64 "AQID"`.
-absl::StatusOr<Tensor> ParseTensor(Lexer& lexer);
+// As `f32[2] {1, 0.5}`, `u8[3] base64 "AQID"` or `string[] {"a"}`. Adds any texts to `strings`.
+absl::StatusOr<Tensor> ParseTensor(Lexer& lexer, std::set<std::string>& strings);
 
 }  // namespace heddle::ir::text

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -42,11 +43,17 @@ class GraphParser {
 
   absl::StatusOr<Module> ParseModule() {
     Module module;
+    if (lexer_.Accept("strings")) {
+      ABSL_ASSIGN_OR_RETURN(const auto texts, lexer_.Separated([&] { return lexer_.String(); }));
+      strings_.insert(texts.begin(), texts.end());
+    }
     std::vector<Token> functions;
     do {
       functions.push_back(lexer_.Peek());
       ABSL_ASSIGN_OR_RETURN(module.functions.emplace_back(), ParseFunction());
+      sizes_.fixed_dims = nullptr;  // Each function's symbols are its own.
     } while (lexer_.Peek().kind != Token::Kind::kEnd);
+    module.strings = std::move(strings_);
 
     const std::optional<Defect> defect = FindDefect(module);
     if (!defect) return module;
@@ -60,27 +67,59 @@ class GraphParser {
     ABSL_RETURN_IF_ERROR(lexer_.Expect("func"));
     ABSL_RETURN_IF_ERROR(lexer_.Expect("@"));
     ABSL_ASSIGN_OR_RETURN(function.name, lexer_.Name("the function's name"));
-    ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ParseParams(function.body));
-    for (const std::string& name : names) function.inputs.push_back({name});
+    ABSL_ASSIGN_OR_RETURN(function.inputs,
+                          lexer_.Enclosed("(", ")", [&] { return ParseInput(function.body); }));
     ABSL_RETURN_IF_ERROR(ParseNodes(function.body, "return"));
-    const auto parse_output = [&]() -> absl::StatusOr<std::string> {
-      ABSL_ASSIGN_OR_RETURN(function.body.results.emplace_back(), ParseUse());
-      if (lexer_.Accept("as")) return lexer_.Name("the output's name");
-      return DefaultOutputName(function.body.results.size() - 1);
-    };
     if (!lexer_.Peek().is("}")) {
-      ABSL_ASSIGN_OR_RETURN(const auto outputs, lexer_.Separated(parse_output));
-      for (const std::string& name : outputs) function.outputs.push_back({name});
+      ABSL_ASSIGN_OR_RETURN(function.outputs,
+                            lexer_.Separated([&] { return ParseOutput(function.body); }));
     }
     ABSL_RETURN_IF_ERROR(lexer_.Expect("}"));
     ForgetValuesAfter(0);
     return function;
   }
 
+  absl::StatusOr<Input> ParseInput(Block& body) {
+    Input input;
+    ABSL_ASSIGN_OR_RETURN(input.name, ParseParam(body));
+    ABSL_ASSIGN_OR_RETURN(input.role, ParseRole());
+    if (lexer_.Accept("=")) {
+      ABSL_ASSIGN_OR_RETURN(input.initial, ParseTensor(lexer_, strings_));
+    }
+    return input;
+  }
+
+  absl::StatusOr<Output> ParseOutput(Block& body) {
+    Output output{.name = DefaultOutputName(body.results.size())};
+    ABSL_ASSIGN_OR_RETURN(body.results.emplace_back(), ParseUse());
+    if (lexer_.Accept("as")) {
+      ABSL_ASSIGN_OR_RETURN(output.name, lexer_.Name("the output's name"));
+    }
+    if (lexer_.Accept("on")) {
+      ABSL_ASSIGN_OR_RETURN(output.device, ParseDevice());
+    }
+    ABSL_ASSIGN_OR_RETURN(output.role, ParseRole());
+    return output;
+  }
+
+  absl::StatusOr<Role> ParseRole() {
+    if (!lexer_.Accept("role")) return Role::kTensor;
+    ABSL_RETURN_IF_ERROR(lexer_.Expect("("));
+    const auto* name = std::ranges::find(kRoleNames, lexer_.Peek().text);
+    if (name == kRoleNames.end()) {
+      return lexer_.Expected(absl::StrCat("one of ", absl::StrJoin(kRoleNames, ", ")));
+    }
+    lexer_.Next();
+    ABSL_RETURN_IF_ERROR(lexer_.Expect(")"));
+    return static_cast<Role>(name - kRoleNames.begin());
+  }
+
   absl::StatusOr<Block> ParseBlock() {
     const size_t outer_values = defined_.size();
     Block block;
-    if (lexer_.Peek().is("(")) ABSL_RETURN_IF_ERROR(ParseParams(block).status());
+    if (lexer_.Peek().is("(")) {
+      ABSL_RETURN_IF_ERROR(lexer_.Enclosed("(", ")", [&] { return ParseParam(block); }).status());
+    }
     ABSL_RETURN_IF_ERROR(ParseNodes(block, "yield"));
     if (!lexer_.Peek().is("}")) {
       ABSL_ASSIGN_OR_RETURN(block.results, lexer_.Separated([&] { return ParseUse(); }));
@@ -90,14 +129,12 @@ class GraphParser {
     return block;
   }
 
-  // Returns their names.
-  absl::StatusOr<std::vector<std::string>> ParseParams(Block& block) {
-    return lexer_.Enclosed("(", ")", [&]() -> absl::StatusOr<std::string> {
-      ABSL_ASSIGN_OR_RETURN(const Declaration param, ParseDeclaration());
-      if (!param.type) return lexer_.Expected("`:` and the parameter's type");
-      ABSL_RETURN_IF_ERROR(Define(param, block.AddParam(*param.type)));
-      return param.name.name;
-    });
+  // Returns its name.
+  absl::StatusOr<std::string> ParseParam(Block& block) {
+    ABSL_ASSIGN_OR_RETURN(const Declaration param, ParseDeclaration());
+    if (!param.type) return lexer_.Expected("`:` and the parameter's type");
+    ABSL_RETURN_IF_ERROR(Define(param, block.AddParam(*param.type)));
+    return param.name.name;
   }
 
   // Parses from the opening brace through the word that precedes the block's results.
@@ -197,7 +234,7 @@ class GraphParser {
       case AttrKind::kExprs:
         return lexer_.Enclosed("[", "]", [&] { return ParseExpr(lexer_, sizes_); });
       case AttrKind::kTensor:
-        return ParseTensor(lexer_);
+        return ParseTensor(lexer_, strings_);
       case AttrKind::kDevice:
         ABSL_RETURN_IF_ERROR(lexer_.Expect("on"));
         return ParseDevice();
@@ -226,9 +263,10 @@ class GraphParser {
   absl::StatusOr<VirtualDevice> ParseDevice() {
     VirtualDevice device;
     ABSL_RETURN_IF_ERROR(lexer_.Expect("("));
-    do {
+    while (!lexer_.Peek().is(")")) {
       ABSL_RETURN_IF_ERROR(ParseDeviceField(device));
-    } while (lexer_.Accept(","));
+      if (!lexer_.Accept(",")) break;
+    }
     ABSL_RETURN_IF_ERROR(lexer_.Expect(")"));
     return device;
   }
@@ -244,10 +282,7 @@ class GraphParser {
       if (ordinal < 0) return lexer_.Error(at, "an ordinal cannot be negative");
       device.ordinal = static_cast<int>(ordinal);
     } else if (field.is("target") && !device.target) {
-      ABSL_ASSIGN_OR_RETURN(const std::string text, lexer_.String());
-      absl::StatusOr<Target> target = Target::Parse(text);
-      if (!target.ok()) return lexer_.Error(at, target.status().message());
-      device.target = *std::move(target);
+      ABSL_ASSIGN_OR_RETURN(device.target, ParseTarget());
     } else if (field.is("scope") && !device.scope) {
       ABSL_ASSIGN_OR_RETURN(device.scope, lexer_.String());
     } else {
@@ -255,6 +290,19 @@ class GraphParser {
                           "a device has a type, ordinal, target and scope, each at most once");
     }
     return absl::OkStatus();
+  }
+
+  // As `"cuda:arch=sm_90" host "llvm"`.
+  absl::StatusOr<Target> ParseTarget() {
+    const Token at = lexer_.Peek();
+    ABSL_ASSIGN_OR_RETURN(const std::string text, lexer_.String());
+    absl::StatusOr<Target> target = Target::Parse(text);
+    if (!target.ok()) return lexer_.Error(at, target.status().message());
+    if (lexer_.Accept("host")) {
+      ABSL_ASSIGN_OR_RETURN(Target host, lexer_.Nested([&] { return ParseTarget(); }));
+      target->host = std::make_shared<const Target>(std::move(host));
+    }
+    return target;
   }
 
   absl::StatusOr<ValueName> ParseValueName() {
@@ -297,7 +345,8 @@ class GraphParser {
 
   Lexer& lexer_;
   const OpRegistry& ops_;
-  const Scope sizes_;
+  Scope sizes_;
+  std::set<std::string> strings_;
   absl::flat_hash_map<std::string, Value*> values_;  // Those that are visible, by spelling.
   std::vector<std::string> defined_;                 // The same, in order of definition.
   absl::flat_hash_map<const Node*, Token> locations_;

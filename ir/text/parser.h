@@ -19,7 +19,8 @@ namespace heddle::ir {
 //     return %b
 //   }
 //
-// A symbol in `fixed_dims` reads as its value. An error starts with "line:column: ".
+// In the entry point, a symbol in `fixed_dims` reads as its value. An error starts with
+// "line:column: ".
 absl::StatusOr<Module> Parse(std::string_view text, const OpRegistry& ops,
                              const std::map<std::string, int64_t>& fixed_dims = {});
 

@@ -49,6 +49,8 @@ TEST(ParserTest, FixedDimensionsReadAsConstants) {
   EXPECT_THAT(Read("func @f(%x: f32[n,m]) { %y = reshape(%x, shape = [n * m]) return %y }",
                    {{"n", 2}, {"m", 5}}),
               HasSubstr("%0: f32[10] = reshape(%x, shape = [10])"));
+  EXPECT_THAT(Read("func @f() { return } func @g(%x: f32[n]) { return }", {{"n", 2}}),
+              HasSubstr("@g(%x: f32[n])"));
 }
 
 TEST(ParserTest, LineEndingsTabsAndAByteOrderMarkChangeNothing) {
@@ -97,6 +99,9 @@ TEST(ParserTest, ReportsMistakesInConstants) {
   EXPECT_EQ(read("i8[] {128}"), "3:7: 128 is not a value of type i8");
   EXPECT_EQ(read("i32[] {1.5}"), "3:8: 1.5 is not a value of type i32");
   EXPECT_EQ(read("f16[] {1e5}"), "3:8: 1e5 is not a value of type f16");
+  EXPECT_EQ(read("i4[] {8}"), "3:7: 8 is not a value of type i4");
+  EXPECT_EQ(read("f8e4m3fn[] {inf}"), "3:13: inf is not a value of type f8e4m3fn");
+  EXPECT_THAT(read("string[] base64 \"AQAAAAAAAAA=\""), HasSubstr("no text for element 0"));
   EXPECT_EQ(read("u8[4] base64 \"AQID\""), "3:14: the type takes 4 bytes, but this holds 3");
   EXPECT_EQ(read("bool[3] base64 \"AQID\""), "3:16: each byte of a bool tensor must be 0 or 1");
   EXPECT_THAT(read("f32[4611686018427387904,8] {}"), StartsWith("3:1: "));
@@ -117,6 +122,29 @@ TEST(ParserTest, ReportsMistakesInTensorExpressions) {
               HasSubstr("must match its combiner's state"));
   EXPECT_THAT(ReadNodes("%y = compute(%x, te = te(y: f32[n,3]) { yield y })"),
               HasSubstr("a compute of its own"));
+}
+
+TEST(ParserTest, ReportsArithmeticOnNarrowTypesAndStrings) {
+  const auto read = [](std::string_view dtype, std::string_view call) {
+    return Read(absl::StrCat("func @f(%x: ", dtype, "[2,2]) { %y = ", call, " return }"));
+  };
+  EXPECT_THAT(read("i4", "add(%x, %x)"), HasSubstr("add is not defined on i4, which is for"));
+  EXPECT_THAT(read("f8e5m2", "matmul(%x, %x)"), HasSubstr("Cast to a wider type"));
+  EXPECT_THAT(read("u2", "reduce(%x, combiner = \"max\", axes = [0])"), HasSubstr("wider type"));
+  EXPECT_THAT(read("f4e2m1", "softmax(%x, axis = 0, log = 0)"), HasSubstr("16 bits or more"));
+  EXPECT_THAT(read("string", "lt(%x, %x)"), HasSubstr("lt is not defined on string"));
+  EXPECT_THAT(read("string", "cast(%x, to = i64)"), HasSubstr("only a host function"));
+  EXPECT_THAT(ReadComputes("y[i: n] = string(i)"), HasSubstr("only a host function"));
+}
+
+TEST(ParserTest, ReportsMistakesInInputsAndOutputs) {
+  EXPECT_THAT(Read("func @f(%w: f32[n] = f32[1] {0}) { return }"),
+              HasSubstr("is f32[n], but its initial value is f32[1]"));
+  EXPECT_THAT(Read("func @f(%x: f32[n] role(list)) { return }"), StartsWith("1:25: expected one"));
+  EXPECT_THAT(Read("func @f(%x: f32[n] role(elements)) { return }"),
+              HasSubstr("\"x\" must be a vector, ahead of the sequence's shapes"));
+  EXPECT_THAT(Read("func @f(%x: i64[n,1]) { return %x role(shapes) }"), HasSubstr("after the"));
+  EXPECT_THAT(Read("func @f(%p: bool[] role(presence)) { return }"), HasSubstr("ahead of a"));
 }
 
 TEST(ParserTest, LimitsNesting) {

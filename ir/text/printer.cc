@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <variant>
 #include <vector>
 
@@ -15,6 +16,7 @@
 #include "ir/expr_printer.h"
 #include "ir/op.h"
 #include "ir/te.h"
+#include "runtime/strings.h"
 
 namespace heddle::ir::text {
 namespace {
@@ -39,30 +41,71 @@ bool IsListable(const Tensor& tensor) {
   return Tensor::FromFloats(tensor.dtype(), tensor.shape(), values) == tensor;
 }
 
-std::string FormatTensor(const Tensor& tensor) {
-  if (!IsListable(tensor)) {
-    const std::string_view bytes(reinterpret_cast<const char*>(tensor.data()), tensor.bytes());
-    return absl::StrCat(tensor.TypeName(), " base64 \"", absl::Base64Escape(bytes), "\"");
+// Prints constants, and remembers which of a module's strings they have spelled out.
+class TensorPrinter {
+ public:
+  explicit TensorPrinter(const std::set<std::string>& strings) : unprinted_(strings) {
+    for (const std::string& text : strings) texts_.emplace(StringHandle(text), text);
   }
-  const DType dtype = tensor.dtype();
-  std::vector<std::string> elements(tensor.size());
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    elements[i] =
-        IsFloat(dtype) ? FormatFloat(dtype, tensor.FloatAt(i)) : FormatInt(dtype, tensor.IntAt(i));
+
+  std::string Format(const Tensor& tensor) {
+    if (tensor.dtype() == DType::kString ? !HasTexts(tensor) : !IsListable(tensor)) {
+      const std::string_view bytes(reinterpret_cast<const char*>(tensor.data()), tensor.bytes());
+      return absl::StrCat(tensor.TypeName(), " base64 \"", absl::Base64Escape(bytes), "\"");
+    }
+    std::vector<std::string> elements(tensor.size());
+    for (int64_t i = 0; i < tensor.size(); ++i) elements[i] = FormatElement(tensor, i);
+    return absl::StrCat(tensor.TypeName(), " {", absl::StrJoin(elements, ", "), "}");
   }
-  return absl::StrCat(tensor.TypeName(), " {", absl::StrJoin(elements, ", "), "}");
-}
+
+  const std::set<std::string>& unprinted() const { return unprinted_; }
+
+ private:
+  bool HasTexts(const Tensor& strings) const {
+    for (int64_t i = 0; i < strings.size(); ++i) {
+      if (!texts_.contains(strings.IntAt(i))) return false;
+    }
+    return true;
+  }
+
+  std::string FormatElement(const Tensor& tensor, int64_t index) {
+    const DType dtype = tensor.dtype();
+    if (IsFloat(dtype)) return FormatFloat(dtype, tensor.FloatAt(index));
+    if (dtype != DType::kString) return FormatInt(dtype, tensor.IntAt(index));
+    const std::string& text = texts_.at(tensor.IntAt(index));
+    unprinted_.erase(text);
+    return Quote(text);
+  }
+
+  absl::flat_hash_map<int64_t, std::string> texts_ = {{StringHandle(""), ""}};
+  std::set<std::string> unprinted_;
+};
 
 std::string FormatDevice(const VirtualDevice& device) {
   std::vector<std::string> fields;
   if (device.type) fields.push_back("type = " + Quote(*device.type));
   if (device.ordinal) fields.push_back(absl::StrCat("ordinal = ", *device.ordinal));
-  if (device.target) fields.push_back("target = " + Quote(device.target->ToString()));
+  if (device.target) {
+    fields.push_back("target = " + Quote(device.target->ToString()));
+    for (const Target* host = device.target->host.get(); host; host = host->host.get()) {
+      fields.back() += " host " + Quote(host->ToString());
+    }
+  }
   if (device.scope) fields.push_back("scope = " + Quote(*device.scope));
   return absl::StrCat("on(", absl::StrJoin(fields, ", "), ")");
 }
 
-std::string FormatAttr(const Attr& attr, std::string_view indent) {
+// These two follow a value, and are empty for the default.
+std::string DeviceClause(const VirtualDevice& device) {
+  return device.unconstrained() ? "" : " " + FormatDevice(device);
+}
+
+std::string RoleClause(Role role) {
+  if (role == Role::kTensor) return "";
+  return absl::StrCat(" role(", kRoleNames[static_cast<size_t>(role)], ")");
+}
+
+std::string FormatAttr(const Attr& attr, std::string_view indent, TensorPrinter& tensors) {
   const auto format_expr = [](const Expr& e) { return ToString(e); };
   return std::visit(
       absl::Overload{
@@ -75,7 +118,7 @@ std::string FormatAttr(const Attr& attr, std::string_view indent) {
           [](const Types& types) {
             return absl::StrCat("[", Join(types, [](const Type& t) { return ToString(t); }), "]");
           },
-          [](const Tensor& tensor) { return FormatTensor(tensor); },
+          [&](const Tensor& tensor) { return tensors.Format(tensor); },
           [](const VirtualDevice& device) { return FormatDevice(device); },
           [&](const TeProgram& program) {
             return absl::StrReplaceAll(ToString(*program), {{"\n", absl::StrCat("\n", indent)}});
@@ -86,21 +129,26 @@ std::string FormatAttr(const Attr& attr, std::string_view indent) {
 
 class FunctionPrinter {
  public:
-  explicit FunctionPrinter(std::string& out) : out_(out) {}
+  FunctionPrinter(std::string& out, TensorPrinter& tensors) : out_(out), tensors_(tensors) {}
 
   void Print(const Function& function) {
     const Block& body = function.body;
-    for (size_t i = 0; i < body.params.size() && i < function.inputs.size(); ++i) {
-      names_.emplace(body.params[i].get(), "%" + FormatName(function.inputs[i].name));
+    absl::StrAppend(&out_, "func @", FormatName(function.name), "(");
+    for (size_t i = 0; i < body.params.size(); ++i) {
+      const Input input = i < function.inputs.size() ? function.inputs[i] : Input{};
+      names_.emplace(body.params[i].get(), "%" + FormatName(input.name));
+      absl::StrAppend(&out_, i > 0 ? ", " : "", Declare(*body.params[i]), RoleClause(input.role));
+      if (input.initial) absl::StrAppend(&out_, " = ", tensors_.Format(*input.initial));
     }
-    absl::StrAppend(&out_, "func @", FormatName(function.name), "(", Declare(body.params), ") {\n");
+    out_ += ") {\n";
     for (const Node& node : body.nodes) PrintNode(node, "  ");
     out_ += "  return";
     for (size_t i = 0; i < body.results.size(); ++i) {
       absl::StrAppend(&out_, i > 0 ? ", " : " ", Use(body.results[i]));
-      if (i < function.outputs.size() && function.outputs[i].name != DefaultOutputName(i)) {
-        absl::StrAppend(&out_, " as ", Quote(function.outputs[i].name));
-      }
+      if (i >= function.outputs.size()) continue;
+      const Output& output = function.outputs[i];
+      if (output.name != DefaultOutputName(i)) absl::StrAppend(&out_, " as ", Quote(output.name));
+      absl::StrAppend(&out_, DeviceClause(output.device), RoleClause(output.role));
     }
     out_ += "\n}\n";
   }
@@ -112,7 +160,8 @@ class FunctionPrinter {
     absl::StrAppend(&out_, FormatName(node.op->name), "(", Use(node.operands));
     std::string_view separator = node.operands.empty() ? "" : ", ";
     for (const auto& [name, attr] : node.attrs) {
-      absl::StrAppend(&out_, separator, FormatName(name), " = ", FormatAttr(attr, indent));
+      absl::StrAppend(&out_, separator, FormatName(name), " = ",
+                      FormatAttr(attr, indent, tensors_));
       separator = ", ";
     }
     out_ += ")";
@@ -129,13 +178,14 @@ class FunctionPrinter {
                     "\n", indent, "}");
   }
 
+  std::string Declare(const Value& value) {
+    std::string& name = names_[&value];
+    if (name.empty()) name = absl::StrCat("%", next_number_++);
+    return absl::StrCat(name, ": ", ToString(value.type), DeviceClause(value.device));
+  }
+
   std::string Declare(const std::vector<std::unique_ptr<Value>>& values) {
-    return Join(values, [&](const std::unique_ptr<Value>& value) {
-      std::string& name = names_[value.get()];
-      if (name.empty()) name = absl::StrCat("%", next_number_++);
-      return absl::StrCat(name, ": ", ToString(value->type),
-                          (value->device.unconstrained() ? "" : " " + FormatDevice(value->device)));
-    });
+    return Join(values, [&](const std::unique_ptr<Value>& value) { return Declare(*value); });
   }
 
   // A module that fails to verify still prints, since that is when its text is wanted most.
@@ -149,6 +199,7 @@ class FunctionPrinter {
   }
 
   std::string& out_;
+  TensorPrinter& tensors_;
   absl::flat_hash_map<const Value*, std::string> names_;
   int next_number_ = 0;
 };
@@ -167,11 +218,13 @@ namespace heddle::ir {
 
 std::string Print(const Module& module) {
   std::string out;
+  text::TensorPrinter tensors(module.strings);
   for (const Function& function : module.functions) {
     if (!out.empty()) out += "\n";
-    text::FunctionPrinter(out).Print(function);
+    text::FunctionPrinter(out, tensors).Print(function);
   }
-  return out;
+  if (tensors.unprinted().empty()) return out;
+  return absl::StrCat("strings ", text::Join(tensors.unprinted(), Quote), "\n\n", out);
 }
 
 }  // namespace heddle::ir

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -16,6 +17,10 @@ namespace text {
 
 // `name` as it is if it is an identifier, and otherwise in quotes.
 std::string FormatName(std::string_view name);
+
+// Indexed by Role.
+inline constexpr std::array<std::string_view, 4> kRoleNames = {"tensor", "presence", "elements",
+                                                               "shapes"};
 
 // The name of an output that the text gives none.
 std::string DefaultOutputName(size_t index);

@@ -67,6 +67,45 @@ func @nothing() {
 )");
 }
 
+TEST(PrinterTest, KeepsWhatCallersKnowOfInputsAndOutputs) {
+  ExpectFixedPoint(R"(
+func @main(%p: bool[] role(presence), %x: f32[n] on(ordinal = 1) role(elements), %s: i64[m,2] role(shapes), %w: i4[3] = i4[3] {1, -8, 7}) {
+  %0: i4[3] = on_device(%w, body = on(target = "cuda:arch=sm_90" host "llvm"), result = on())
+  return %p role(presence), %0 as "y" on(type = "cpu")
+}
+)");
+}
+
+TEST(PrinterTest, KeepsStringsAndNarrowConstants) {
+  constexpr std::string_view kText = R"(
+strings "in no constant"
+
+func @main(%w: string[] = string[] {"weight"}) {
+  %0: string[3] = constant(value = string[3] {"", "é \"\n", "weight"})
+  %1: f4e2m1[3] = constant(value = f4e2m1[3] {-0, 0.5, -6})
+  %2: f8e5m2[2] = constant(value = f8e5m2[2] {-inf, nan})
+  %3: f8e8m0[2] = constant(value = f8e8m0[2] {5.877472e-39, nan})
+  %4: u2[5] = constant(value = u2[5] {0, 1, 2, 3, 1})
+  return %0
+}
+)";
+  ExpectFixedPoint(kText);
+  EXPECT_THAT(ParseOrDie(kText).strings,
+              testing::ElementsAre("", "in no constant", "weight", "é \"\n"));
+}
+
+TEST(PrinterTest, KeepsLabelsAndThreadTags) {
+  ExpectFixedPoint(R"(
+func @main(%x: f32[n,4]) {
+  %0: f32[n] = compute(%x, te = te(x: f32[n,4] tag "image") {
+    y[i: n thread "blockIdx.x"] tag "row sum" attrs("a" = "1", "b c" = "") = sum over [j: 1, k: 3 from 1 thread "threadIdx.x"] of x[i, k]
+    yield y
+  })
+  return %0
+}
+)");
+}
+
 TEST(PrinterTest, KeepsBlocks) {
   ExpectFixedPoint(R"(
 func @main(%x: f32[2], %c: bool[], %k: i64[1]) {
@@ -159,7 +198,8 @@ Module Returning(const Tensor& constant) {
 TEST(PrinterTest, KeepsEveryBitOfAConstant) {
   std::mt19937_64 random(1);
   for (const DType dtype : {DType::kF16, DType::kBF16, DType::kF32, DType::kF64, DType::kI8,
-                            DType::kU32, DType::kI64, DType::kU64}) {
+                            DType::kU32, DType::kI64, DType::kU64, DType::kI2, DType::kF4E2M1,
+                            DType::kF8E5M2, DType::kF8E4M3FNUZ, DType::kF8E8M0}) {
     for (int trial = 0; trial < 200; ++trial) {
       const Tensor tensor = Tensor::Allocate(dtype, {trial == 0 ? 1000 : 8}).value();
       for (int64_t i = 0; i < tensor.bytes(); ++i) tensor.data()[i] = std::byte(random());

@@ -63,9 +63,39 @@ class TeParser {
     ABSL_ASSIGN_OR_RETURN(const std::string_view name, lexer_.Word("the name of an input"));
     ABSL_RETURN_IF_ERROR(lexer_.Expect(":"));
     ABSL_ASSIGN_OR_RETURN(Type type, ParseType(lexer_, sizes_));
-    te::Tensor input = te::Placeholder(std::string(name), type.dtype, std::move(type.shape));
+    ABSL_ASSIGN_OR_RETURN(te::Label label, ParseLabel(name));
+    te::Tensor input(std::make_shared<const te::Operation>(te::Operation{
+                         .label = std::move(label), .shape = type.shape, .dtypes = {type.dtype}}),
+                     0);
     ABSL_RETURN_IF_ERROR(Define(at, input.op()));
     return input;
+  }
+
+  // As `tag "conv" attrs("layout" = "nchw")`. Either part may be absent.
+  absl::StatusOr<te::Label> ParseLabel(std::string_view name) {
+    te::Label label{std::string(name)};
+    if (lexer_.Accept("tag")) {
+      ABSL_ASSIGN_OR_RETURN(label.tag, lexer_.String());
+    }
+    if (!lexer_.Accept("attrs")) return label;
+    ABSL_RETURN_IF_ERROR(lexer_.Expect("("));
+    do {
+      const Token at = lexer_.Peek();
+      ABSL_ASSIGN_OR_RETURN(const std::string key, lexer_.Name("the name of an attribute"));
+      if (label.attrs.contains(key)) return lexer_.Error(at, "this attribute is given twice");
+      ABSL_RETURN_IF_ERROR(lexer_.Expect("="));
+      ABSL_ASSIGN_OR_RETURN(label.attrs[key], lexer_.String());
+    } while (lexer_.Accept(","));
+    ABSL_RETURN_IF_ERROR(lexer_.Expect(")"));
+    return label;
+  }
+
+  absl::StatusOr<std::string> ParseThreadTag() {
+    if (!lexer_.Accept("thread")) return "";
+    const Token at = lexer_.Peek();
+    ABSL_ASSIGN_OR_RETURN(std::string tag, lexer_.String());
+    if (tag.find('\0') == std::string::npos) return tag;
+    return lexer_.Error(at, "a thread tag cannot hold a null character");
   }
 
   absl::StatusOr<te::Requirement> ParseRequirement() {
@@ -82,10 +112,11 @@ class TeParser {
   absl::Status ParseCompute() {
     const Token at = lexer_.Peek();
     te::Operation op;
-    ABSL_ASSIGN_OR_RETURN(op.name, lexer_.Word("a compute, `require` or `yield`"));
+    ABSL_RETURN_IF_ERROR(lexer_.Word("a compute, `require` or `yield`").status());
     Scope scope = sizes_;
     scope.tensors = &tensors_;
     ABSL_ASSIGN_OR_RETURN(op.axes, lexer_.Enclosed("[", "]", [&] { return ParseAxis(scope); }));
+    ABSL_ASSIGN_OR_RETURN(op.label, ParseLabel(at.text));
     ABSL_RETURN_IF_ERROR(lexer_.Expect("="));
     ABSL_ASSIGN_OR_RETURN(op.bodies,
                           lexer_.Peek(1).is("over") ? ParseReduction(scope) : ParseExprs(scope));
@@ -100,6 +131,7 @@ class TeParser {
     ABSL_RETURN_IF_ERROR(lexer_.Expect(":"));
     Axis axis;
     ABSL_ASSIGN_OR_RETURN(axis.extent, ParseDimension(lexer_, scope));
+    ABSL_ASSIGN_OR_RETURN(axis.thread_tag, ParseThreadTag());
     ABSL_ASSIGN_OR_RETURN(axis.var, Declare(name, DType::kI64, scope));
     return axis;
   }
@@ -113,6 +145,7 @@ class TeParser {
     if (lexer_.Accept("from")) {
       ABSL_ASSIGN_OR_RETURN(axis.min, ParseExpr(lexer_, scope, DType::kI64, "an axis's start"));
     }
+    ABSL_ASSIGN_OR_RETURN(axis.thread_tag, ParseThreadTag());
     ABSL_ASSIGN_OR_RETURN(axis.var, Declare(name, DType::kI64, scope));
     return axis;
   }
