@@ -48,6 +48,9 @@ class Machine {
   absl::Status Run(void* output) {
     int64_t size = 1;
     for (const int64_t dim : shape_) size *= dim;
+    // Packed elements may leave the top of the last byte unused.
+    if (BitWidth(dtype_) < 8 && size > 0)
+      StoreInt(DType::kU8, output, ByteSize(dtype_, size) - 1, 0);
     std::vector<int64_t> point(shape_.size());
     for (int64_t first = 0; first < size && status_.ok(); first += kBatch) {
       lanes_ = std::min<int64_t>(kBatch, size - first);

@@ -1,10 +1,13 @@
 #include "runtime/dtype.h"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstring>
 
 #include "glog/logging.h"
+#include "runtime/narrow_float.h"
 
 namespace heddle {
 namespace {
@@ -35,7 +38,7 @@ constexpr auto kTraits = std::to_array<Traits>({
 
 const Traits& TraitsOf(DType dtype) { return kTraits[static_cast<size_t>(dtype)]; }
 
-// These two call `visit` with a value of the C++ type that stores `dtype`.
+// These two call `visit` with a value of the C++ type that stores `dtype`, which is not narrow.
 template <typename Visitor>
 auto VisitFloat(DType dtype, Visitor visit) {
   switch (dtype) {
@@ -97,7 +100,71 @@ T Narrow(double value) {
   return static_cast<T>(static_cast<float>(value));
 }
 
+// The bits of one element of a narrow type.
+int LoadCode(DType dtype, const void* data, int64_t index) {
+  const int bits = BitWidth(dtype);
+  return (Load<uint8_t>(data, index * bits / 8) >> (index * bits % 8)) & ((1 << bits) - 1);
+}
+
+void StoreCode(DType dtype, void* data, int64_t index, int64_t code) {
+  const int bits = BitWidth(dtype);
+  const int64_t byte = index * bits / 8;
+  const int64_t shift = index * bits % 8;
+  const int mask = ((1 << bits) - 1) << shift;
+  Store<uint8_t>(data, byte, (Load<uint8_t>(data, byte) & ~mask) | ((code << shift) & mask));
+}
+
+int Encode(DType dtype, double value) {
+  if (dtype == DType::kF8E8M0) {
+    const double limit = std::ldexp(1.0, kE8M0Bias);
+    if (!(value >= 1 / limit && value <= limit)) return kE8M0Nan;
+    const int exponent = std::ilogb(value);
+    return kE8M0Bias + exponent + (std::ldexp(value, -exponent) >= 1.5);
+  }
+  const NarrowFloat format = NarrowFloat::Of(dtype);
+  int code = std::isnan(value) ? format.nan : format.overflow;
+  if (std::isfinite(value)) {
+    // Subnormals are as far apart as the least normals, and a mantissa that rounds up carries.
+    const int exponent = std::max(std::ilogb(value), 1 - format.bias);
+    const double steps = std::ldexp(std::fabs(value), format.mantissa_bits - exponent);
+    const int magnitude = ((exponent + format.bias - 1) << format.mantissa_bits) +
+                          static_cast<int>(std::nearbyint(steps));
+    if (magnitude <= format.largest) code = magnitude;
+  }
+  return std::signbit(value) && (code != 0 || format.has_negative_zero) ? code | format.sign : code;
+}
+
+double Decode(DType dtype, int code) {
+  if (dtype == DType::kF8E8M0) return code == kE8M0Nan ? NAN : std::ldexp(1.0, code - kE8M0Bias);
+  const NarrowFloat format = NarrowFloat::Of(dtype);
+  const int magnitude = code & ~format.sign;
+  const int exponent = std::max(magnitude >> format.mantissa_bits, 1);
+  double value = std::ldexp(magnitude - ((exponent - 1) << format.mantissa_bits),
+                            exponent - format.bias - format.mantissa_bits);
+  if (magnitude > format.largest || (code == format.sign && !format.has_negative_zero)) value = NAN;
+  if (format.has_infinity && magnitude == format.overflow) value = INFINITY;
+  return code & format.sign ? -value : value;
+}
+
 }  // namespace
+
+NarrowFloat NarrowFloat::Of(DType dtype) {
+  switch (dtype) {
+    case DType::kF4E2M1:
+      // It has no NaN. ONNX's tests expect -0, though its manual says 6.
+      return {1, 1, 0x8, 0x7, 0x7, 0x8};
+    case DType::kF8E4M3FN:
+      return {3, 7, 0x80, 0x7e, 0x7f, 0x7f};
+    case DType::kF8E4M3FNUZ:
+      return {3, 8, 0x80, 0x7f, 0x80, 0x80, /*has_infinity=*/false, /*has_negative_zero=*/false};
+    case DType::kF8E5M2:
+      return {2, 15, 0x80, 0x7b, 0x7c, 0x7e, /*has_infinity=*/true};
+    case DType::kF8E5M2FNUZ:
+      return {2, 16, 0x80, 0x7f, 0x80, 0x80, /*has_infinity=*/false, /*has_negative_zero=*/false};
+    default:
+      LOG(FATAL) << Name(dtype) << " is not a narrow float with a sign";
+  }
+}
 
 std::string_view Name(DType dtype) { return TraitsOf(dtype).name; }
 
@@ -124,28 +191,37 @@ bool IsSigned(DType dtype) { return TraitsOf(dtype).family == Family::kSigned; }
 bool IsUnsigned(DType dtype) { return TraitsOf(dtype).family == Family::kUnsigned; }
 
 double RoundTo(DType dtype, double value) {
+  if (IsNarrow(dtype)) return Decode(dtype, Encode(dtype, value));
   return VisitFloat(dtype, [&]<typename T>(T) { return static_cast<double>(Narrow<T>(value)); });
 }
 
 int64_t WrapTo(DType dtype, int64_t value) {
   if (dtype == DType::kBool) return value != 0;
+  if (IsNarrow(dtype)) {
+    const int unused = 64 - BitWidth(dtype);
+    return IsSigned(dtype) ? value << unused >> unused : value & ((1 << BitWidth(dtype)) - 1);
+  }
   return VisitInt(dtype, [&]<typename T>(T) -> int64_t { return static_cast<T>(value); });
 }
 
 double LoadFloat(DType dtype, const void* data, int64_t index) {
+  if (IsNarrow(dtype)) return Decode(dtype, LoadCode(dtype, data, index));
   return VisitFloat(dtype,
                     [&]<typename T>(T) { return static_cast<double>(Load<T>(data, index)); });
 }
 
 int64_t LoadInt(DType dtype, const void* data, int64_t index) {
+  if (IsNarrow(dtype)) return WrapTo(dtype, LoadCode(dtype, data, index));
   return VisitInt(dtype, [&]<typename T>(T) -> int64_t { return Load<T>(data, index); });
 }
 
 void StoreFloat(DType dtype, void* data, int64_t index, double value) {
+  if (IsNarrow(dtype)) return StoreCode(dtype, data, index, Encode(dtype, value));
   VisitFloat(dtype, [&]<typename T>(T) { Store(data, index, Narrow<T>(value)); });
 }
 
 void StoreInt(DType dtype, void* data, int64_t index, int64_t value) {
+  if (IsNarrow(dtype)) return StoreCode(dtype, data, index, value);
   if (dtype == DType::kBool) value = value != 0;
   VisitInt(dtype, [&]<typename T>(T) { Store(data, index, static_cast<T>(value)); });
 }

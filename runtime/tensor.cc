@@ -65,6 +65,8 @@ Tensor::Tensor(DType dtype, std::vector<int64_t> shape, Storage storage)
 absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, std::vector<int64_t> shape) {
   ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(dtype, shape));
   ABSL_ASSIGN_OR_RETURN(Storage storage, AllocateStorage(bytes));
+  // Packed elements may leave the top of the last byte unused, and equal tensors have equal bytes.
+  if (BitWidth(dtype) < 8 && bytes > 0) storage.get()[bytes - 1] = std::byte{0};
   return Tensor(dtype, std::move(shape), std::move(storage));
 }
 
