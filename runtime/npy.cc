@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <locale>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -41,7 +43,8 @@ constexpr auto kTypeCodes = std::to_array<std::pair<std::string_view, DType>>({
 });
 
 struct Header {
-  DType dtype = DType::kF32;
+  DType unit = DType::kF32;  // The type of an element, or of each character of a text.
+  std::optional<int64_t> text_length;
   bool big_endian = false;
   bool fortran_order = false;
   std::vector<int64_t> shape;
@@ -52,12 +55,16 @@ absl::Status Malformed(std::string_view key) {
 }
 
 absl::Status Unsupported(std::string_view elements) {
-  return absl::InvalidArgumentError(absl::StrCat(
-      "arrays of ", elements, " are not supported. Save an array of bools, integers or floats."));
+  return absl::InvalidArgumentError(
+      absl::StrCat("arrays of ", elements,
+                   " are not supported. Save an array of bools, integers, floats or str."));
 }
 
 // Removes the header from the front of `contents` and returns it.
 absl::StatusOr<std::string_view> TakeHeader(std::string_view& contents) {
+  if (contents.starts_with("PK")) {
+    return absl::InvalidArgumentError("this is a .npz archive. Write each array with numpy.save.");
+  }
   if (!kMagic.starts_with(contents.substr(0, kMagic.size()))) {
     return absl::InvalidArgumentError("not a .npy file. Write one with numpy.save.");
   }
@@ -102,11 +109,15 @@ absl::Status ParseType(std::string_view text, Header& header) {
 
   for (const auto& [known, dtype] : kTypeCodes) {
     if (code != known) continue;
-    header.dtype = dtype;
+    header.unit = dtype;
     return absl::OkStatus();
   }
+  if (code[0] == 'U' || code[0] == 'S') {
+    header.unit = code[0] == 'U' ? DType::kU32 : DType::kU8;
+    const bool valid = absl::SimpleAtoi(code.substr(1), &header.text_length.emplace());
+    return valid && header.text_length >= 0 ? absl::OkStatus() : Malformed("descr");
+  }
   if (code[0] == 'O') return Unsupported("Python objects");
-  if (code[0] == 'U' || code[0] == 'S') return Unsupported("strings");
   if (code[0] == 'c') return Unsupported("complex numbers");
   return Unsupported(absl::StrCat("type '", code, "'"));
 }
@@ -130,8 +141,71 @@ absl::StatusOr<Header> ParseHeader(std::string_view text) {
   return header;
 }
 
-// Fills `tensor` from elements whose first index varies fastest.
-void CopyFromFortranOrder(const std::byte* source, const Tensor& tensor) {
+// NumPy's texts are UTF-32, and Heddle's UTF-8.
+using Utf8 = std::codecvt<char32_t, char8_t, std::mbstate_t>;
+
+std::optional<std::string> ToUtf8(std::u32string_view text) {
+  std::u8string out(text.size() * sizeof(char32_t), 0);
+  std::mbstate_t state = {};
+  const char32_t* read = nullptr;
+  char8_t* end = nullptr;
+  const auto result = std::use_facet<Utf8>(std::locale::classic())
+                          .out(state, text.data(), text.data() + text.size(), read, out.data(),
+                               out.data() + out.size(), end);
+  return result == Utf8::ok ? std::optional(std::string(out.data(), end)) : std::nullopt;
+}
+
+std::optional<std::u32string> ToUtf32(std::string_view utf8) {
+  const std::u8string text(utf8.begin(), utf8.end());
+  std::u32string out(text.size(), 0);
+  std::mbstate_t state = {};
+  const char8_t* read = nullptr;
+  char32_t* end = nullptr;
+  const auto result = std::use_facet<Utf8>(std::locale::classic())
+                          .in(state, text.data(), text.data() + text.size(), read, out.data(),
+                              out.data() + out.size(), end);
+  return result == Utf8::ok ? std::optional(std::u32string(out.data(), end)) : std::nullopt;
+}
+
+// Copies units from a file, and puts them in this machine's byte order.
+void CopyUnits(const Header& header, std::string_view source, void* destination) {
+  char* const begin = static_cast<char*>(destination);
+  char* const end = std::ranges::copy(source, begin).out;
+  const int64_t width = ByteSize(header.unit, 1);
+  for (char* unit = begin; header.big_endian && unit < end; unit += width) {
+    std::reverse(unit, unit + width);
+  }
+}
+
+// These two fill `tensor` in the order of the file.
+void ReadNumbers(const Header& header, std::string_view contents, const Tensor& tensor) {
+  CopyUnits(header, contents, tensor.data());
+  if (header.unit != DType::kBool) return;
+  // NumPy takes any nonzero byte for true, but kernels count on 1.
+  for (std::byte& b : std::span(tensor.data(), contents.size())) b = std::byte{b != std::byte{0}};
+}
+
+absl::Status ReadTexts(const Header& header, std::string_view contents, const Tensor& tensor,
+                       StringTable& strings) {
+  const int64_t width = ByteSize(header.unit, *header.text_length);
+  for (int64_t i = 0, count = tensor.size(); i < count; ++i) {
+    std::optional<std::string> text(contents.substr(i * width, width));
+    if (header.unit == DType::kU32) {
+      std::u32string points(*header.text_length, 0);
+      CopyUnits(header, *text, points.data());
+      text = ToUtf8(points);
+    }
+    if (!text) return absl::InvalidArgumentError(absl::StrCat("element ", i, " is not Unicode"));
+    text->erase(text->find_last_not_of('\0') + 1);  // Nulls pad it. npos + 1 is 0.
+    ABSL_ASSIGN_OR_RETURN(const int64_t handle, strings.Add(*text));
+    StoreInt(DType::kString, tensor.data(), i, handle);
+  }
+  return absl::OkStatus();
+}
+
+// Reorders elements whose first index varies fastest.
+absl::StatusOr<Tensor> FromFortranOrder(const Tensor& source) {
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(source.dtype(), source.shape()));
   const int64_t width = ByteSize(tensor.dtype(), 1);
   const int64_t count = tensor.size();
   for (int64_t from = 0; from < count; ++from) {
@@ -141,73 +215,103 @@ void CopyFromFortranOrder(const std::byte* source, const Tensor& tensor) {
       to = to * dimension + rest % dimension;
       rest /= dimension;
     }
-    std::copy_n(source + from * width, width, tensor.data() + to * width);
-  }
-}
-
-absl::StatusOr<Tensor> ParseNpy(std::string_view contents) {
-  ABSL_ASSIGN_OR_RETURN(const std::string_view text, TakeHeader(contents));
-  ABSL_ASSIGN_OR_RETURN(const Header header, ParseHeader(text));
-  ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(header.dtype, header.shape));
-  if (std::ssize(contents) < bytes) {
-    return absl::DataLossError(absl::StrCat(
-        "the file is truncated: ", Tensor(header.dtype, header.shape, nullptr).TypeName(),
-        " needs ", bytes, " bytes, but only ", contents.size(), " follow the header"));
-  }
-
-  ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(header.dtype, header.shape));
-  const auto* source = reinterpret_cast<const std::byte*>(contents.data());
-  std::byte* const data = tensor.data();
-  if (header.fortran_order) {
-    CopyFromFortranOrder(source, tensor);
-  } else {
-    std::copy_n(source, bytes, data);
-  }
-  if (header.big_endian) {
-    const int64_t width = ByteSize(header.dtype, 1);
-    for (int64_t i = 0; i < bytes; i += width) std::reverse(data + i, data + i + width);
-  }
-  if (header.dtype == DType::kBool) {
-    // NumPy takes any nonzero byte for true, but kernels count on 1.
-    for (int64_t i = 0; i < bytes; ++i) data[i] = std::byte{data[i] != std::byte{0}};
+    std::copy_n(source.data() + from * width, width, tensor.data() + to * width);
   }
   return tensor;
 }
 
-// Returns all that precedes the elements, as numpy.save lays it out.
-std::string FormatHeader(const Tensor& tensor) {
-  const auto code = std::ranges::find(kTypeCodes, tensor.dtype(), [](auto& p) { return p.second; });
+absl::StatusOr<Tensor> ParseNpy(std::string_view contents, StringTable* strings) {
+  ABSL_ASSIGN_OR_RETURN(const std::string_view text, TakeHeader(contents));
+  ABSL_ASSIGN_OR_RETURN(const Header header, ParseHeader(text));
+  if (header.text_length && strings == nullptr) {
+    return absl::InvalidArgumentError("the array holds strings, where numbers are expected");
+  }
+  const DType dtype = header.text_length ? DType::kString : header.unit;
+  std::vector<int64_t> units = header.shape;
+  if (header.text_length) units.push_back(*header.text_length);
+  ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(header.unit, units));
+  if (std::ssize(contents) < bytes) {
+    return absl::DataLossError(
+        absl::StrCat("the file is truncated: ", Tensor(dtype, header.shape, nullptr).TypeName(),
+                     " needs ", bytes, " bytes, but only ", contents.size(), " follow the header"));
+  }
+
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, header.shape));
+  if (header.text_length) {
+    ABSL_RETURN_IF_ERROR(ReadTexts(header, contents, tensor, *strings));
+  } else {
+    ReadNumbers(header, contents.substr(0, bytes), tensor);
+  }
+  if (header.fortran_order) return FromFortranOrder(tensor);
+  return tensor;
+}
+
+// Lays a file out as numpy.save does.
+absl::Status WriteArray(const std::string& path, std::string_view type,
+                        std::span<const int64_t> shape, std::span<const std::byte> elements) {
   const std::string text =
-      absl::StrCat("{'descr': '", BitWidth(tensor.dtype()) == 8 ? "|" : "<", code->first,
-                   "', 'fortran_order': False, 'shape': (", absl::StrJoin(tensor.shape(), ", "),
-                   tensor.shape().size() == 1 ? "," : "", "), }");
+      absl::StrCat("{'descr': '", type, "', 'fortran_order': False, 'shape': (",
+                   absl::StrJoin(shape, ", "), shape.size() == 1 ? "," : "", "), }");
   constexpr int64_t kTextOffset = kMagic.size() + 4;
   std::string header = absl::StrCat(kMagic, std::string_view("\1\0\0\0", 4), text);
   header.resize(RoundUpToCacheLine(std::ssize(header) + 1), ' ');
   header.back() = '\n';
   StoreInt(DType::kU16, &header[kTextOffset - 2], 0, std::ssize(header) - kTextOffset);
-  return header;
+  const std::string_view body(reinterpret_cast<const char*>(elements.data()), elements.size());
+  return WriteFileAtomically(path, std::array<std::string_view, 2>{header, body});
+}
+
+absl::Status WriteTexts(const Tensor& tensor, const std::string& path, const StringTable& strings) {
+  std::vector<std::u32string> texts;
+  size_t length = 1;
+  for (int64_t i = 0, count = tensor.size(); i < count; ++i) {
+    ABSL_ASSIGN_OR_RETURN(const std::string_view text, strings.Find(tensor.IntAt(i)));
+    std::optional<std::u32string> points = ToUtf32(text);
+    if (!points) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(path, ": cannot write: element ", i, " is not UTF-8"));
+    }
+    length = std::max(length, texts.emplace_back(*std::move(points)).size());
+  }
+  std::u32string padded(texts.size() * length, 0);
+  for (size_t i = 0; i < texts.size(); ++i) std::ranges::copy(texts[i], &padded[i * length]);
+  return WriteArray(path, absl::StrCat("<U", length), tensor.shape(),
+                    std::as_bytes(std::span(padded)));
+}
+
+absl::StatusOr<Tensor> Widen(const Tensor& tensor, DType dtype) {
+  ABSL_ASSIGN_OR_RETURN(Tensor wide, Tensor::Allocate(dtype, tensor.shape()));
+  for (int64_t i = 0, count = tensor.size(); i < count; ++i) {
+    IsFloat(dtype) ? StoreFloat(dtype, wide.data(), i, tensor.FloatAt(i))
+                   : StoreInt(dtype, wide.data(), i, tensor.IntAt(i));
+  }
+  return wide;
 }
 
 }  // namespace
 
-absl::StatusOr<Tensor> ReadNpy(const std::string& path) {
+absl::StatusOr<Tensor> ReadNpy(const std::string& path, StringTable* strings) {
   ABSL_ASSIGN_OR_RETURN(const MappedFile file, MapFile(path));
-  ABSL_ASSIGN_OR_RETURN(Tensor tensor, ParseNpy(file.view()), _.SetPrepend() << path << ": ");
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, ParseNpy(file.view(), strings),
+                        _.SetPrepend() << path << ": ");
   return tensor;
 }
 
-absl::Status WriteNpy(const Tensor& tensor, const std::string& path) {
-  if (tensor.dtype() == DType::kBF16) {
-    ABSL_ASSIGN_OR_RETURN(const Tensor wide, Tensor::Allocate(DType::kF32, tensor.shape()));
-    for (int64_t i = 0, count = tensor.size(); i < count; ++i) {
-      StoreFloat(DType::kF32, wide.data(), i, tensor.FloatAt(i));
-    }
+DType NpyType(DType dtype) {
+  if (!IsNarrow(dtype) && dtype != DType::kBF16) return dtype;
+  return IsFloat(dtype) ? DType::kF32 : IsSigned(dtype) ? DType::kI8 : DType::kU8;
+}
+
+absl::Status WriteNpy(const Tensor& tensor, const std::string& path, const StringTable* strings) {
+  const DType dtype = NpyType(tensor.dtype());
+  if (dtype == DType::kString) return WriteTexts(tensor, path, strings ? *strings : StringTable());
+  if (dtype != tensor.dtype()) {
+    ABSL_ASSIGN_OR_RETURN(const Tensor wide, Widen(tensor, dtype));
     return WriteNpy(wide, path);
   }
-  const std::string header = FormatHeader(tensor);
-  const std::string_view elements(reinterpret_cast<const char*>(tensor.data()), tensor.bytes());
-  return WriteFileAtomically(path, std::array<std::string_view, 2>{header, elements});
+  const auto code = std::ranges::find(kTypeCodes, dtype, [](auto& p) { return p.second; });
+  return WriteArray(path, absl::StrCat(BitWidth(dtype) == 8 ? "|" : "<", code->first),
+                    tensor.shape(), std::span(tensor.data(), tensor.bytes()));
 }
 
 }  // namespace heddle::runtime

@@ -6,14 +6,20 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "runtime/strings.h"
 #include "runtime/tensor.h"
 
 namespace heddle::runtime {
 
-// Reads an array of bools, integers or floats, in either byte order and either axis order.
-absl::StatusOr<Tensor> ReadNpy(const std::string& path);
+// Reads an array of bools, integers or floats, in either byte order and either axis order. Given
+// `strings`, it also reads an array of texts or of bytes, and adds those to it.
+absl::StatusOr<Tensor> ReadNpy(const std::string& path, StringTable* strings = nullptr);
 
-// Writes `tensor` atomically. NumPy has no bf16, so that is widened to f32, which is exact.
-absl::Status WriteNpy(const Tensor& tensor, const std::string& path);
+// The type as which WriteNpy saves `dtype`. One that NumPy lacks is widened, which is exact.
+DType NpyType(DType dtype);
+
+// Writes `tensor` atomically. A tensor of strings needs their texts, which must be UTF-8.
+absl::Status WriteNpy(const Tensor& tensor, const std::string& path,
+                      const StringTable* strings = nullptr);
 
 }  // namespace heddle::runtime

@@ -10,6 +10,7 @@
 namespace heddle::runtime {
 namespace {
 
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using namespace std::string_literals;
 
@@ -43,14 +44,52 @@ TEST(NpyTest, WritesWhatNumPyWrites) {
 TEST(NpyTest, EveryTypeRoundTrips) {
   const std::string path = TestPath("out.npy");
   for (int number = 0; const std::optional<DType> dtype = DTypeFromNumber(number); ++number) {
-    const DType stored = dtype == DType::kBF16 ? DType::kF32 : *dtype;
+    if (dtype == DType::kString) continue;
     for (const auto& [shape, values] :
          std::vector<std::pair<std::vector<int64_t>, std::vector<int64_t>>>{
              {{}, {7}}, {{2, 0}, {}}, {{1, 3}, {0, 1, -100}}}) {
-      ASSERT_TRUE(WriteNpy(Tensor::FromInts(*dtype, shape, values), path).ok());
-      EXPECT_TRUE(ReadNpy(path).value() == Tensor::FromInts(stored, shape, values)) << Name(*dtype);
+      const Tensor tensor = Tensor::FromInts(*dtype, shape, values);
+      std::vector<double> held(values.size());
+      for (int64_t i = 0; i < tensor.size(); ++i) held[i] = tensor.FloatAt(i);
+      const DType saved = NpyType(*dtype);
+      ASSERT_TRUE(WriteNpy(tensor, path).ok());
+      EXPECT_TRUE(ReadNpy(path).value() ==
+                  (saved == dtype ? tensor : Tensor::FromFloats(saved, shape, held)))
+          << Name(*dtype);
     }
   }
+}
+
+std::vector<std::string> ReadTexts(std::string_view contents) {
+  StringTable strings;
+  const Tensor tensor = ReadNpy(WriteTestFile("texts.npy", contents), &strings).value();
+  std::vector<std::string> texts;
+  for (int64_t i = 0; i < tensor.size(); ++i) texts.emplace_back(*strings.Find(tensor.IntAt(i)));
+  return texts;
+}
+
+TEST(NpyTest, ReadsTextsAndBytes) {
+  EXPECT_THAT(ReadTexts(File(Header("'>U2'", "(2,)"), "\0\0\0\xe9\0\1\xf6\0\0\0\0z\0\0\0\0"s)),
+              ElementsAre("é😀", "z"));
+  EXPECT_THAT(ReadTexts(File(Header("'|S2'", "(2, 2)", "True"), "a\0\0\0\0b\xffz"s)),
+              ElementsAre("a", "\0b"s, "", "\xffz"));
+  StringTable strings;
+  const std::string beyond_unicode = File(Header("'<U1'", "()"), "\0\0\x11\0"s);
+  EXPECT_THAT(ReadNpy(WriteTestFile("texts.npy", beyond_unicode), &strings).status().message(),
+              HasSubstr("element 0 is not Unicode"));
+}
+
+TEST(NpyTest, TextsRoundTrip) {
+  const std::string path = TestPath("out.npy");
+  StringTable strings;
+  const auto write = [&](std::string_view a, std::string_view b) {
+    return WriteNpy(Tensor::FromInts(DType::kString, {2}, {{*strings.Add(a), *strings.Add(b)}}),
+                    path, &strings);
+  };
+  ASSERT_TRUE(write("", "naïve 😀").ok());
+  EXPECT_THAT(ReadTestFile(path), HasSubstr("'<U7'"));
+  EXPECT_THAT(ReadTexts(ReadTestFile(path)), ElementsAre("", "naïve 😀"));
+  EXPECT_THAT(write("a", "\xc3").message(), HasSubstr("element 1 is not UTF-8"));
 }
 
 TEST(NpyTest, ReadsEveryVersionInBigEndianOrder) {
@@ -80,6 +119,7 @@ TEST(NpyTest, ReportsTruncationAnywhere) {
 
 TEST(NpyTest, NamesWhatItCannotRead) {
   EXPECT_THAT(Error("1,2,3\n"), HasSubstr("not a .npy file"));
+  EXPECT_THAT(Error("PK\3\4"), HasSubstr(".npz archive"));
   EXPECT_THAT(Error(File(Header("'|O'", "()"), "")), HasSubstr("Python objects"));
   EXPECT_THAT(Error(File(Header("'<U3'", "()"), "")), HasSubstr("strings"));
   EXPECT_THAT(Error(File(Header("[('a', '<f4')]", "()"), "")), HasSubstr("records"));
