@@ -42,6 +42,18 @@ absl::Status RewriteBlock(Block& block, Rule rule, ValueMap& replaced) {
   return absl::OkStatus();
 }
 
+bool MayDefineSymbols(const Node& node) {
+  if (node.op == &ops::kIf || node.op == &ops::kLoop)
+    return !node.attrs.Get<Exprs>("symbols").empty();
+  if (node.op != &ops::kCall && node.op != &ops::kHostCall) return false;
+  const auto is_new = [&](const Expr& dim) {
+    const auto has_it = [&](const Value* v) { return std::ranges::count(v->type.shape, dim) > 0; };
+    return dim.is(ExprKind::kSymbol) && std::ranges::none_of(node.operands, has_it);
+  };
+  return std::ranges::any_of(node.results,
+                             [&](auto& v) { return std::ranges::any_of(v->type.shape, is_new); });
+}
+
 // Sweeps backward, so that one pass removes whole dead chains. Returns whether a node stays that
 // has an effect.
 bool Sweep(Block& block, absl::flat_hash_set<const Value*>& used, bool& removed) {
@@ -49,9 +61,8 @@ bool Sweep(Block& block, absl::flat_hash_set<const Value*>& used, bool& removed)
   used.insert(block.results.begin(), block.results.end());
   for (auto it = block.nodes.end(); it != block.nodes.begin();) {
     Node& node = *--it;
-    // Control flow can define symbols, which later nodes may use without using its results.
-    bool needed = node.op->stateful || (node.attrs.contains("symbols") && !node.blocks.empty() &&
-                                        !node.attrs.Get<Exprs>("symbols").empty());
+    // Later nodes may use a symbol without using the result that defines it.
+    bool needed = node.op->stateful || MayDefineSymbols(node);
     for (Block& inner : node.blocks) needed |= Sweep(inner, used, removed);
     has_effect |= needed;
     if (needed ||

@@ -45,6 +45,16 @@ TEST(CloneTest, RangesFollowTheirClonedSiblings) {
   EXPECT_EQ(old_to_new.at(axes[1].var), clones[1].var);
 }
 
+TEST(CloneTest, KeepsKindsAndThreadTags) {
+  Reduction reduction = TwoPartReduction(Symbol("n"));
+  reduction.axes[1].thread_tag = "threadIdx.x";
+  const std::vector<Axis> clones = Reduction::Of(CloneReduction(reduction.Component(0))).axes;
+  EXPECT_EQ(clones[0].thread_tag, "");
+  EXPECT_EQ(clones[1].thread_tag, "threadIdx.x");
+  EXPECT_EQ(CloneAxes(clones).axes[1].thread_tag, "threadIdx.x");
+  EXPECT_EQ(CloneAxes(clones).axes[1].kind, ir::AxisKind::kReduction);
+}
+
 TEST(CloneTest, AReductionKeepsNoOldAxis) {
   const Reduction original = TwoPartReduction(Symbol("n"));
   const Expr clone = CloneReduction(original.Component(1));
@@ -59,6 +69,24 @@ TEST(CloneTest, SubstitutionReachesCombinersIdentitiesAndInitialValues) {
   reduction.combiner.results[1] = Min(reduction.combiner.results[1], n);
   reduction.combiner.identities[1] = -n;
   EXPECT_FALSE(Contains(Substitute(reduction.Component(0), {{n, 3}}), n));
+}
+
+TEST(BuildTensorsTest, OneTensorIsTheSelectedComponentAndMayKeepItsAxes) {
+  const Axis i = ir::MakeAxis("i", 4);
+  const Reduction reduction = TwoPartReduction(i.var);
+  const Tensor kept =
+      BuildTensor("t", {&i, 1}, reduction.Component(1), {.clone_axes = false}).value();
+  EXPECT_EQ(kept.output(), 1);
+  EXPECT_EQ(kept.axes()[0].var, i.var);
+  EXPECT_EQ(ir::Vars(Reduction::Of(kept.body()).axes), ir::Vars(reduction.axes));
+}
+
+TEST(BuildTensorsTest, TransformingABodyKeepsTheLabel) {
+  const Label label = {"t", "window", {{"unroll", "4"}}};
+  const Tensor t = Compute(label, {4}, [](Indices i) { return i[0]; });
+  const Tensor doubled = TransformBody(t, [](const Expr& body, auto) { return body * 2; });
+  EXPECT_NE(doubled, t);
+  EXPECT_EQ(doubled.label(), label);
 }
 
 TEST(BuildTensorsTest, AReductionExpandsToItsComponentsOnFreshAxes) {

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "ir/arg_combiner.h"
 #include "ir/ops/common.h"
 
 namespace heddle::ir::ops {
@@ -44,7 +45,9 @@ class Reducer {
 // The operand, which must be a float, in the type in which it is accumulated.
 absl::StatusOr<te::Tensor> FloatOperand(const OpContext& context) {
   const te::Tensor& x = context.input();
-  if (!IsFloat(x.dtype())) return Invalid("the operand must hold floats, but is ", TypeName(x));
+  if (!IsFloat(x.dtype()) || IsNarrow(x.dtype())) {
+    return Invalid("the operand must hold floats of 16 bits or more, but is ", TypeName(x));
+  }
   return CastTo(AccumulatorType(x.dtype()), x);
 }
 
@@ -59,21 +62,6 @@ Tensors DefineReduce(OpContext& context) {
   return One(CastTo(dtype, Reducer(x.shape(), axes).Reduce("reduce", combiner, x)));
 }
 
-// Combines (value, index) pairs into the pair that wins. As in NumPy, NaN beats every number.
-te::Combiner ArgCombiner(ExprKind kind, DType dtype, bool last) {
-  const std::vector<Expr> a = {Var("a", dtype), Var("a_index")};
-  const std::vector<Expr> b = {Var("b", dtype), Var("b_index")};
-  const auto beats = [&](const Expr& x, const Expr& y) {
-    return Or(kind == ExprKind::kMax ? Lt(y, x) : Lt(x, y), And(Ne(x, x), Eq(y, y)));
-  };
-  const Expr wins_ties = last ? Lt(b[1], a[1]) : Lt(a[1], b[1]);
-  const Expr keep = Or(beats(a[0], b[0]), And(Not(beats(b[0], a[0])), wins_ties));
-  return {a,
-          b,
-          {Select(keep, a[0], b[0]), Select(keep, a[1], b[1])},
-          {te::Combiner::Of(kind, dtype).identities[0], last ? -1 : Highest(DType::kI64)}};
-}
-
 Tensors DefineArgReduce(OpContext& context) {
   const te::Tensor& x = context.input();
   ABSL_ASSIGN_OR_RETURN(const ExprKind kind,
@@ -84,7 +72,7 @@ Tensors DefineArgReduce(OpContext& context) {
       absl::StrCat("axis ", axis, " of ", TypeName(x), " is empty, so it has no extreme element")));
   return One(te::Compute("arg", With(x.shape(), axis, 1), [&](te::Indices i) {
     const Axis k = MakeAxis("k", x.shape()[axis]);
-    return te::Reduction{ArgCombiner(kind, x.dtype(), context.attr<int64_t>("last") != 0),
+    return te::Reduction{te::ArgCombiner(kind, x.dtype(), context.attr<int64_t>("last") != 0),
                          {k},
                          {x(With(i, axis, k.var)), k.var}}
         .Component(1);
@@ -109,26 +97,74 @@ Tensors DefineSoftmax(OpContext& context) {
                     })));
 }
 
+// The derived gradient would also pass through the peak, whose share is always zero.
+Tensors SoftmaxGradient(const GradientContext& context) {
+  const DType dtype = context.heads[0].dtype();
+  const te::Tensor y = CastTo(AccumulatorType(dtype), context.results[0]);
+  const te::Tensor head = CastTo(y.dtype(), context.heads[0]);
+  const bool log = context.forward.attr<int64_t>("log") != 0;
+  const Reducer rows(y.shape(), {context.forward.attr<int64_t>("axis")});
+  const te::Tensor sum = rows.Reduce("sum", ExprKind::kAdd,
+                                     [&](te::Indices i) { return log ? head(i) : head(i) * y(i); });
+  return One(CastTo(dtype, te::Compute("softmax_grad", y.shape(), [&](te::Indices i) {
+                      return log ? head(i) - Exp(y(i)) * sum(rows.Row(i))
+                                 : y(i) * (head(i) - sum(rows.Row(i)));
+                    })));
+}
+
+// The rows of a tensor, brought to mean 0 and variance 1.
+class Normalized {
+ public:
+  Normalized(const te::Tensor& x, const OpContext& context)
+      : x_(x), rows_(x.shape(), context.attr<Ints>("axes")) {
+    mean_ = Mean("mean", [&](te::Indices i) { return Shifted(i); });
+    const te::Tensor variance =
+        Mean("variance", [&](te::Indices i) { return Centred(i) * Centred(i); });
+    scale_ = te::Compute("scale", mean_.shape(), [&](te::Indices i) {
+      const Expr epsilon = Float(x.dtype(), context.attr<double>("epsilon"));
+      return Float(x.dtype(), 1) / Sqrt(variance(i) + epsilon);
+    });
+  }
+
+  Expr operator()(te::Indices i) const { return Centred(i) * Scale(i); }
+  Expr Scale(te::Indices i) const { return scale_(Row(i)); }
+  std::vector<Expr> Row(te::Indices i) const { return rows_.Row(i); }
+
+  te::Tensor Mean(const char* name, Element element) const {
+    const te::Tensor sum = rows_.Reduce("sum", ExprKind::kAdd, element);
+    return te::Compute(name, sum.shape(),
+                       [&](te::Indices i) { return sum(i) / rows_.Count(x_.dtype()); });
+  }
+
+ private:
+  // Measuring from a row's first element keeps the digits that a large mean would cancel.
+  Expr Shifted(te::Indices i) const { return x_(i) - x_(Row(i)); }
+  Expr Centred(te::Indices i) const { return Shifted(i) - mean_(Row(i)); }
+
+  te::Tensor x_;
+  Reducer rows_;
+  te::Tensor mean_;
+  te::Tensor scale_;
+};
+
 Tensors DefineNormalize(OpContext& context) {
   ABSL_ASSIGN_OR_RETURN(const te::Tensor x, FloatOperand(context));
   ABSL_RETURN_IF_ERROR(CheckAxes(x, context.attr<Ints>("axes")));
-  const Reducer rows(x.shape(), context.attr<Ints>("axes"));
-  const Expr count = rows.Count(x.dtype());
-  // Measuring from a row's first element keeps the digits that a large mean would cancel.
-  const auto shifted = [&](te::Indices i) { return x(i) - x(rows.Row(i)); };
-  const te::Tensor sum = rows.Reduce("sum", ExprKind::kAdd, shifted);
-  const te::Tensor mean =
-      te::Compute("mean", sum.shape(), [&](te::Indices i) { return sum(i) / count; });
-  const auto centred = [&](te::Indices i) { return shifted(i) - mean(rows.Row(i)); };
-  const te::Tensor squares = rows.Reduce("squares", ExprKind::kAdd,
-                                         [&](te::Indices i) { return centred(i) * centred(i); });
-  const te::Tensor scale = te::Compute("scale", sum.shape(), [&](te::Indices i) {
-    const Expr epsilon = Float(x.dtype(), context.attr<double>("epsilon"));
-    return Float(x.dtype(), 1) / Sqrt(squares(i) / count + epsilon);
-  });
-  return One(CastTo(context.input().dtype(),
-                    te::Compute("normalize", x.shape(),
-                                [&](te::Indices i) { return centred(i) * scale(rows.Row(i)); })));
+  return One(
+      CastTo(context.input().dtype(), te::Compute("normalize", x.shape(), Normalized(x, context))));
+}
+
+// The derived gradient would take several more passes, over terms that cancel.
+Tensors NormalizeGradient(const GradientContext& context) {
+  ABSL_ASSIGN_OR_RETURN(const te::Tensor x, FloatOperand(context.forward));
+  const te::Tensor head = CastTo(x.dtype(), context.heads[0]);
+  const Normalized y(x, context.forward);
+  const te::Tensor offset = y.Mean("offset", head);
+  const te::Tensor slope = y.Mean("slope", [&](te::Indices i) { return head(i) * y(i); });
+  return One(
+      CastTo(context.heads[0].dtype(), te::Compute("normalize_grad", x.shape(), [&](te::Indices i) {
+               return (head(i) - offset(y.Row(i)) - y(i) * slope(y.Row(i))) * y.Scale(i);
+             })));
 }
 
 }  // namespace
@@ -158,6 +194,7 @@ const OpDef kSoftmax = {
     .attrs = {{"axis", AttrKind::kInt}, {"log", AttrKind::kInt}},
     .fusion = FusionKind::kReduction,
     .define = DefineSoftmax,
+    .gradient = SoftmaxGradient,
 };
 
 const OpDef kNormalize = {
@@ -167,6 +204,7 @@ const OpDef kNormalize = {
     .attrs = {{"axes", AttrKind::kInts}, {"epsilon", AttrKind::kFloat}},
     .fusion = FusionKind::kReduction,
     .define = DefineNormalize,
+    .gradient = NormalizeGradient,
 };
 
 }  // namespace heddle::ir::ops

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "ir/evaluate.h"
+#include "ir/inline_calls.h"
 #include "ir/lower.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
@@ -164,7 +165,7 @@ absl::StatusOr<bool> ApplyLocalRules(ir::Module& module) {
 }  // namespace
 
 absl::StatusOr<bool> Simplify(ir::Module& module) {
-  for (bool changed = false;; changed = true) {
+  for (bool changed = ir::InlineCalls(module);; changed = true) {
     ABSL_ASSIGN_OR_RETURN(const bool rewrote, ApplyLocalRules(module));
     ABSL_ASSIGN_OR_RETURN(const bool merged, MergeRepeats(module));
     if (!rewrote && !merged) return changed;

@@ -5,7 +5,7 @@
 
 namespace heddle::passes {
 
-// Applies these rules until none does:
+// Inlines calls, and then applies these rules until none does:
 //
 //   op(constants)                =>  a constant, unless that would be larger than they are
 //   arithmetic on `sizes`        =>  sizes

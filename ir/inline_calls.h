@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace heddle::ir {
+
+struct InlineCallsOptions {
+  // Whether to inline a call that has a device recorded for a parameter or a result. Those records
+  // are then lost.
+  bool placed_calls = false;
+};
+
+// Replaces each call that is not recursive by its callee's body, and removes the functions that
+// this leaves uncalled. Returns whether `module` changed.
+bool InlineCalls(Module& module, const InlineCallsOptions& options = {});
+
+}  // namespace heddle::ir
