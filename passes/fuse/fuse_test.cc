@@ -1,7 +1,9 @@
 #include "passes/fuse/fuse.h"
 
+#include "absl/strings/substitute.h"
 #include "gtest/gtest.h"
 #include "ir/test_util.h"
+#include "passes/fuse/kind.h"
 
 namespace heddle::passes {
 namespace {
@@ -29,6 +31,25 @@ TEST(FuseTest, AContractionTakesViewsAndAnEpilogueButNoPrologue) {
       }
       return %f
     })");
+}
+
+TEST(FuseTest, AComputeFusesAsTheOpThatItAmountsTo) {
+  const auto kind_of = [](std::string_view body) {
+    const ir::Module module = ir::ParseModule(absl::Substitute(R"(
+      func @f(%x: f32[4,4]) {
+        %y = compute(%x, te = te(x: f32[4,4]) { y[i: 4, j: 4] = $0 yield y })
+        return %y
+      })",
+                                                               body));
+    return FusionKindOf(module.functions[0].body.nodes.front());
+  };
+  using enum ir::FusionKind;
+  EXPECT_EQ(kind_of("x[j // 2, i]"), kView);
+  EXPECT_EQ(kind_of("x[i, j] * x[0, j]"), kElementwise);
+  EXPECT_EQ(kind_of("x[i, j] * x[3 - i, j]"), kInjective);
+  EXPECT_EQ(kind_of("x[i64(x[i, j]) % 4, j]"), kInjective);
+  EXPECT_EQ(kind_of("sum over [k: 4] of x[i, k]"), kReduction);
+  EXPECT_EQ(kind_of("sum over [k: 4] of x[i, k] * x[k, j]"), kContraction);
 }
 
 TEST(FuseTest, AReductionTakesTheOpsAroundIt) {

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "ir/ops.h"
+#include "passes/fuse/kind.h"
 
 namespace heddle::passes {
 namespace {
@@ -16,22 +17,6 @@ using ir::Value;
 
 // Bounds the size of a kernel's expressions, and so the time to compile it.
 constexpr int kMostMembers = 96;
-
-ir::FusionKind KindOf(const Node& node) {
-  if (!node.op->is_pure() || node.results.size() != 1) return kOpaque;
-  if (node.op == &ir::ops::kCompute) {
-    const te::Program& program = *node.attrs.Get<ir::TeProgram>("te");
-    if (std::ranges::any_of(te::Computes(program.outputs), &te::Tensor::is_reduction))
-      return kReduction;
-  }
-  return node.op->fusion;
-}
-
-// Whether each element of `operand` is used for exactly one element of the node's result.
-bool IsOneToOne(const Node& node, const Value* operand) {
-  return (KindOf(node) == kView || KindOf(node) == kElementwise) &&
-         operand->type.size() == node.result()->type.size();
-}
 
 // How a group uses a value, from the least demanding to the most.
 enum class Role : uint8_t {
@@ -56,6 +41,7 @@ class Grouper {
  public:
   explicit Grouper(const ir::Block& block) : block_(block) {
     needed_outside_.insert(block.results.begin(), block.results.end());
+    for (const Node& node : block.nodes) kinds_[&node] = FusionKindOf(node);
     FindEpilogues();
     for (const Node& node : std::views::reverse(block.nodes)) Place(node);
     MergeAttention();
@@ -80,6 +66,14 @@ class Grouper {
   }
 
  private:
+  ir::FusionKind KindOf(const Node& node) const { return kinds_.at(&node); }
+
+  // Whether each element of `operand` is used for exactly one element of the node's result.
+  bool IsOneToOne(const Node& node, const Value* operand) const {
+    return (KindOf(node) == kView || KindOf(node) == kElementwise) &&
+           operand->type.size() == node.result()->type.size();
+  }
+
   // Finds the nodes that could run on a contraction's result while it is still in registers.
   void FindEpilogues() {
     // An epilogue ends at a value that some other use needs in memory.
@@ -179,6 +173,7 @@ class Grouper {
   }
 
   const ir::Block& block_;
+  absl::flat_hash_map<const Node*, ir::FusionKind> kinds_;
   absl::flat_hash_set<const Node*> epilogues_;
   absl::flat_hash_set<const Value*> needed_outside_;
   absl::flat_hash_map<const Value*, Uses> uses_;

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "ir/graph.h"
+#include "plugins/pass.h"
+
+namespace heddle::autodiff {
+
+// Makes the entry function compute gradients as well:
+//
+//   func @main(%x) {              func @main(%x, %y_grad) {
+//     %y = exp(%x)          =>      %y = exp(%x)
+//     return %y as "y"              %g = compute(%y, %y_grad, ...)
+//   }                               return %y as "y", %g as "x_grad"
+//                                 }
+//
+// It gains an input for each output of `request.of`, and an output for each of `request.wrt`, after
+// its own and in that order. If a name is taken, as when differentiating again, a number follows
+// it.
+absl::Status AddGradients(ir::Module& module, const GradientRequest& request);
+
+}  // namespace heddle::autodiff

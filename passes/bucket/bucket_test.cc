@@ -1,0 +1,52 @@
+#include "passes/bucket/bucket.h"
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "gtest/gtest.h"
+#include "ir/test_util.h"
+
+namespace heddle::passes {
+namespace {
+
+std::string Module(std::string_view compute) {
+  return absl::StrCat(R"(
+    func @main(%k: i64[n], %x: f32[n]) {
+      %y = compute(%k, %x, te = te(k: i64[n], x: f32[n]) { )",
+                      compute, R"( yield y })
+      return %y
+    })");
+}
+
+TEST(BucketTest, EachElementVisitsOnlyItsOwnKeys) {
+  ir::ExpectRewrite(BucketReductions,
+                    Module("y[v: 99] = max over [i: n] where k[i] == v && i < 50 of x[i]"), R"(
+    func @main(%k: i64[n], %x: f32[n]) {
+      %keys = compute(%k, %x, te = te(k: i64[n], x: f32[n]) {
+        keys[i: n] = select(0 <= k[i] && k[i] < 99, k[i], -1)
+        yield keys
+      })
+      %count = sizes(values = [99], shape = [])
+      %order, %starts = host_call(%keys, %count, function = "bucket", results = [i64[n], i64[100]])
+      %y = compute(%k, %x, %order, %starts,
+                   te = te(k: i64[n], x: f32[n], order: i64[n], starts: i64[100]) {
+        y[v: 99] = max over [slot: starts[v + 1] - starts[v] from starts[v]]
+          where order[slot] < 50 of x[order[slot]]
+        yield y
+      })
+      return %y
+    })");
+}
+
+TEST(BucketTest, FewBucketsAreScanned) {
+  ir::ExpectUnchanged(BucketReductions,
+                      Module("y[v: 4] = sum over [i: n] where k[i] == v of x[i]"));
+}
+
+TEST(BucketTest, AKeyThatDependsOnItsOwnBucketIsScanned) {
+  ir::ExpectUnchanged(BucketReductions,
+                      Module("y[v: 99] = sum over [i: n] where k[i] * v == v of x[i]"));
+}
+
+}  // namespace
+}  // namespace heddle::passes

@@ -1,0 +1,15 @@
+#include "passes/bucket/bucket.h"
+#include "plugins/sdk.h"
+
+namespace {
+
+const heddle::PassDef kPass = {
+    .name = "bucket",
+    .description = "Sorts a scatter's keys, so that it takes linear time.",
+    .phase = heddle::Phase::kExpand,
+    .run = heddle::passes::BucketReductions,
+};
+
+}  // namespace
+
+HEDDLE_PLUGIN("bucket", heddle::Entry(kPass));
