@@ -75,7 +75,12 @@ bool IsSizeExpr(const Expr& size) {
 int64_t Estimate(const Expr& size) {
   constexpr int64_t kTypical = 64;
   if (const auto value = size.AsInt()) return *value;
-  const Expr guess = Rewrite(size, [&](const Expr& e) {
+  // A model that divides a size by much, as audio is cut into frames, is given larger ones.
+  ExprMap quotients;
+  for (const Expr& e : Collect(size, ExprKind::kFloorDiv)) {
+    if (e.operand(1).AsInt() && IsSizeExpr(e)) quotients[e] = Max(e, kTypical / 2);
+  }
+  const Expr guess = Rewrite(Substitute(size, quotients), [&](const Expr& e) {
     return e.is(ExprKind::kSymbol) ? Expr(kTypical) : e.is(ExprKind::kVar) ? Expr(0) : e;
   });
   return std::max<int64_t>(guess.AsInt().value_or(kTypical), 1);

@@ -120,11 +120,12 @@ class IndexRules {
     }
 
     Poly::Division result = opaque(q, r);
-    if (const Expr inner = r.ToExpr(); inner.is(kFloorDiv)) {
-      // (y // e) // d  =>  y // (e*d)
-      result.quotient =
-          q + Divide(Poly::Of(inner.operand(0)), Poly::Of(inner.operand(1)) * d).quotient;
-    } else if (inner.is(kFloorMod)) {
+    const int64_t offset = r.terms().contains({}) ? r.terms().at({}) : 0;
+    if (const Expr inner = (r - offset).ToExpr(); inner.is(kFloorDiv)) {
+      // (y // e + c) // d  =>  (y + c*e) // (e*d),  so a chain of strided windows divides once.
+      const Poly e = Poly::Of(inner.operand(1));
+      result.quotient = q + Divide(Poly::Of(inner.operand(0)) + e * offset, e * d).quotient;
+    } else if (inner.is(kFloorMod) && offset == 0) {
       // (y % (k*d)) % d  =>  y % d,  and  (y % (k*d)) // d  =>  (y // d) % k
       const auto [k, rest] = Poly::Of(inner.operand(1)).DivideBy(leading, coefficient);
       if (d.terms().size() == 1 && rest == 0) {
@@ -218,13 +219,13 @@ class IndexRules {
   }
 
   // Proves p >= 0 over symbols, by replacing up to `depth` compound atoms with their bounds.
-  static bool NonNegativeSize(const Poly& p, int depth) {
+  bool NonNegativeSize(const Poly& p, int depth) {
     const Expr* compound = nullptr;
     bool plain = true;
     for (const auto& [atoms, coefficient] : p.terms()) {
       plain &= coefficient > 0;
       for (const Expr& atom : atoms) {
-        plain &= IsNonNegativeAtom(atom, depth);
+        plain = plain && IsNonNegativeAtom(atom, depth);
         if (!compound && atom.operands().size() > 1) compound = &atom;
       }
     }
@@ -257,7 +258,16 @@ class IndexRules {
     }
   }
 
-  static bool IsNonNegativeAtom(const Expr& atom, int depth) {
+  // Remembers its answers, or nested atoms would take exponential time.
+  bool IsNonNegativeAtom(const Expr& atom, int depth) {
+    if (atom.operands().empty()) return ProveAtomNonNegative(atom, depth);
+    const std::pair key(atom, depth);
+    if (const auto it = non_negative_.find(key); it != non_negative_.end()) return it->second;
+    const bool proved = ProveAtomNonNegative(atom, depth);
+    return non_negative_[key] = proved;
+  }
+
+  bool ProveAtomNonNegative(const Expr& atom, int depth) {
     const auto operand = [&](int from_end) {
       return NonNegativeSize(Poly::Of(atom.operands().end()[-from_end]), depth);
     };
@@ -274,6 +284,7 @@ class IndexRules {
   }
 
   Simplifier& simplifier_;
+  absl::flat_hash_map<std::pair<Expr, int>, bool> non_negative_;
 };
 
 Simplifier::Simplifier(std::span<const Axis> axes) {

@@ -43,6 +43,12 @@ TEST_F(SimplifierTest, UndoesUnflattening) {
   EXPECT_EQ(Simplified(FloorMod(FloorMod(i_, 6), 3)), "i % 3");
 }
 
+TEST_F(SimplifierTest, AChainOfStridesDividesOnce) {
+  Expr length = n_;
+  for (int i = 0; i < 10; ++i) length = Simplify(FloorDiv(length - 1, 2) + 1);
+  EXPECT_EQ(ToString(length), "(n + 1023) // 1024");
+}
+
 TEST_F(SimplifierTest, SettlesComparisonsByRange) {
   EXPECT_EQ(Simplified(InRange(i_ * 8 + j_, n_ * 8)), "true");
   EXPECT_EQ(Simplified(Eq(j_, 8)), "false");
@@ -60,6 +66,11 @@ TEST_F(SimplifierTest, ASizeMayBeZeroButOnlyASignedOneNegative) {
 TEST_F(SimplifierTest, LeavesComparisonsOfDataAlone) {
   const Expr x = te::Placeholder("x", DType::kI64, {8})({j_});
   EXPECT_EQ(simplifier_.Simplify(Lt(x, x + 1)), Lt(x, x + 1));
+}
+
+TEST_F(SimplifierTest, ADividedSizeIsNotTakenToBeTiny) {
+  EXPECT_EQ(Estimate(FloorDiv(n_, 2)) * 2, Estimate(n_));
+  EXPECT_GT(Estimate(FloorDiv(n_ + 240, 320) - 1), 16);
 }
 
 TEST_F(SimplifierTest, FindsStrides) {
