@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -11,6 +13,11 @@
 #include "ir/graph.h"
 
 namespace heddle {
+
+namespace ir {
+class CompilationConfig;
+}
+struct TargetDef;
 
 // The phases of the pipeline that run passes, in order.
 enum class Phase : uint8_t {
@@ -29,9 +36,37 @@ struct GradientRequest {
   std::vector<std::string> of;   // Names of outputs. If empty, every float output.
 };
 
-// What the user asked of one compilation.
+// Where the nodes go that the user has not pinned. A pin is the device of a node's results.
+enum class Placement : uint8_t {
+  kDefaultDevice,
+  kAuto,  // Wherever the targets' estimates add up to the least time.
+};
+
+// A device that nodes may be placed on.
+struct AvailableDevice {
+  ir::VirtualDevice device;  // It has a type, an ordinal and a target.
+  const TargetDef* backend = nullptr;
+  std::optional<int64_t> memory_bytes;
+  // Whether it is there only for the nodes that no other device can run.
+  bool fallback_only = false;
+};
+
+// Where a source node runs, and why, in words for the user.
+struct Decision {
+  ir::VirtualDevice device;
+  std::string reason;
+};
+
+// What the user asked of one compilation, and what its passes have to tell the user.
 struct PassContext {
   GradientRequest gradients;
+  const ir::CompilationConfig* config = nullptr;
+  Placement placement = Placement::kDefaultDevice;
+  // The default device comes first, and ahead of the others of a type comes that type's default.
+  std::vector<AvailableDevice> devices;
+
+  std::map<std::string, Decision> decisions;  // By the name of the source node.
+  std::vector<std::string> warnings;
 };
 
 struct PassDef {
@@ -43,7 +78,8 @@ struct PassDef {
   Phase phase;
   // Passes of the same phase that run first, if they are present.
   std::vector<std::string> after;
-  // If set, the pipeline runs this pass only for this kind of target.
+  // If set, the pipeline runs this pass only if it has a target of this kind. The pass must leave
+  // alone the nodes whose devices have other targets.
   std::string target;
   // Returns whether the module changed.
   std::variant<Plain, WithContext> run;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
@@ -56,11 +57,25 @@ struct TargetDef {
   absl::StatusOr<GeneratedCode> (*generate)(const ir::Target& target,
                                             std::span<const KernelRequest> requests, int threads);
   // The driver that runs its code, which is also the type of its devices. Empty for the host. The
-  // compiler takes the option `device`, an ordinal, out of the target.
+  // compiler takes two options out of the target: `device`, an ordinal, and `memory`, the capacity
+  // of each device if that is not what the driver reports.
   std::string driver;
   // Whether its code suits only one architecture of device. If so and the target has no option
   // `arch`, the compiler puts in the one that the driver reports.
   bool needs_arch = false;
+  // Whether it handles narrow types and strings itself. If not, its requests have plain integers
+  // in their place.
+  bool has_all_types = false;
+
+  // The rest guides placement, and is optional. Without it, a target is taken to compile anything
+  // and to run at a modest speed.
+  //
+  // The seconds that `program` takes as one kernel, at the sizes that ir::Estimate gives. The
+  // status kUnimplemented says why the target cannot compile it, as in "it has no f64".
+  absl::StatusOr<double> (*estimate_kernel)(const ir::Target& target,
+                                            const te::Program& program) = nullptr;
+  // The seconds that moving `bytes` between the host and one of its devices takes.
+  double (*estimate_copy)(const ir::Target& target, int64_t bytes) = nullptr;
 };
 
 }  // namespace heddle

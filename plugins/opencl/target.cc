@@ -8,6 +8,7 @@
 #include "absl/strings/substitute.h"
 #include "plugins/sdk.h"
 #include "targets/gpu/gpu.h"
+#include "targets/roofline/roofline.h"
 
 namespace heddle::opencl {
 namespace {
@@ -56,27 +57,60 @@ gpu::Dialect OpenClDialect(int warp_width) {
   return dialect;
 }
 
-absl::StatusOr<int> WarpWidth(const ir::Target& target) {
-  unsigned width = 1;
+// The source is compiled for no device in particular, so the user says what the device is like.
+struct Options {
+  int warp_width = 1;
+  bool has_f64 = true;
+  double gflops = 1000;  // A modest GPU's.
+};
+
+absl::StatusOr<Options> ReadOptions(const ir::Target& target) {
+  Options options;
   for (const auto& [key, value] : target.options) {
-    if (key != "subgroup") {
-      return absl::InvalidArgumentError(absl::StrCat("the target opencl has no option \"", key,
-                                                     "\"; it takes device and subgroup"));
-    }
-    if (!absl::SimpleAtoi(value, &width) || !std::has_single_bit(width) || width > 64) {
+    const auto must_be = [&](std::string_view what) {
       return absl::InvalidArgumentError(
-          absl::StrCat("subgroup must be a power of two up to 64, but is \"", value, "\""));
+          absl::StrCat(key, " must be ", what, ", but is \"", value, "\""));
+    };
+    if (key == "subgroup") {
+      unsigned width = 0;
+      if (!absl::SimpleAtoi(value, &width) || !std::has_single_bit(width) || width > 64) {
+        return must_be("a power of two up to 64");
+      }
+      options.warp_width = static_cast<int>(width);
+    } else if (key == "f64") {
+      if (value != "on" && value != "off") return must_be("on or off");
+      options.has_f64 = value == "on";
+    } else if (key == "gflops") {
+      const bool valid = absl::SimpleAtod(value, &options.gflops) && options.gflops > 0;
+      if (!valid) return must_be("a positive number");
+    } else {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the target opencl has no option \"", key,
+                       "\"; it takes device, f64, gflops, memory and subgroup"));
     }
   }
-  return width;
+  return options;
 }
 
 absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
                                        std::span<const KernelRequest> requests, int threads) {
-  ABSL_ASSIGN_OR_RETURN(const int width, WarpWidth(target));
+  ABSL_ASSIGN_OR_RETURN(const Options options, ReadOptions(target));
+  const int width = options.warp_width;
   gpu::Source source = gpu::GenerateSource(
       requests, {.dialect = OpenClDialect(width), .hardware = {.warp_width = width}});
   return GeneratedCode{.plans = std::move(source.plans), .code = {.image = std::move(source.text)}};
+}
+
+absl::StatusOr<double> EstimateKernel(const ir::Target& target, const te::Program& program) {
+  ABSL_ASSIGN_OR_RETURN(const Options options, ReadOptions(target));
+  if (!options.has_f64 && UsesType(program, DType::kF64)) {
+    return absl::UnimplementedError("it uses f64, which the device lacks");
+  }
+  constexpr double kOperationsPerByte = 10;
+  const Roofline roofline = {.operations_per_second = options.gflops * 1e9,
+                             .bytes_per_second = options.gflops * 1e9 / kOperationsPerByte,
+                             .launch_seconds = 10e-6};
+  return roofline.Seconds(program);
 }
 
 const TargetDef kTarget = {
@@ -84,6 +118,8 @@ const TargetDef kTarget = {
     .description = "OpenCL C for any device with OpenCL 1.2 or later.",
     .generate = Generate,
     .driver = "opencl",
+    .estimate_kernel = EstimateKernel,
+    .estimate_copy = BusCopySeconds,
 };
 
 }  // namespace

@@ -14,6 +14,7 @@
 #include "targets/cuda/library_calls.h"
 #include "targets/cuda/match.h"
 #include "targets/gpu/gpu.h"
+#include "targets/roofline/roofline.h"
 #include "targets/vendor/compile.h"
 
 namespace heddle::cuda {
@@ -83,12 +84,20 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
   return vendor::Compile(*nvrtc, gpu::GenerateSource(requests, options), arch, flags);
 }
 
+// A typical GPU of this kind. The figures are nominal, and the same for every architecture.
+absl::StatusOr<double> EstimateKernel(const ir::Target&, const te::Program& program) {
+  return Roofline{.operations_per_second = 15e12, .bytes_per_second = 800e9, .launch_seconds = 2e-6}
+      .Seconds(program);
+}
+
 const TargetDef kTarget = {
     .name = "cuda",
     .description = "Cubins for NVIDIA GPUs, with calls into cuBLASLt and cuDNN.",
     .generate = Generate,
     .driver = "cuda",
     .needs_arch = true,
+    .estimate_kernel = EstimateKernel,
+    .estimate_copy = BusCopySeconds,
 };
 
 }  // namespace

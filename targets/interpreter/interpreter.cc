@@ -8,6 +8,7 @@
 #include "ir/evaluate.h"
 #include "ir/expr_walk.h"
 #include "plugins/sdk.h"
+#include "targets/roofline/roofline.h"
 
 namespace heddle {
 namespace {
@@ -51,10 +52,17 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
   return generated;
 }
 
+absl::StatusOr<double> EstimateKernel(const ir::Target&, const te::Program& program) {
+  return Roofline{.operations_per_second = 50e6, .bytes_per_second = 1e9, .launch_seconds = 10e-6}
+      .Seconds(program);
+}
+
 const TargetDef kTarget = {
     .name = "interpreter",
     .description = "Evaluates tensor expressions on the CPU, without generating code.",
     .generate = Generate,
+    .has_all_types = true,
+    .estimate_kernel = EstimateKernel,
 };
 
 }  // namespace

@@ -87,12 +87,20 @@ class Arranger {
   absl::flat_hash_set<te::Tensor> rearranged_;
 };
 
+// Whether `node` is a lowered kernel of this target. If no device is planned, they all are.
+bool IsOwnKernel(const ir::Node& node) {
+  if (node.op != &ir::ops::kCompute) return false;
+  return std::ranges::all_of(node.results, [](const auto& result) {
+    return !result->device.target || result->device.target->kind == "llvm";
+  });
+}
+
 class LayoutChooser {
  public:
   void Run(ir::Block& block) {
     pinned_.insert(block.results.begin(), block.results.end());
     ir::Walk(block, [&](const ir::Node& node) {
-      if (node.op != &ir::ops::kCompute) pinned_.insert(node.operands.begin(), node.operands.end());
+      if (!IsOwnKernel(node)) pinned_.insert(node.operands.begin(), node.operands.end());
       for (const ir::Block& inner : node.blocks)
         pinned_.insert(inner.results.begin(), inner.results.end());
     });
@@ -104,7 +112,7 @@ class LayoutChooser {
  private:
   void Visit(ir::Block& block) {
     for (ir::Node& node : block.nodes) {
-      if (node.op == &ir::ops::kCompute) Arrange(node);
+      if (IsOwnKernel(node)) Arrange(node);
       if (node.op == &ir::ops::kFused) continue;
       for (ir::Block& inner : node.blocks) Visit(inner);
     }

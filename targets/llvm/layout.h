@@ -11,8 +11,8 @@ namespace heddle::cpu {
 //
 // A contraction with weights puts last the axis that its vectors run along, and whatever reads a
 // rearranged tensor follows it. That makes a convolutional network channels-last, with no rule for
-// any op and no transposing kernel. Only tensors that `compute` nodes alone read are changed, so
-// run this after lowering. Returns whether `module` changed.
+// any op and no transposing kernel. Only tensors that this target's `compute` nodes alone read are
+// changed, so run this after lowering. Returns whether `module` changed.
 absl::StatusOr<bool> ChooseLayouts(ir::Module& module);
 
 }  // namespace heddle::cpu

@@ -56,7 +56,7 @@ class MathTest : public testing::TestWithParam<const char*> {
     Compiled compiled =
         Compile(
             ir::ParseModule(absl::Substitute("func @f(%x: f32[n]) { %y = $0(%x) return %y }", op)),
-            kPlugins, {.target = ir::Target{"llvm", {{"cpu", GetParam()}}}})
+            kPlugins, {.targets = {ir::Target{"llvm", {{"cpu", GetParam()}}}}})
             .value();
     runtime::Context context(runtime::Executable::Load(std::move(compiled.program)).value(), 1);
     const Tensor y = context.Run({&x, 1}).value()[0];

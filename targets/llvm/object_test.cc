@@ -22,10 +22,10 @@ std::string DisassembleMatmul(std::string_view target) {
   const Compiled compiled =
       Compile(ir::ParseModule(
                   "func @f(%a: f32[64,64], %b: f32[64,64]) { %c = matmul(%a, %b) return %c }"),
-              PluginSet::Load().value(), {.target = ir::Target::Parse(target).value()})
+              PluginSet::Load().value(), {.targets = {ir::Target::Parse(target).value()}})
           .value();
   const std::string object = testing::TempDir() + "/kernels.so";
-  std::ofstream(object, std::ios::binary) << compiled.program.code.image;
+  std::ofstream(object, std::ios::binary) << compiled.program.code.at(0).image;
 
   // Bazel tells a test where the toolchain's nm is, but not its objdump.
   const auto objdump = std::filesystem::path(std::getenv("NM")).replace_filename("llvm-objdump");

@@ -1,5 +1,7 @@
 // The target that compiles kernels to native CPU code.
 
+#include <algorithm>
+
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
@@ -10,6 +12,7 @@
 #include "targets/llvm/link.h"
 #include "targets/llvm/object.h"
 #include "targets/llvm/schedule/schedule.h"
+#include "targets/roofline/roofline.h"
 
 namespace heddle::cpu {
 namespace {
@@ -40,10 +43,20 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
   return generated;
 }
 
+absl::StatusOr<double> EstimateKernel(const ir::Target&, const te::Program& program) {
+  // The program is taken to run on as many cores as the compiler has, which share their memory.
+  static const double kCores = runtime::AvailableCpus();
+  const Roofline roofline = {.operations_per_second = 60e9 * kCores,
+                             .bytes_per_second = std::min(15e9 * kCores, 100e9),
+                             .launch_seconds = 0.5e-6};
+  return roofline.Seconds(program);
+}
+
 const TargetDef kTarget = {
     .name = "llvm",
     .description = "Native code for x86-64 and AArch64 CPUs.",
     .generate = Generate,
+    .estimate_kernel = EstimateKernel,
 };
 
 const PassDef kLayoutPass = {

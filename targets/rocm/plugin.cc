@@ -8,6 +8,7 @@
 #include "plugins/sdk.h"
 #include "targets/gpu/gpu.h"
 #include "targets/rocm/api.h"
+#include "targets/roofline/roofline.h"
 #include "targets/vendor/compile.h"
 
 namespace heddle::rocm {
@@ -54,12 +55,20 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
   return vendor::Compile(*hiprtc, gpu::GenerateSource(requests, options), arch, flags);
 }
 
+// A typical GPU of this kind. The figures are nominal, and the same for every architecture.
+absl::StatusOr<double> EstimateKernel(const ir::Target&, const te::Program& program) {
+  return Roofline{.operations_per_second = 15e12, .bytes_per_second = 800e9, .launch_seconds = 3e-6}
+      .Seconds(program);
+}
+
 const TargetDef kTarget = {
     .name = "rocm",
     .description = "Code objects for AMD GPUs.",
     .generate = Generate,
     .driver = "rocm",
     .needs_arch = true,
+    .estimate_kernel = EstimateKernel,
+    .estimate_copy = BusCopySeconds,
 };
 
 }  // namespace
