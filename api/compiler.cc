@@ -1,45 +1,31 @@
 #include "api/compiler.h"
 
 #include <algorithm>
-#include <array>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "api/devices.h"
 #include "api/emit_program.h"
 #include "api/kernels.h"
-#include "api/place.h"
+#include "api/record.h"
+#include "api/setup.h"
 #include "glog/logging.h"
+#include "ir/lower.h"
+#include "ir/ops.h"
 #include "ir/verifier.h"
 
 namespace heddle {
 namespace {
 
-struct PhaseInfo {
-  Phase phase;
-  // What a model loses if no plugin has a pass for this phase. Empty if that is usual.
-  std::string_view loss;
-};
-
-// Every phase is an optimisation: without it, a model is slower and its results are the same.
-constexpr auto kPipeline = std::to_array<PhaseInfo>({
-    // First, while each node is still one op that rules can recognise.
-    {Phase::kSimplify, "simplification"},
-    {Phase::kFuse, "fusion"},
-    // A fused group stores nothing less until its tensors are inlined into one another.
-    {Phase::kLower, "inlining"},
-    // Last, since only now is it known which tensors are stored at all.
-    {Phase::kLayout, ""},
-});
-
 // The passes of one phase, each after those that it must follow.
 absl::StatusOr<std::vector<const PassDef*>> OrderPasses(const PluginSet& plugins, Phase phase,
-                                                        const ir::Target& target) {
+                                                        std::span<const ir::Target> targets) {
   std::vector<const PassDef*> waiting = plugins.passes();
   std::erase_if(waiting, [&](const PassDef* pass) {
-    return pass->phase != phase || (!pass->target.empty() && pass->target != target.kind);
+    return pass->phase != phase ||
+           (!pass->target.empty() &&
+            std::ranges::count(targets, pass->target, &ir::Target::kind) == 0);
   });
   const auto is_waiting = [&](const std::string& name) {
     return std::ranges::any_of(waiting, [&](const PassDef* pass) { return name == pass->name; });
@@ -59,20 +45,13 @@ absl::StatusOr<std::vector<const PassDef*>> OrderPasses(const PluginSet& plugins
   return order;
 }
 
-absl::StatusOr<ir::Target> ChooseTarget(const PluginSet& plugins, const CompileOptions& options,
-                                        std::vector<std::string>& warnings) {
-  ir::Target target = options.target.value_or(ir::Target{"llvm"});
-  if (plugins.FindTarget(target.kind)) return target;
-  if (!options.target && plugins.FindTarget("interpreter")) {
-    warnings.emplace_back(
-        "the LLVM plugin is missing, so the model is interpreted, which is very slow");
-    return ir::Target{"interpreter"};
-  }
-  std::vector<std::string_view> known;
-  for (const TargetDef* def : plugins.targets()) known.emplace_back(def->name);
-  return absl::NotFoundError(
-      absl::StrCat("no plugin provides the target \"", target.kind,
-                   "\". The targets are: ", known.empty() ? "none" : absl::StrJoin(known, ", ")));
+// Whether each kernel has its target, and no annotation is left to solve.
+bool IsPlanned(const ir::Block& block) {
+  return std::ranges::all_of(block.nodes, [](const ir::Node& node) {
+    if (ir::IsLowerable(node))
+      return node.results.empty() || node.result()->device.target.has_value();
+    return node.op != &ir::ops::kOnDevice && std::ranges::all_of(node.blocks, IsPlanned);
+  });
 }
 
 // Logs how long each step took, under --verbose.
@@ -88,53 +67,109 @@ class Stopwatch {
   absl::Time last_ = absl::Now();
 };
 
-}  // namespace
+class Pipeline {
+ public:
+  Pipeline(ir::Module& module, const PluginSet& plugins, const CompileOptions& options,
+           Setup& setup)
+      : module_(module), plugins_(plugins), options_(options), setup_(setup) {}
 
-absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
-                                 const CompileOptions& options) {
-  if (module.functions.empty()) return absl::InvalidArgumentError("the module has no function");
-  Compiled compiled;
-  Stopwatch stopwatch;
-  ABSL_ASSIGN_OR_RETURN(ir::Target target, ChooseTarget(plugins, options, compiled.warnings));
-  const TargetDef& backend = *plugins.FindTarget(target.kind);
-  std::optional<ir::VirtualDevice> device;
-  if (!backend.driver.empty()) {
-    ABSL_ASSIGN_OR_RETURN(device, ChooseDevice(backend, plugins, target));
+  absl::Status Run() {
+    // First, while each node is still one op that rules can recognise.
+    ABSL_RETURN_IF_ERROR(Optimize(Phase::kSimplify, "simplification"));
+    if (!options_.gradients.wrt.empty()) {
+      ABSL_RETURN_IF_ERROR(Differentiate());
+      ABSL_RETURN_IF_ERROR(Optimize(Phase::kSimplify));
+    }
+    ABSL_RETURN_IF_ERROR(Optimize(Phase::kExpand));
+    // Ahead of fusion, since a kernel cannot span devices.
+    if (setup_.needs_planning) ABSL_RETURN_IF_ERROR(Plan());
+    ABSL_RETURN_IF_ERROR(Optimize(Phase::kFuse, "fusion"));
+    // A fused group stores nothing less until its tensors are inlined into one another.
+    ABSL_RETURN_IF_ERROR(Optimize(Phase::kLower, "inlining"));
+    // Last, since only now is it known which tensors are stored at all.
+    return Optimize(Phase::kLayout);
   }
-  VLOG(1) << "compiling for " << target.ToString();
 
-  PassContext context;
-  for (const auto& [phase, loss] : kPipeline) {
-    if (!options.optimize) break;
-    ABSL_ASSIGN_OR_RETURN(const std::vector<const PassDef*> passes,
-                          OrderPasses(plugins, phase, target));
-    if (passes.empty() && !loss.empty()) {
-      compiled.warnings.push_back(
+ private:
+  // Runs a phase without which a model is slower and its results are the same. `loss` is what to
+  // warn of if no plugin has a pass for it.
+  absl::Status Optimize(Phase phase, std::string_view loss = "") {
+    if (!options_.optimize) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(const bool provided, RunPhase(phase));
+    if (!provided && !loss.empty()) {
+      setup_.context.warnings.push_back(
           absl::StrCat("no plugin provides ", loss, ", so the model runs slower"));
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status Differentiate() {
+    ABSL_ASSIGN_OR_RETURN(const bool provided, RunPhase(Phase::kDifferentiate));
+    if (provided) return absl::OkStatus();
+    return absl::FailedPreconditionError("no plugin provides differentiation, which --wrt needs");
+  }
+
+  absl::Status Plan() {
+    ABSL_RETURN_IF_ERROR(RunPhase(Phase::kPlan).status());
+    if (std::ranges::all_of(module_.functions, IsPlanned, &ir::Function::body)) {
+      return absl::OkStatus();
+    }
+    return absl::FailedPreconditionError(
+        "no plugin provides device planning, so a model can run only on the CPU, with no devices "
+        "or annotations in it");
+  }
+
+  // Returns whether the phase has any pass.
+  absl::StatusOr<bool> RunPhase(Phase phase) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<const PassDef*> passes,
+                          OrderPasses(plugins_, phase, setup_.config->targets()));
     for (const PassDef* pass : passes) {
-      ABSL_RETURN_IF_ERROR(pass->Run(module, context).status());
-      if (const absl::Status valid = options.verify ? ir::Verify(module) : absl::OkStatus();
+      Stopwatch stopwatch;
+      ABSL_RETURN_IF_ERROR(pass->Run(module_, setup_.context).status());
+      if (const absl::Status valid = options_.verify ? ir::Verify(module_) : absl::OkStatus();
           !valid.ok()) {
         return absl::InternalError(
             absl::StrCat("the pass \"", pass->name, "\" left invalid IR: ", valid.message()));
       }
       stopwatch.Lap(pass->name);
     }
+    return !passes.empty();
   }
 
-  // After the passes, since only the values that are still stored need a place.
-  if (device) ABSL_RETURN_IF_ERROR(PlaceOnDevice(module, *device));
+  ir::Module& module_;
+  const PluginSet& plugins_;
+  const CompileOptions& options_;
+  Setup& setup_;
+};
 
-  const ir::Function& entry = module.functions.front();
-  ABSL_ASSIGN_OR_RETURN(const Kernels kernels, CollectKernels(entry));
-  ABSL_ASSIGN_OR_RETURN(GeneratedCode generated,
-                        backend.generate(target, kernels.requests, options.threads));
-  stopwatch.Lap(absl::StrCat("generating ", kernels.requests.size(), " kernels for ",
-                             kernels.uses.size(), " nodes"));
-  ABSL_ASSIGN_OR_RETURN(compiled.program,
-                        EmitProgram(entry, kernels, std::move(generated), device, options.threads));
+}  // namespace
+
+absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
+                                 const CompileOptions& options,
+                                 std::span<const std::string> source_nodes) {
+  if (module.functions.empty()) return absl::InvalidArgumentError("the module has no function");
+  ABSL_ASSIGN_OR_RETURN(Setup setup, SetUp(module, plugins, options, source_nodes));
+  if (const ir::VirtualDevice& host = setup.config->host(); host.type != ir::kCpuType) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the runtime's host is the CPU, so it cannot be ", ir::ToString(host)));
+  }
+  ABSL_RETURN_IF_ERROR(Pipeline(module, plugins, options, setup).Run());
+
+  Stopwatch stopwatch;
+  ABSL_ASSIGN_OR_RETURN(
+      const Kernels kernels,
+      CompileKernels(module, *setup.config->FindTarget(ir::kCpuType), plugins, options.threads));
+  stopwatch.Lap(absl::StrCat("generating kernels for ", kernels.uses.size(), " nodes"));
+  ABSL_ASSIGN_OR_RETURN(Emitted emitted, EmitProgram(module, kernels, options.threads));
   stopwatch.Lap("packing weights");
+
+  PassContext& context = setup.context;
+  Compiled compiled = {std::move(emitted.program), std::move(context.warnings)};
+  if (options.keep_record) {
+    compiled.record = std::make_shared<const CompilationRecord>(CompilationRecord{
+        std::move(module), std::move(emitted.launches), std::move(setup.source_nodes),
+        std::move(context.devices), std::move(context.decisions)});
+  }
   return compiled;
 }
 

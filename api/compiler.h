@@ -1,8 +1,8 @@
 #pragma once
 
-#include <filesystem>
-#include <map>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,23 +14,49 @@
 
 namespace heddle {
 
+// Runs the source nodes whose names match `glob` on `device`, which has a type and perhaps an
+// ordinal.
+struct Pin {
+  std::string glob;
+  ir::VirtualDevice device;
+};
+
 struct CompileOptions {
-  // The default is LLVM for this CPU, or the interpreter if that plugin is absent.
-  std::optional<ir::Target> target;
+  // One per type of device. The default is LLVM for this CPU, or the interpreter if that plugin is
+  // absent.
+  std::vector<ir::Target> targets;
+  std::optional<ir::Target> host;
+  std::optional<std::string> default_device;  // A type of device.
+  std::vector<Pin> pins;                      // The last that matches a node counts.
+  Placement placement = Placement::kDefaultDevice;
+  GradientRequest gradients;
   int threads = 1;  // For compiling. A program runs on any number.
   // Runs the verifier after every pass.
   bool verify = false;
-  // If false, no pass runs, so each node is a kernel of its own. Tests use that as a reference.
+  // If false, only the passes that the result depends on run, so each node is a kernel of its own.
+  // Tests use that as a reference.
   bool optimize = true;
+  bool keep_record = false;  // Fills in Compiled::record.
+
+  // Whether any of these chooses what the program computes, or where.
+  bool shapes_the_program() const {
+    return !targets.empty() || host || default_device || !pins.empty() ||
+           placement != Placement::kDefaultDevice || !gradients.wrt.empty();
+  }
 };
+
+struct CompilationRecord;
 
 struct Compiled {
   runtime::Program program;
   std::vector<std::string> warnings;  // For the user: what was missing, and what that costs.
+  std::shared_ptr<const CompilationRecord> record;
 };
 
-// Runs the pipeline: each phase's passes, then code generation.
+// Runs the pipeline: each phase's passes, then code generation. `source_nodes` are what the
+// importer reported (ImportOptions). If there are none, they are the sources of the module's nodes.
 absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
-                                 const CompileOptions& options);
+                                 const CompileOptions& options,
+                                 std::span<const std::string> source_nodes = {});
 
 }  // namespace heddle

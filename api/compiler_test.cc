@@ -28,7 +28,7 @@ int64_t CountLaunches(const runtime::Program& program) {
 }
 
 TEST(CompileTest, OrdersPassesByPhaseAndThenByWhatTheyFollow) {
-  const auto compiled = WithTestPasses(kIdentity, {.target = ir::Target{"interpreter"}});
+  const auto compiled = WithTestPasses(kIdentity, {.targets = {ir::Target{"interpreter"}}});
   EXPECT_EQ(compiled.value().program.outputs[0].name, "ran_abcd");
 }
 
@@ -38,14 +38,14 @@ TEST(CompileTest, RunsNoPassUnlessOptimizing) {
 }
 
 TEST(CompileTest, RejectsPassesThatCannotBeOrdered) {
-  EXPECT_EQ(WithTestPasses(kIdentity, {.target = ir::Target{"llvm"}}).status().message(),
+  EXPECT_EQ(WithTestPasses(kIdentity, {.targets = {ir::Target{"llvm"}}}).status().message(),
             R"(the pass "cycle" waits on passes that must each follow another)");
 }
 
 TEST(CompileTest, NamesThePassThatLeftInvalidIr) {
   const absl::Status status =
       WithTestPasses("func @breakable(%x: f32[2]) { %y = exp(%x) return %y }",
-                     {.target = ir::Target{"interpreter"}, .verify = true})
+                     {.targets = {ir::Target{"interpreter"}}, .verify = true})
           .status();
   EXPECT_TRUE(status.message().starts_with(R"(the pass "break" left invalid IR: )")) << status;
 }
@@ -75,7 +75,7 @@ TEST(CompileTest, TheOutputIsTheSameOnAnyNumberOfThreads) {
     })";
   const auto contents = [&](int threads) {
     const runtime::Program program = ProgramOf(kText, {.threads = threads});
-    std::string bytes = program.code.image;
+    std::string bytes = program.code.at(0).image;
     for (const auto& [storage, size] : program.constants) {
       bytes.append(reinterpret_cast<const char*>(storage.get()), size);
     }

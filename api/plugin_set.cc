@@ -32,6 +32,18 @@ const Def* FindIf(const std::vector<const Def*>& defs, Predicate matches) {
   return it == defs.end() ? nullptr : *it;
 }
 
+template <typename Def>
+const Def* FindEntry(std::span<const LoadedPlugin> plugins, HeddleEntryKind kind,
+                     std::string_view name) {
+  for (const LoadedPlugin& plugin : plugins) {
+    for (const HeddlePluginEntry& entry : plugin.entries) {
+      if (entry.kind == kind && entry.name == name)
+        return static_cast<const Def*>(entry.definition);
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 absl::StatusOr<PluginSet> PluginSet::Load(std::span<const std::string> folders) {
@@ -76,13 +88,11 @@ const TargetDef* PluginSet::FindTarget(std::string_view name) const {
 }
 
 const HeddleDriver* PluginSet::FindDriver(std::string_view name) const {
-  for (const LoadedPlugin& plugin : plugins_) {
-    for (const HeddlePluginEntry& entry : plugin.entries) {
-      if (entry.kind != kHeddleEntryDriver || entry.name != name) continue;
-      return static_cast<const HeddleDriver*>(entry.definition);
-    }
-  }
-  return nullptr;
+  return FindEntry<HeddleDriver>(plugins_, kHeddleEntryDriver, name);
+}
+
+const HeddleHostFunction* PluginSet::FindHostFunction(std::string_view name) const {
+  return FindEntry<HeddleHostFunction>(plugins_, kHeddleEntryHostFunction, name);
 }
 
 const ImporterDef* PluginSet::FindModelImporter(std::string_view extension) const {

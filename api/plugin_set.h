@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "ir/op.h"
 #include "plugins/driver.h"
+#include "plugins/host_function.h"
 #include "plugins/loader.h"
 #include "plugins/sdk.h"
 
@@ -37,6 +38,7 @@ class PluginSet {
   const PassDef* FindPass(std::string_view name) const;
   const TargetDef* FindTarget(std::string_view name) const;
   const HeddleDriver* FindDriver(std::string_view name) const;
+  const HeddleHostFunction* FindHostFunction(std::string_view name) const;
   const ImporterDef* FindModelImporter(std::string_view extension) const;
   const ImporterDef* FindTensorImporter(std::string_view extension) const;
 
