@@ -275,6 +275,35 @@ TEST_F(CliDeviceTest, TheDeviceSuppliesTheArchitecture) {
   ExpectFailure("run neg.hir --target pretend:device=first", {"\"device\"", "\"first\""});
 }
 
+TEST_F(CliDeviceTest, SplitsAModelAndExplainsIt) {
+  Write("twice.hir", R"(
+    func @main(%x: f32[n,2]) { %y = neg(%x) from "first"  %z = neg(%y) from "second" return %z })");
+  const std::string split = "twice.hir --target pretend --place 'f*t=cpu' ";
+  EXPECT_THAT(Succeed("explain " + split + "--input x=x.npy"),
+              AllOf(ContainsRegex("first +cpu:0 +pinned"), ContainsRegex("cpu:0 +pretend:0 +8 B")));
+  EXPECT_THAT(Succeed("bench " + split + "--input x=x.npy --json"),
+              AllOf(HasSubstr("\"copies\": 1,"), HasSubstr("\"copied_bytes\": 8")));
+  Succeed("compile " + split + "-o split.heddle");
+  EXPECT_THAT(Succeed("explain split.heddle --input x=x.npy --profile --json --html page.html"),
+              AllOf(HasSubstr("\"to\": \"pretend:0\""), HasSubstr("\"ms\": ")));
+  EXPECT_TRUE(fs::exists(Path("page.html")));
+  ExpectFailure("explain split.heddle --place 'first=cpu'", {"settled"});
+  ExpectFailure("explain twice.hir --html twice.hir", {"replace the model"});
+  EXPECT_EQ(Heddle("explain twice.hir --place first=cpu:x").status, 2);
+}
+
+TEST_F(CliDeviceTest, PlacingByCostAsksTheDriverForItsDevicesAndTheirMemory) {
+  ExpectFailure("explain neg.hir --target pretend --placement auto --dim n=2000000",
+                {"does not fit", "pretend:1 needs ", "and has 8.0 MiB"});
+}
+
+TEST_F(CliDeviceTest, OnlyDevicesNeedThePlanner) {
+  fs::remove(Path("install/heddle_plugins/libdevice_planning.so"));
+  ExpectFailure("run neg.hir --input x=x.npy --target pretend", {"device planning"});
+  fs::remove(Path("install/heddle_plugins/libplacement.so"));
+  EXPECT_THAT(Succeed("run neg.hir --input x=x.npy"), HasSubstr("{-1.5, 3}"));
+}
+
 TEST_F(CliDeviceTest, CompilingNeedsNoDriverAndRunningNothingElse) {
   fs::remove(Path("install/heddle_plugins/libpretend_driver.so"));
   ExpectFailure("compile neg.hir --target pretend -o out.heddle", {"driver", "pretend:arch="});

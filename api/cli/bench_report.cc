@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "nlohmann/json.hpp"
+#include "runtime/byte_count.h"
 
 namespace heddle::cli {
 namespace {
@@ -48,6 +49,10 @@ std::string ToText(const BenchReport& report) {
   absl::StrAppendFormat(&out, "median    %.3f ms (min %.3f, max %.3f; runs: %d, threads: %d)\n",
                         Median(report.run_ms), report.run_ms.front(), report.run_ms.back(),
                         report.run_ms.size(), report.threads);
+  if (report.copied.copies > 0) {
+    absl::StrAppendFormat(&out, "copies    %d between nodes, of %s in all\n", report.copied.copies,
+                          FormatBytes(report.copied.bytes));
+  }
   absl::StrAppendFormat(&out, "compile   %.0f ms\n", report.compile_ms);
   absl::StrAppendFormat(&out, "peak RSS  %.0f MB\n", report.peak_rss_mb);
   return out;
@@ -56,10 +61,11 @@ std::string ToText(const BenchReport& report) {
 std::string ToJson(const BenchReport& report) {
   using Json = nlohmann::ordered_json;
   Json json = {
-      {"median_ms", Median(report.run_ms)}, {"min_ms", report.run_ms.front()},
-      {"max_ms", report.run_ms.back()},     {"compile_ms", report.compile_ms},
-      {"peak_rss_mb", report.peak_rss_mb},  {"runs", report.run_ms.size()},
-      {"threads", report.threads},
+      {"median_ms", Median(report.run_ms)},  {"min_ms", report.run_ms.front()},
+      {"max_ms", report.run_ms.back()},      {"compile_ms", report.compile_ms},
+      {"peak_rss_mb", report.peak_rss_mb},   {"runs", report.run_ms.size()},
+      {"threads", report.threads},           {"copies", report.copied.copies},
+      {"copied_bytes", report.copied.bytes},
   };
   if (report.profile) {
     Json& rows = json["profile"] = Json::array();

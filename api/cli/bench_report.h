@@ -12,7 +12,8 @@ struct BenchReport {
   int threads = 1;
   double compile_ms = 0;
   double peak_rss_mb = 0;
-  std::vector<double> run_ms;  // Sorted, and not empty.
+  std::vector<double> run_ms;      // Sorted, and not empty.
+  runtime::Traffic::Total copied;  // Between nodes, in one run.
   // Totals over as many further runs, if they were asked for.
   std::optional<std::vector<runtime::LaunchProfile>> profile;
 };

@@ -40,6 +40,15 @@ struct BenchArgs {
 };
 absl::Status BenchCommand(Session& session, const BenchArgs& args);
 
+struct ExplainArgs {
+  std::string model;
+  std::vector<InputFile> inputs;
+  bool json = false;
+  std::string html;  // Empty to write no page.
+  bool profile = false;
+};
+absl::Status ExplainCommand(Session& session, const ExplainArgs& args);
+
 struct OptArgs {
   std::string model;
   std::vector<std::string> passes;

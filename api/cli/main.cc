@@ -32,6 +32,7 @@ struct Args {
   RunArgs run;
   CheckArgs check;
   BenchArgs bench;
+  ExplainArgs explain;
   OptArgs opt;
 };
 
@@ -70,7 +71,68 @@ void AddPluginOptions(CLI::App& command, Args& args) {
   command.add_flag("--verbose", args.verbose, "Logs the compiler's choices");
 }
 
-void AddImportOptions(CLI::App& command, Args& args) {
+ir::Target ParseTarget(const std::string& option, const std::string& text) {
+  absl::StatusOr<ir::Target> target = ir::Target::Parse(text);
+  if (!target.ok()) throw CLI::ValidationError(option, std::string(target.status().message()));
+  return *std::move(target);
+}
+
+Pin ParsePin(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  const std::string device = equals == std::string::npos ? "" : text.substr(equals + 1);
+  const size_t colon = device.find(':');
+  Pin pin = {text.substr(0, equals), {.type = device.substr(0, colon)}};
+  if (pin.glob.empty() || pin.device.type->empty() ||
+      (colon != std::string::npos &&
+       (!absl::SimpleAtoi(device.substr(colon + 1), &pin.device.ordinal.emplace()) ||
+        pin.device.ordinal < 0))) {
+    throw CLI::ValidationError("--place " + text, "write GLOB=TYPE or GLOB=TYPE:ORDINAL");
+  }
+  return pin;
+}
+
+void AddPlacementOptions(CLI::App& command, CompileOptions& options) {
+  AddRepeatable(command, "--target", "One per type of device. The default is llvm for this CPU",
+                [&options](const std::string& text) {
+                  options.targets.push_back(ParseTarget("--target", text));
+                })
+      ->type_name("KIND[:KEY=VALUE,...]");
+  command
+      .add_option_function<std::string>(
+          "--host",
+          [&options](const std::string& text) { options.host = ParseTarget("--host", text); },
+          "The target of the code that steers the devices")
+      ->type_name("TARGET");
+  command.add_option("--default-device", options.default_device, "Where unpinned nodes run")
+      ->type_name("TYPE");
+  AddRepeatable(command, "--place", "Runs the nodes whose names match on this device",
+                [&options](const std::string& text) { options.pins.push_back(ParsePin(text)); })
+      ->type_name("GLOB=TYPE[:ORDINAL]");
+  const auto take_mode = [&options](const std::string& mode) {
+    options.placement = mode == "auto" ? Placement::kAuto : Placement::kDefaultDevice;
+  };
+  command
+      .add_option_function<std::string>("--placement", take_mode,
+                                        "auto places the unpinned nodes by cost")
+      ->check(CLI::IsMember({"auto", "default"}))
+      ->type_name("");
+}
+
+void AddGradientOptions(CLI::App& command, GradientRequest& request) {
+  CLI::Option* wrt =
+      AddRepeatable(command, "--wrt", "Also computes the gradient by this input or initializer",
+                    [&request](const std::string& name) { request.wrt.push_back(name); })
+          ->type_name("NAME");
+  AddRepeatable(command, "--of", "Differentiates this output. The default is every float output",
+                [&request](const std::string& name) { request.of.push_back(name); })
+      ->type_name("NAME")
+      ->needs(wrt);
+}
+
+// The options that say what to make of a model.
+void AddModelOptions(CLI::App& command, Args& args) {
+  AddPlacementOptions(command, args.session.compile);
+  AddGradientOptions(command, args.session.compile.gradients);
   const auto take = [&args](const std::string& text) {
     const size_t equals = text.rfind('=');
     int64_t value = 0;
@@ -87,21 +149,12 @@ void AddImportOptions(CLI::App& command, Args& args) {
 }
 
 void AddCompileOptions(CLI::App& command, Args& args) {
-  const auto take = [&args](const std::string& text) {
-    absl::StatusOr<ir::Target> target = ir::Target::Parse(text);
-    if (!target.ok()) {
-      throw CLI::ValidationError("--target", std::string(target.status().message()));
-    }
-    args.session.compile.target = *std::move(target);
-  };
-  command.add_option_function<std::string>("--target", take, "The default is llvm for this CPU")
-      ->type_name("KIND[:KEY=VALUE,...]");
   command
       .add_option("--threads", args.session.compile.threads,
                   "The default is the CPUs that the process may use")
       ->check(CLI::Range(1, kMaxThreads).description(""))
       ->type_name("N");
-  AddImportOptions(command, args);
+  AddModelOptions(command, args);
 }
 
 void AddTolerance(CLI::App& command, const std::string& name, double& value,
@@ -149,12 +202,23 @@ void DefineCommands(CLI::App& app, Args& args) {
   bench.add_flag("--profile", args.bench.profile, "Adds the time and GFLOP/s of each kernel");
   AddCompileOptions(bench, args);
 
+  CLI::App& explain = *app.add_subcommand("explain", "Shows where each node runs, and why");
+  AddModel(explain, args.explain.model);
+  AddInputs(explain, args.explain.inputs);
+  explain.add_flag("--json", args.explain.json, "Prints JSON");
+  explain.add_option("--html", args.explain.html, "Writes a page that draws the graph")
+      ->type_name("FILE");
+  explain.add_flag("--profile", args.explain.profile,
+                   "Runs the model, and adds each kernel's time");
+  AddCompileOptions(explain, args);
+  explain.callback([&args] { args.session.compile.keep_record = true; });
+
   CLI::App& opt = *app.add_subcommand("opt", "Runs passes and prints the text IR");
   opt.add_option("FILE", args.opt.model, "An .onnx or .hir file, or a test folder")
       ->required()
       ->type_name("");
   opt.add_option("--pass", args.opt.passes, "Passes to run, in order")->type_name("NAME");
-  AddImportOptions(opt, args);
+  AddModelOptions(opt, args);
 
   AddPluginOptions(*app.add_subcommand("plugins", "Lists the plugins and their entries"), args);
 }
@@ -165,6 +229,7 @@ absl::Status Dispatch(const CLI::App& app, const Args& args) {
   if (app.got_subcommand("run")) return RunCommand(session, args.run);
   if (app.got_subcommand("check")) return CheckCommand(session, args.check);
   if (app.got_subcommand("bench")) return BenchCommand(session, args.bench);
+  if (app.got_subcommand("explain")) return ExplainCommand(session, args.explain);
   if (app.got_subcommand("opt")) return OptCommand(session, args.opt);
   return PluginsCommand(session);
 }

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "api/cli/commands.h"
 #include "api/cli/progress.h"
+#include "api/setup.h"
 #include "glog/logging.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
@@ -20,8 +21,7 @@ absl::StatusOr<const PassDef*> FindPass(const PluginSet& plugins, const std::str
                                           "\". The passes are: ", known.empty() ? "none" : known));
 }
 
-absl::Status RunPass(const PassDef& pass, ir::Module& module) {
-  PassContext context;
+absl::Status RunPass(const PassDef& pass, ir::Module& module, PassContext& context) {
   const absl::StatusOr<bool> changed = pass.Run(module, context);
   if (!changed.ok()) {
     return {changed.status().code(),
@@ -41,9 +41,15 @@ absl::StatusOr<std::string> Optimize(Session& session, const OptArgs& args) {
     ABSL_ASSIGN_OR_RETURN(passes.emplace_back(), FindPass(*plugins, name));
   }
   const ProgressLine progress("Optimising " + args.model);
-  ABSL_ASSIGN_OR_RETURN(ir::Module module,
-                        LoadModule(args.model, *plugins, session.options().fixed_dims));
-  for (const PassDef* pass : passes) ABSL_RETURN_IF_ERROR(RunPass(*pass, module));
+  const std::vector<std::string>& wrt = session.options().compile.gradients.wrt;
+  std::vector<std::string> source_nodes;
+  const ImportOptions options = {.fixed_dims = session.options().fixed_dims,
+                                 .replaceable = {wrt.begin(), wrt.end()},
+                                 .source_nodes = &source_nodes};
+  ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(args.model, *plugins, options));
+  ABSL_ASSIGN_OR_RETURN(Setup setup,
+                        SetUp(module, *plugins, session.options().compile, source_nodes));
+  for (const PassDef* pass : passes) ABSL_RETURN_IF_ERROR(RunPass(*pass, module, setup.context));
   return ir::Print(module);
 }
 

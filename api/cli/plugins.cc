@@ -12,7 +12,7 @@
 namespace heddle::cli {
 namespace {
 
-constexpr int kDescriptionColumn = 30;
+constexpr int kDescriptionColumn = 35;
 
 // One line for each device.
 absl::StatusOr<std::string> ListDevices(const HeddlePluginEntry& entry) {
@@ -63,7 +63,7 @@ absl::Status PluginsCommand(Session& session) {
   for (const LoadedPlugin& plugin : set.plugins()) {
     std::cout << plugin.name << " (" << plugin.file << ")\n";
     for (const HeddlePluginEntry& entry : plugin.entries) {
-      std::cout << absl::StrFormat("  %-8s  %-16s  %s\n", EntryKindName(entry.kind), entry.name,
+      std::cout << absl::StrFormat("  %-13s  %-16s  %s\n", EntryKindName(entry.kind), entry.name,
                                    Description(entry));
     }
   }

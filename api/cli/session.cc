@@ -1,14 +1,14 @@
 #include "api/cli/session.h"
 
-#include <algorithm>
+#include <filesystem>
 #include <iostream>
+#include <system_error>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "api/cli/progress.h"
 #include "api/devices.h"
-#include "api/test_folder.h"
 #include "runtime/executable.h"
 
 namespace heddle::cli {
@@ -16,21 +16,29 @@ namespace heddle::cli {
 Session::Session(SessionOptions options)
     : options_(std::move(options)), plugins_(options_.plugin_path) {}
 
-absl::StatusOr<runtime::Program> Session::Load(const std::string& model) {
+absl::StatusOr<Compiled> Session::Load(const std::string& model,
+                                       const std::set<std::string>& replaceable) {
   ABSL_ASSIGN_OR_RETURN(Compiled compiled, WithProgress("Compiling " + model, [&] {
-                          return LoadModel(model, plugins_, options_.fixed_dims, options_.compile);
+                          return LoadModel(model, plugins_, {options_.fixed_dims, replaceable},
+                                           options_.compile);
                         }));
   for (const std::string& warning : compiled.warnings) {
     if (warned_.insert(warning).second) std::cerr << "heddle: warning: " << warning << "\n";
   }
-  return std::move(compiled.program);
+  return compiled;
 }
 
-absl::StatusOr<runtime::Context> Session::Prepare(const std::string& model) {
-  ABSL_ASSIGN_OR_RETURN(runtime::Program program, Load(model));
-  // A program for the host alone needs no plugins.
+absl::StatusOr<runtime::Context> Session::Prepare(const std::string& model,
+                                                  const std::set<std::string>& replaceable) {
+  ABSL_ASSIGN_OR_RETURN(Compiled compiled, Load(model, replaceable));
+  return Start(std::move(compiled.program), model);
+}
+
+absl::StatusOr<runtime::Context> Session::Start(runtime::Program program,
+                                                const std::string& model) {
+  // A program that has only kernels for the host needs no plugins.
   const PluginSet* plugins = nullptr;
-  if (!program.devices.empty()) {
+  if (!program.devices.empty() || !program.host_functions.empty()) {
     ABSL_ASSIGN_OR_RETURN(plugins, plugins_.Get());
   }
   auto executable = plugins ? LoadExecutable(std::move(program), *plugins)
@@ -42,34 +50,12 @@ absl::StatusOr<runtime::Context> Session::Prepare(const std::string& model) {
   return runtime::Context(*std::move(executable), options_.compile.threads);
 }
 
-absl::StatusOr<std::vector<runtime::NamedTensor>> Session::ReadInputs(
-    std::span<const InputFile> files) {
-  std::vector<runtime::NamedTensor> inputs;
-  for (const InputFile& file : files) {
-    ABSL_ASSIGN_OR_RETURN(Tensor tensor, LoadTensor(file.path, plugins_));
-    inputs.push_back({file.name, std::move(tensor)});
-  }
-  return inputs;
-}
-
-absl::Status Session::AddFolderInputs(const std::string& model,
-                                      std::span<const runtime::Port> ports,
-                                      std::vector<runtime::NamedTensor>& inputs) {
-  if (!IsFolder(model)) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> data_sets, FindDataSets(model));
-  if (data_sets.empty()) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> files,
-                        FindTensors(data_sets[0], "input", ports));
-  for (size_t i = 0; i < ports.size(); ++i) {
-    if (IsGiven(ports[i], inputs)) continue;
-    ABSL_ASSIGN_OR_RETURN(Tensor tensor, LoadTensor(files[i], plugins_));
-    inputs.push_back({ports[i].name, std::move(tensor)});
+absl::Status CheckSparesModel(const std::string& output, const std::string& model) {
+  if (std::error_code error; std::filesystem::equivalent(model, output, error)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(output, ": the output would replace the model. Choose another name."));
   }
   return absl::OkStatus();
-}
-
-bool IsGiven(const runtime::Port& port, std::span<const runtime::NamedTensor> inputs) {
-  return std::ranges::find(inputs, port.name, &runtime::NamedTensor::name) != inputs.end();
 }
 
 }  // namespace heddle::cli

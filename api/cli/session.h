@@ -1,7 +1,6 @@
 #pragma once
 
 #include <set>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -10,7 +9,6 @@
 #include "api/model.h"
 #include "api/plugin_set.h"
 #include "runtime/context.h"
-#include "runtime/inputs.h"
 #include "runtime/program.h"
 
 namespace heddle::cli {
@@ -36,14 +34,14 @@ class Session {
   LazyPlugins& plugins() { return plugins_; }
 
   // Compiles or reads a model, and prints the warnings that the user has not yet seen.
-  absl::StatusOr<runtime::Program> Load(const std::string& model);
-  // The same, ready to run.
-  absl::StatusOr<runtime::Context> Prepare(const std::string& model);
-
-  absl::StatusOr<std::vector<runtime::NamedTensor>> ReadInputs(std::span<const InputFile> files);
-  // If `model` is a test folder, adds those of its first data set's inputs that are not yet given.
-  absl::Status AddFolderInputs(const std::string& model, std::span<const runtime::Port> ports,
-                               std::vector<runtime::NamedTensor>& inputs);
+  // `replaceable` names weights that a context may replace.
+  absl::StatusOr<Compiled> Load(const std::string& model,
+                                const std::set<std::string>& replaceable = {});
+  // Makes the program of `model` ready to run.
+  absl::StatusOr<runtime::Context> Start(runtime::Program program, const std::string& model);
+  // Both of those.
+  absl::StatusOr<runtime::Context> Prepare(const std::string& model,
+                                           const std::set<std::string>& replaceable = {});
 
  private:
   SessionOptions options_;
@@ -51,6 +49,7 @@ class Session {
   std::set<std::string> warned_;
 };
 
-bool IsGiven(const runtime::Port& port, std::span<const runtime::NamedTensor> inputs);
+// Fails if writing the file `output` would replace `model`.
+absl::Status CheckSparesModel(const std::string& output, const std::string& model);
 
 }  // namespace heddle::cli

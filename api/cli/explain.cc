@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <iostream>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "api/cli/commands.h"
+#include "api/cli/inputs.h"
+#include "api/cli/progress.h"
+#include "api/explain/render.h"
+#include "api/test_folder.h"
+#include "runtime/file.h"
+#include "runtime/value_ports.h"
+
+namespace heddle::cli {
+namespace {
+
+constexpr int kProfiledRuns = 10;
+
+// The inputs are read for their shapes alone, so they need not all be given.
+absl::StatusOr<explain::Dimensions> ReadDimensions(Session& session, const ExplainArgs& args,
+                                                   const runtime::Program& program) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<runtime::ValuePorts> inputs, GroupPorts(program.inputs));
+  std::vector<std::string> files(inputs.size());
+  ABSL_ASSIGN_OR_RETURN(const std::string data_set, FirstDataSet(args.model));
+  if (!data_set.empty()) {
+    ABSL_ASSIGN_OR_RETURN(files, FindValues(data_set, "input", inputs, /*required=*/0));
+  }
+  for (const auto& [name, path] : args.inputs) {
+    const auto input = std::ranges::find(inputs, name, &runtime::ValuePorts::name);
+    if (input == inputs.end()) {
+      return absl::InvalidArgumentError(absl::StrCat("the model has no input \"", name, "\""));
+    }
+    files[input - inputs.begin()] = path;
+  }
+  explain::Dimensions dimensions;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (files[i].empty() || inputs[i].kind != runtime::ValueKind()) continue;
+    ABSL_ASSIGN_OR_RETURN(const runtime::Value value, LoadValue(files[i], {}, session.plugins()));
+    const std::vector<runtime::NamedSize>& dims = inputs[i].contents().shape;
+    const Tensor& tensor = value.tensors.front();
+    for (size_t d = 0; d < std::min(dims.size(), tensor.shape().size()); ++d) {
+      dimensions.try_emplace(dims[d].name, tensor.shape()[d]);
+    }
+  }
+  return dimensions;
+}
+
+absl::StatusOr<std::vector<runtime::LaunchProfile>> Profile(Session& session,
+                                                            const ExplainArgs& args,
+                                                            runtime::Program program) {
+  ABSL_ASSIGN_OR_RETURN(runtime::Context context, session.Start(std::move(program), args.model));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs,
+                        InputsForTiming(args.inputs, args.model, session.plugins(), context));
+  const ProgressLine progress("Timing " + args.model);
+  ABSL_RETURN_IF_ERROR(context.Run(inputs).status());
+  context.StartProfiling();
+  for (int run = 0; run < kProfiledRuns; ++run) ABSL_RETURN_IF_ERROR(context.Run(inputs).status());
+  return context.StopProfiling();
+}
+
+}  // namespace
+
+absl::Status ExplainCommand(Session& session, const ExplainArgs& args) {
+  ABSL_RETURN_IF_ERROR(CheckSparesModel(args.html, args.model));
+  ABSL_ASSIGN_OR_RETURN(Compiled compiled, session.Load(args.model));
+  ABSL_ASSIGN_OR_RETURN(const explain::Dimensions dimensions,
+                        ReadDimensions(session, args, compiled.program));
+  ABSL_ASSIGN_OR_RETURN(explain::Explanation explanation, explain::Explain(compiled, dimensions));
+  if (args.profile) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<runtime::LaunchProfile> profile,
+                          Profile(session, args, std::move(compiled.program)));
+    explain::AddTimes(profile, kProfiledRuns, explanation);
+  }
+  if (!args.html.empty()) {
+    const std::string page = ToHtml(explanation, args.model);
+    const std::string_view pieces[] = {page};
+    ABSL_RETURN_IF_ERROR(runtime::WriteFileAtomically(args.html, pieces));
+  }
+  if (args.json) {
+    std::cout << ToJson(explanation);
+  } else if (args.html.empty()) {
+    std::cout << ToText(explanation);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace heddle::cli
