@@ -17,3 +17,7 @@ onnx_suites(name = "onnx_suites")
 load("//third_party:gpu.bzl", "gpu_environment")
 
 gpu_environment(name = "heddle_gpu_environment")
+
+load("//third_party:re2.bzl", "re2_repository")
+
+re2_repository(name = "heddle_re2")

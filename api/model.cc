@@ -16,6 +16,7 @@
 #include "runtime/file.h"
 #include "runtime/npy.h"
 #include "runtime/program_file.h"
+#include "runtime/value_ports.h"
 
 namespace heddle {
 namespace {
@@ -79,7 +80,7 @@ absl::StatusOr<ir::Module> LoadText(const std::string& path, const ir::OpRegistr
 }  // namespace
 
 absl::StatusOr<ir::Module> LoadModule(const std::string& path, const PluginSet& plugins,
-                                      const FixedDims& fixed_dims) {
+                                      ImportOptions options) {
   std::string file = path;
   if (IsFolder(path)) {
     ABSL_ASSIGN_OR_RETURN(file, FindModel(path));
@@ -89,18 +90,19 @@ absl::StatusOr<ir::Module> LoadModule(const std::string& path, const PluginSet& 
         absl::StrCat(file, ": a compiled file holds no graph. Name the model that it came from."));
   }
   const std::string extension = Extension(file);
-  if (extension == ".hir") return LoadText(file, plugins.ops(), fixed_dims);
+  if (extension == ".hir") return LoadText(file, plugins.ops(), options.fixed_dims);
   if (const ImporterDef* importer = plugins.FindModelImporter(extension)) {
-    return importer->import_model(file, {.fixed_dims = fixed_dims});
+    options.ops = &plugins.ops();
+    return importer->import_model(file, options);
   }
   return UnknownFormat(file, "model", {".heddle", ".hir"}, plugins, &ImporterDef::model_extensions);
 }
 
 absl::StatusOr<Compiled> LoadModel(const std::string& path, LazyPlugins& plugins,
-                                   const FixedDims& fixed_dims, const CompileOptions& options) {
+                                   ImportOptions import, const CompileOptions& options) {
   if (IsCompiled(path)) {
     ABSL_ASSIGN_OR_RETURN(runtime::Program program, runtime::LoadProgram(path));
-    if (options.target || !fixed_dims.empty()) {
+    if (options.shapes_the_program() || !import.fixed_dims.empty()) {
       return absl::InvalidArgumentError(absl::StrCat(
           path, ": a compiled file's target and dimensions are settled. To change them, compile ",
           "its model again."));
@@ -108,20 +110,46 @@ absl::StatusOr<Compiled> LoadModel(const std::string& path, LazyPlugins& plugins
     return Compiled{.program = std::move(program)};
   }
   ABSL_ASSIGN_OR_RETURN(const PluginSet* loaded, plugins.Get());
-  ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(path, *loaded, fixed_dims));
-  absl::StatusOr<Compiled> compiled = Compile(std::move(module), *loaded, options);
+  std::vector<std::string> source_nodes;
+  import.source_nodes = &source_nodes;
+  import.replaceable.insert(options.gradients.wrt.begin(), options.gradients.wrt.end());
+  ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(path, *loaded, import));
+  absl::StatusOr<Compiled> compiled = Compile(std::move(module), *loaded, options, source_nodes);
   if (!compiled.ok()) return WithPrefix(path + ": ", compiled.status());
   return compiled;
 }
 
-absl::StatusOr<Tensor> LoadTensor(const std::string& path, LazyPlugins& plugins) {
+absl::StatusOr<runtime::Value> LoadValue(const std::string& path, runtime::ValueKind kind,
+                                         LazyPlugins& plugins) {
   const std::string extension = Extension(path);
-  if (extension == ".npy") return runtime::ReadNpy(path);
+  if (extension == ".npy") {
+    StringTable strings;
+    runtime::Value value;
+    ABSL_ASSIGN_OR_RETURN(value.tensors.emplace_back(), runtime::ReadNpy(path, &strings));
+    ABSL_RETURN_IF_ERROR(FindTexts(strings, value));
+    return value;
+  }
   ABSL_ASSIGN_OR_RETURN(const PluginSet* loaded, plugins.Get());
   if (const ImporterDef* importer = loaded->FindTensorImporter(extension)) {
-    return importer->import_tensor(path);
+    return importer->import_value(path, kind);
   }
   return UnknownFormat(path, "tensor", {".npy"}, *loaded, &ImporterDef::tensor_extensions);
+}
+
+absl::Status SaveValue(const runtime::Value& value, const std::string& path, LazyPlugins& plugins) {
+  const std::string extension = Extension(path);
+  if (extension == ".npy" && value.kind == runtime::ValueKind()) {
+    StringTable strings;
+    ABSL_RETURN_IF_ERROR(AddTexts(value, strings));
+    return runtime::WriteNpy(value.tensors.front(), path, &strings);
+  }
+  ABSL_ASSIGN_OR_RETURN(const PluginSet* loaded, plugins.Get());
+  const ImporterDef* importer = loaded->FindTensorImporter(extension);
+  if (importer != nullptr && importer->export_value != nullptr) {
+    return importer->export_value(value, path);
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat(path, ": no plugin writes such a value to a file with this extension."));
 }
 
 }  // namespace heddle

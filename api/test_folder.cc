@@ -65,16 +65,17 @@ absl::StatusOr<std::vector<std::string>> FindDataSets(const std::string& folder)
   return data_sets;
 }
 
-absl::StatusOr<std::vector<std::string>> FindTensors(const std::string& data_set,
-                                                     std::string_view role,
-                                                     std::span<const runtime::Port> ports) {
+absl::StatusOr<std::vector<std::string>> FindValues(const std::string& data_set,
+                                                    std::string_view role,
+                                                    std::span<const runtime::ValuePorts> values,
+                                                    size_t required) {
   ABSL_ASSIGN_OR_RETURN(std::vector<Numbered> entries,
                         ListNumbered(data_set, absl::StrCat(role, "_")));
-  std::vector<std::string> files(ports.size());
+  std::vector<std::string> files(values.size());
   for (auto& [number, path] : entries) {
-    if (number >= ports.size()) {
+    if (number >= values.size()) {
       return absl::InvalidArgumentError(
-          absl::StrCat(path, ": a surplus file; the model has ", ports.size(), " ", role, "(s)"));
+          absl::StrCat(path, ": a surplus file; the model has ", values.size(), " ", role, "(s)"));
     }
     if (!files[number].empty()) {
       return absl::InvalidArgumentError(
@@ -82,10 +83,10 @@ absl::StatusOr<std::vector<std::string>> FindTensors(const std::string& data_set
     }
     files[number] = std::move(path);
   }
-  for (size_t i = 0; i < ports.size(); ++i) {
+  for (size_t i = 0; i < required; ++i) {
     if (!files[i].empty()) continue;
     return absl::NotFoundError(absl::StrCat(data_set, ": ", role, "_", i, ".pb is missing, for ",
-                                            role, " \"", ports[i].name, "\""));
+                                            role, " \"", values[i].name(), "\""));
   }
   return files;
 }

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "runtime/program.h"
+#include "runtime/value_ports.h"
 
 namespace heddle {
 
@@ -25,10 +25,11 @@ absl::StatusOr<std::string> FindModel(const std::string& folder);
 // The paths of the data sets, by number.
 absl::StatusOr<std::vector<std::string>> FindDataSets(const std::string& folder);
 
-// The file of each of `ports`, where `role` is "input" or "output". Fails if the data set lacks one
-// or has one too many.
-absl::StatusOr<std::vector<std::string>> FindTensors(const std::string& data_set,
-                                                     std::string_view role,
-                                                     std::span<const runtime::Port> ports);
+// The file of each of `values`, where `role` is "input" or "output". Fails if the data set has one
+// too many, or lacks one of the first `required`. A later one that it lacks is empty.
+absl::StatusOr<std::vector<std::string>> FindValues(const std::string& data_set,
+                                                    std::string_view role,
+                                                    std::span<const runtime::ValuePorts> values,
+                                                    size_t required);
 
 }  // namespace heddle

@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "ir/graph.h"
 #include "ir/op.h"
-#include "runtime/tensor.h"
+#include "runtime/value.h"
 
 namespace heddle {
 
@@ -24,6 +24,9 @@ struct ImportOptions {
   std::set<std::string> replaceable;
   // If set, a node that the format does not define may name one of these ops.
   const ir::OpRegistry* ops = nullptr;
+  // If set, it receives the name of each of the model's nodes, even one that leaves no trace in
+  // the module.
+  std::vector<std::string>* source_nodes = nullptr;
 };
 
 struct ImporterDef {
@@ -32,7 +35,11 @@ struct ImporterDef {
   absl::StatusOr<ir::Module> (*import_model)(const std::filesystem::path& path,
                                              const ImportOptions& options);
   std::vector<std::string> tensor_extensions;
-  absl::StatusOr<Tensor> (*import_tensor)(const std::filesystem::path& path) = nullptr;
+  // `kind` is what the model expects, for a format whose files do not say what they hold.
+  absl::StatusOr<runtime::Value> (*import_value)(const std::filesystem::path& path,
+                                                 runtime::ValueKind kind) = nullptr;
+  absl::Status (*export_value)(const runtime::Value& value,
+                               const std::filesystem::path& path) = nullptr;
 };
 
 }  // namespace heddle

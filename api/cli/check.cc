@@ -8,39 +8,33 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "api/cli/commands.h"
+#include "api/cli/inputs.h"
 #include "api/cli/progress.h"
 #include "api/test_folder.h"
 
 namespace heddle::cli {
 namespace {
 
-absl::StatusOr<std::vector<Tensor>> ReadTensors(Session& session, const std::string& data_set,
-                                                std::string_view role,
-                                                std::span<const runtime::Port> ports) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> files, FindTensors(data_set, role, ports));
-  std::vector<Tensor> tensors;
-  for (const std::string& file : files) {
-    ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(), LoadTensor(file, session.plugins()));
-  }
-  return tensors;
-}
-
 absl::Status CheckDataSet(Session& session, runtime::Context& context, const std::string& data_set,
                           const Tolerance& tolerance) {
-  const runtime::Program& program = context.program();
   const ProgressLine progress("Running " + data_set);
   ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs,
-                        ReadTensors(session, data_set, "input", program.inputs));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> expected,
-                        ReadTensors(session, data_set, "output", program.outputs));
-  const absl::StatusOr<std::span<const Tensor>> actual = context.Run(inputs);
-  if (!actual.ok()) {
-    return {actual.status().code(), absl::StrCat(data_set, ": ", actual.status().message())};
+                        GatherInputs({.data_set = data_set}, session.plugins(), context));
+  ABSL_ASSIGN_OR_RETURN(const auto outputs, GroupPorts(context.program().outputs));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> files,
+                        FindValues(data_set, "output", outputs, outputs.size()));
+  const absl::StatusOr<std::span<const Tensor>> tensors = context.Run(inputs);
+  if (!tensors.ok()) {
+    return {tensors.status().code(), absl::StrCat(data_set, ": ", tensors.status().message())};
   }
-  for (size_t i = 0; i < expected.size(); ++i) {
-    if (const auto mismatch = FindMismatch((*actual)[i], expected[i], tolerance)) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    ABSL_ASSIGN_OR_RETURN(const runtime::Value expected,
+                          LoadValue(files[i], outputs[i].kind, session.plugins()));
+    ABSL_ASSIGN_OR_RETURN(const runtime::Value actual,
+                          FromTensors(*tensors, outputs[i], context.strings()));
+    if (const auto mismatch = FindMismatch(actual, expected, tolerance)) {
       return absl::FailedPreconditionError(
-          absl::StrCat(data_set, ": output \"", program.outputs[i].name, "\" ", *mismatch));
+          absl::StrCat(data_set, ": output \"", outputs[i].name(), "\" ", *mismatch));
     }
   }
   return absl::OkStatus();

@@ -9,8 +9,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "api/cli/commands.h"
+#include "api/cli/inputs.h"
 #include "api/cli/progress.h"
 #include "runtime/npy.h"
+#include "runtime/value_ports.h"
 
 namespace heddle::cli {
 namespace {
@@ -23,8 +25,12 @@ absl::Status CannotWrite(const fs::path& path, std::string_view cause) {
 
 // Files are named by position, since an output's own name need not be a valid file name. All are
 // written aside first, so that a failure does not leave one run's outputs mixed with another's.
-absl::Status SaveOutputs(std::span<const Tensor> outputs, const fs::path& folder) {
-  const auto name = [](size_t i) { return absl::StrCat("output_", i, ".npy"); };
+absl::Status SaveOutputs(std::span<const runtime::Value> outputs, const fs::path& folder,
+                         LazyPlugins& plugins) {
+  const auto is_tensor = [&](size_t i) { return outputs[i].kind == runtime::ValueKind(); };
+  const auto name = [&](size_t i) {
+    return absl::StrCat("output_", i, is_tensor(i) ? ".npy" : ".pb");
+  };
   const fs::path staging = folder / absl::StrCat(".heddle-", getpid());
   std::error_code error;
   fs::create_directories(staging, error);
@@ -35,7 +41,12 @@ absl::Status SaveOutputs(std::span<const Tensor> outputs, const fs::path& folder
     if (fs::is_directory(folder / name(i), error)) {
       return CannotWrite(folder / name(i), "it is a folder");
     }
-    ABSL_RETURN_IF_ERROR(runtime::WriteNpy(outputs[i], staging / name(i)));
+    ABSL_RETURN_IF_ERROR(SaveValue(outputs[i], staging / name(i), plugins));
+    if (!is_tensor(i)) continue;
+    if (const DType dtype = outputs[i].tensors[0].dtype(); runtime::NpyType(dtype) != dtype) {
+      std::cerr << "heddle: note: NumPy has no " << Name(dtype) << ", so " << name(i) << " holds "
+                << Name(runtime::NpyType(dtype)) << ".\n";
+    }
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     fs::rename(staging / name(i), folder / name(i), error);
@@ -47,19 +58,23 @@ absl::Status SaveOutputs(std::span<const Tensor> outputs, const fs::path& folder
 }  // namespace
 
 absl::Status RunCommand(Session& session, const RunArgs& args) {
-  // A mistyped file name should not have to wait for the compiler.
-  ABSL_ASSIGN_OR_RETURN(std::vector<runtime::NamedTensor> given, session.ReadInputs(args.inputs));
-  ABSL_ASSIGN_OR_RETURN(runtime::Context context, session.Prepare(args.model));
-  const runtime::Program& program = context.program();
-  ABSL_RETURN_IF_ERROR(session.AddFolderInputs(args.model, program.inputs, given));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs, OrderInputs(program.inputs, given));
-  ABSL_ASSIGN_OR_RETURN(const std::span<const Tensor> outputs,
+  ABSL_ASSIGN_OR_RETURN(runtime::Context context, PrepareFor(args.inputs, session, args.model));
+  ABSL_ASSIGN_OR_RETURN(const std::string data_set, FirstDataSet(args.model));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs,
+                        GatherInputs({args.inputs, data_set}, session.plugins(), context));
+  ABSL_ASSIGN_OR_RETURN(const std::span<const Tensor> tensors,
                         WithProgress("Running " + args.model, [&] { return context.Run(inputs); }));
 
-  if (!args.output_dir.empty()) ABSL_RETURN_IF_ERROR(SaveOutputs(outputs, args.output_dir));
+  ABSL_ASSIGN_OR_RETURN(const auto ports, GroupPorts(context.program().outputs));
+  std::vector<runtime::Value> outputs;
+  for (const runtime::ValuePorts& output : ports) {
+    ABSL_ASSIGN_OR_RETURN(outputs.emplace_back(), FromTensors(tensors, output, context.strings()));
+  }
+  if (!args.output_dir.empty()) {
+    ABSL_RETURN_IF_ERROR(SaveOutputs(outputs, args.output_dir, session.plugins()));
+  }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    std::cout << program.outputs[i].name << ": " << outputs[i].TypeName() << " "
-              << Summarize(outputs[i]) << "\n";
+    std::cout << ports[i].name() << ": " << Describe(outputs[i]) << "\n";
   }
   return absl::OkStatus();
 }

@@ -1,26 +1,39 @@
 #include "api/cli/tensor_report.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "ir/expr_printer.h"
+#include "runtime/strings.h"
 
 namespace heddle::cli {
 namespace {
 
 constexpr int64_t kMaxListedElements = 16;
+constexpr size_t kMaxListedTensors = 8;
 
-std::string Exact(const Tensor& tensor, int64_t index) {
+using Texts = std::set<std::string>;
+
+std::string Quoted(int64_t handle, const Texts& texts) {
+  const auto text = std::ranges::find(texts, handle, StringHandle);
+  return text == texts.end() ? "?" : absl::StrCat("\"", absl::Utf8SafeCEscape(*text), "\"");
+}
+
+std::string Exact(const Tensor& tensor, int64_t index, const Texts& texts) {
+  if (tensor.dtype() == DType::kString) return Quoted(tensor.IntAt(index), texts);
   return IsFloat(tensor.dtype()) ? ir::FormatFloat(tensor.dtype(), tensor.FloatAt(index))
                                  : ir::FormatInt(tensor.dtype(), tensor.IntAt(index));
 }
 
 // Floats get six digits.
-std::string Rounded(const Tensor& tensor, int64_t index) {
-  return IsFloat(tensor.dtype()) ? absl::StrCat(tensor.FloatAt(index)) : Exact(tensor, index);
+std::string Rounded(const Tensor& tensor, int64_t index, const Texts& texts = {}) {
+  return IsFloat(tensor.dtype()) ? absl::StrCat(tensor.FloatAt(index))
+                                 : Exact(tensor, index, texts);
 }
 
 // As "[0,7]".
@@ -44,14 +57,13 @@ bool Matches(const Tensor& actual, const Tensor& expected, int64_t index,
   return std::abs(a - e) <= tolerance.absolute + tolerance.relative * std::abs(e);
 }
 
-}  // namespace
-
-std::string Summarize(const Tensor& tensor) {
+std::string Summarize(const Tensor& tensor, const Texts& texts) {
   const int64_t size = tensor.size();
-  if (size <= kMaxListedElements) {
-    std::vector<std::string> elements(size);
-    for (int64_t i = 0; i < size; ++i) elements[i] = Rounded(tensor, i);
-    return absl::StrCat("{", absl::StrJoin(elements, ", "), "}");
+  if (size <= kMaxListedElements || tensor.dtype() == DType::kString) {
+    std::vector<std::string> elements(std::min(size, kMaxListedElements));
+    for (int64_t i = 0; i < std::ssize(elements); ++i) elements[i] = Rounded(tensor, i, texts);
+    return absl::StrCat("{", absl::StrJoin(elements, ", "),
+                        size > kMaxListedElements ? ", ...}" : "}");
   }
   int64_t least = -1;
   int64_t greatest = -1;
@@ -73,8 +85,11 @@ std::string Summarize(const Tensor& tensor) {
                       Position(tensor, greatest), nans > 0 ? absl::StrCat(", ", nans, " NaN") : "");
 }
 
-std::optional<std::string> FindMismatch(const Tensor& actual, const Tensor& expected,
-                                        const Tolerance& tolerance) {
+std::optional<std::string> FindTensorMismatch(const runtime::Value& actual_value,
+                                              const runtime::Value& expected_value, size_t position,
+                                              const Tolerance& tolerance) {
+  const Tensor& actual = actual_value.tensors[position];
+  const Tensor& expected = expected_value.tensors[position];
   if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) {
     return absl::StrCat("is ", actual.TypeName(), ", but ", expected.TypeName(), " is expected");
   }
@@ -86,8 +101,42 @@ std::optional<std::string> FindMismatch(const Tensor& actual, const Tensor& expe
   }
   if (count == 0) return std::nullopt;
   return absl::StrCat("differs in ", count, " of ", size, " elements; at ",
-                      Position(expected, first), " it is ", Exact(actual, first), ", but ",
-                      Exact(expected, first), " is expected");
+                      Position(expected, first), " it is ",
+                      Exact(actual, first, actual_value.strings), ", but ",
+                      Exact(expected, first, expected_value.strings), " is expected");
+}
+
+std::string TypeName(const runtime::Value& value) {
+  if (!value.present) return "absent";
+  if (!value.kind.sequence) return value.tensors.front().TypeName();
+  return absl::StrCat("a sequence of ", value.tensors.size());
+}
+
+}  // namespace
+
+std::string Describe(const runtime::Value& value) {
+  std::string text = TypeName(value);
+  for (size_t i = 0; i < value.tensors.size(); ++i) {
+    if (i == kMaxListedTensors) return text + "\n  ...";
+    const Tensor& tensor = value.tensors[i];
+    if (value.kind.sequence) absl::StrAppend(&text, "\n  ", tensor.TypeName());
+    absl::StrAppend(&text, " ", Summarize(tensor, value.strings));
+  }
+  return text;
+}
+
+std::optional<std::string> FindMismatch(const runtime::Value& actual,
+                                        const runtime::Value& expected,
+                                        const Tolerance& tolerance) {
+  if (TypeName(actual) != TypeName(expected)) {
+    return absl::StrCat("is ", TypeName(actual), ", but ", TypeName(expected), " is expected");
+  }
+  for (size_t i = 0; i < expected.tensors.size(); ++i) {
+    if (const auto mismatch = FindTensorMismatch(actual, expected, i, tolerance)) {
+      return actual.kind.sequence ? absl::StrCat("at position ", i, " ", *mismatch) : *mismatch;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace heddle::cli

@@ -1,25 +1,26 @@
-// Says what a tensor holds, and how it differs from another.
+// Says what a value holds, and how it differs from another.
 
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include "runtime/tensor.h"
+#include "runtime/value.h"
 
 namespace heddle::cli {
 
-// The elements if there are few, and otherwise their least, greatest and mean.
-std::string Summarize(const Tensor& tensor);
+// A tensor's type, and then its elements if there are few, and otherwise their least, greatest and
+// mean. A sequence has a further line for each of its first few tensors.
+std::string Describe(const runtime::Value& value);
 
 struct Tolerance {
   double relative = 1e-3;
   double absolute = 1e-5;
 };
 
-// Returns nothing if the tensors match. Types, shapes and integers must be equal. A float may be
-// off by `absolute + relative * |expected|`, and NaN matches NaN.
-std::optional<std::string> FindMismatch(const Tensor& actual, const Tensor& expected,
-                                        const Tolerance& tolerance);
+// Returns nothing if the values match. Types, shapes, integers and strings must be equal. A float
+// may be off by `absolute + relative * |expected|`, and NaN matches NaN.
+std::optional<std::string> FindMismatch(const runtime::Value& actual,
+                                        const runtime::Value& expected, const Tolerance& tolerance);
 
 }  // namespace heddle::cli

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "runtime/strings.h"
 
 namespace heddle::cli {
 namespace {
@@ -13,32 +14,32 @@ namespace {
 constexpr double kInf = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-Tensor Floats(const std::vector<double>& values) {
-  return Tensor::FromFloats(DType::kF32, {std::ssize(values)}, values);
+runtime::Value Floats(const std::vector<double>& values) {
+  return {.tensors = {Tensor::FromFloats(DType::kF32, {std::ssize(values)}, values)}};
 }
 
-Tensor Ints(const std::vector<int64_t>& values) {
-  return Tensor::FromInts(DType::kI64, {std::ssize(values)}, values);
+runtime::Value Ints(const std::vector<int64_t>& values) {
+  return {.tensors = {Tensor::FromInts(DType::kI64, {std::ssize(values)}, values)}};
 }
 
 bool Match(double actual, double expected) {
   return !FindMismatch(Floats({actual}), Floats({expected}), {});
 }
 
-TEST(SummarizeTest, ListsFewElements) {
-  EXPECT_EQ(Summarize(Floats({0.1, -2, kInf})), "{0.1, -2, inf}");
-  EXPECT_EQ(Summarize(Ints({9007199254740993})), "{9007199254740993}");
-  EXPECT_EQ(Summarize(Floats({})), "{}");
+TEST(DescribeTest, ListsFewElements) {
+  EXPECT_EQ(Describe(Floats({0.1, -2, kInf})), "f32[3] {0.1, -2, inf}");
+  EXPECT_EQ(Describe(Ints({9007199254740993})), "i64[1] {9007199254740993}");
+  EXPECT_EQ(Describe(Floats({})), "f32[0] {}");
 }
 
-TEST(SummarizeTest, GivesStatisticsOfManyAndCountsNans) {
+TEST(DescribeTest, GivesStatisticsOfManyAndCountsNans) {
   std::vector<double> values(20);
   std::iota(values.begin(), values.end(), 0);
   values[0] = kNan;
   values[13] = 32;
-  EXPECT_EQ(Summarize(Tensor::FromFloats(DType::kF32, {2, 10}, values)),
-            "min 1, max 32, mean 11, argmax [1,3], 1 NaN");
-  EXPECT_EQ(Summarize(Floats(std::vector<double>(20, kNan))), "all NaN");
+  EXPECT_EQ(Describe({.tensors = {Tensor::FromFloats(DType::kF32, {2, 10}, values)}}),
+            "f32[2,10] min 1, max 32, mean 11, argmax [1,3], 1 NaN");
+  EXPECT_EQ(Describe(Floats(std::vector<double>(20, kNan))), "f32[20] all NaN");
 }
 
 TEST(FindMismatchTest, FloatsHaveARelativeAndAnAbsoluteTolerance) {
@@ -63,6 +64,31 @@ TEST(FindMismatchTest, IntegersTypesAndShapesAreExact) {
             "expected");
   EXPECT_EQ(FindMismatch(Ints({1}), Floats({1}), {}), "is i64[1], but f32[1] is expected");
   EXPECT_EQ(FindMismatch(Ints({1}), Ints({1, 1}), {}), "is i64[1], but i64[2] is expected");
+}
+
+TEST(FindMismatchTest, StringsAreShownAsText) {
+  const auto of = [](const std::string& text) -> runtime::Value {
+    return {.tensors = {Tensor::FromInts(DType::kString, {1}, std::vector{StringHandle(text)})},
+            .strings = {text}};
+  };
+  EXPECT_EQ(FindMismatch(of("a"), of("a"), {}), std::nullopt);
+  EXPECT_EQ(FindMismatch(of("a\n"), of("b"), {}),
+            R"(differs in 1 of 1 elements; at [0] it is "a\n", but "b" is expected)");
+}
+
+TEST(FindMismatchTest, SequencesAndOptionalsAreComparedInFull) {
+  const auto of = [](std::initializer_list<int64_t> numbers) {
+    runtime::Value sequence = {.kind = {.sequence = true}};
+    for (const int64_t number : numbers) sequence.tensors.push_back(Ints({number}).tensors[0]);
+    return sequence;
+  };
+  EXPECT_EQ(FindMismatch(of({1, 2}), of({1, 2}), {}), std::nullopt);
+  EXPECT_EQ(FindMismatch(of({1, 2}), of({1}), {}),
+            "is a sequence of 2, but a sequence of 1 is expected");
+  EXPECT_EQ(FindMismatch(of({1, 2}), of({1, 3}), {}),
+            "at position 1 differs in 1 of 1 elements; at [0] it is 2, but 3 is expected");
+  EXPECT_EQ(FindMismatch({.present = false}, of({}), {}),
+            "is absent, but a sequence of 0 is expected");
 }
 
 }  // namespace

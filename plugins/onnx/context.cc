@@ -5,12 +5,22 @@
 #include "absl/strings/str_join.h"
 #include "glog/logging.h"
 #include "plugins/onnx/element_type.h"
+#include "plugins/onnx/value.h"
 
 namespace heddle::onnx_import {
 
-const Term& Context::input(int index) const {
+bool Context::has_input(int index) const {
+  return index < input_count() && inputs_[index].has_value();
+}
+
+const Value& Context::value(int index) const {
   CHECK(has_input(index)) << node_.op << " has no input " << index;
   return *inputs_[index];
+}
+
+const Term& Context::input(int index) const {
+  CHECK(value(index).kind() == runtime::ValueKind()) << node_.op << " input " << index;
+  return *value(index).tensor();
 }
 
 Terms Context::inputs(int first) const {
@@ -74,6 +84,10 @@ Term Context::Shaped(int input, const Shape& shape) {
 
 std::string Context::Describe(int input) const {
   return absl::StrCat("\"", node_.inputs[input], "\" is ", ToString(this->input(input).type()));
+}
+
+ValueOutputs Context::ConvertSubgraph(const Graph& graph, const Values& arguments) {
+  return nested_.ConvertSubgraph(graph, arguments);
 }
 
 Outputs Context::ConvertStandardBody() {

@@ -18,15 +18,18 @@
 
 namespace heddle::onnx_import {
 
+struct Value;  // Only the converters of sequences, optionals and control flow need value.h.
+
 // A node's inputs, with gaps for those that are left out.
-using Inputs = std::vector<std::optional<Term>>;
+using Inputs = std::vector<std::optional<Value>>;
 using Outputs = absl::StatusOr<Terms>;
+using ValueOutputs = absl::StatusOr<std::vector<Value>>;
 
 // Converts the graphs that a node holds.
 class NestedGraphs {
  public:
   // Converts a branch or a loop body, which sees the values around the node.
-  virtual Outputs ConvertSubgraph(const Graph& graph, const Terms& arguments) = 0;
+  virtual ValueOutputs ConvertSubgraph(const Graph& graph, const std::vector<Value>& arguments) = 0;
   // Converts the body that the standard gives the node's op.
   virtual Outputs ConvertStandardBody(const Node& node, const Inputs& inputs) = 0;
 
@@ -38,15 +41,18 @@ class NestedGraphs {
 // inputs and attributes are present, and all have their proper types. Ranks and values have not.
 class Context {
  public:
-  Context(const Node& node, Inputs inputs, Emitter& emitter, NestedGraphs& nested)
-      : node_(node), inputs_(std::move(inputs)), emitter_(emitter), nested_(nested) {}
+  Context(const Node& node, const Inputs& inputs, Emitter& emitter, NestedGraphs& nested)
+      : node_(node), inputs_(inputs), emitter_(emitter), nested_(nested) {}
 
   Emitter& emitter() const { return emitter_; }
+  const std::string& node_name() const { return node_.name; }
   // The opset that last changed the op, as of the one that the model imports.
   int version() const { return node_.schema->version; }
 
-  int input_count() const { return static_cast<int>(inputs_.size()); }
-  bool has_input(int index) const { return index < input_count() && inputs_[index].has_value(); }
+  int input_count() const { return static_cast<int>(node_.inputs.size()); }
+  bool has_input(int index) const;
+  const Value& value(int index) const;
+  // An input that is a plain tensor.
   const Term& input(int index = 0) const;
   // The inputs from `first` on, which must all be present.
   Terms inputs(int first = 0) const;
@@ -89,9 +95,7 @@ class Context {
   // Describes an input for a message, as `"x" is f32[2,3]`.
   std::string Describe(int input) const;
 
-  Outputs ConvertSubgraph(const Graph& graph, const Terms& arguments) {
-    return nested_.ConvertSubgraph(graph, arguments);
-  }
+  ValueOutputs ConvertSubgraph(const Graph& graph, const std::vector<Value>& arguments);
   Outputs ConvertStandardBody();
 
   // Fails if the node sets an attribute that the converter never looked at.
@@ -101,7 +105,7 @@ class Context {
   const Attribute* Find(std::string_view name);
 
   const Node& node_;
-  Inputs inputs_;
+  const Inputs& inputs_;
   Emitter& emitter_;
   NestedGraphs& nested_;
   std::set<std::string, std::less<>> used_;

@@ -7,6 +7,8 @@
 #include "ir/broadcast.h"
 #include "ir/expr_walk.h"
 #include "plugins/onnx/error.h"
+#include "plugins/onnx/known_dims.h"
+#include "runtime/strings.h"
 
 namespace heddle::onnx_import {
 namespace {
@@ -22,12 +24,20 @@ absl::Status Emitter::Fill(ir::Block& block, absl::FunctionRef<absl::Status()> f
   ir::Builder* outer = std::exchange(builder_, &inner);
   absl::Status status = fill();
   builder_ = outer;
+  // A failure frees blocks, and the import may yet go on.
+  if (!status.ok()) evaluator_ = {};
   return status;
 }
 
 Term Emitter::Emit(const ir::OpDef& op, const Terms& operands, ir::Attrs attrs) {
   std::vector<ir::Result> results;
   for (const Term& operand : operands) results.push_back(operand.result());
+  KnownDims known(builder().block());
+  for (auto& [name, value] : attrs) {
+    if (auto* sizes = std::get_if<Exprs>(&value)) {
+      for (Expr& size : *sizes) size = known.Settle(size);
+    }
+  }
   return {*this, builder().Emit(op, results, std::move(attrs))};
 }
 
@@ -43,6 +53,13 @@ absl::StatusOr<Terms> Emitter::EmitWithBlocks(const ir::OpDef& op, const Terms& 
   Terms results;
   for (const auto& result : node->results) results.emplace_back(*this, result.get());
   return results;
+}
+
+Term Emitter::Texts(const std::vector<std::string>& texts) {
+  Ints handles;
+  for (const std::string& text : texts) handles.push_back(StringHandle(text));
+  strings_.insert(texts.begin(), texts.end());
+  return Constant(Tensor::FromInts(DType::kString, {std::ssize(texts)}, handles));
 }
 
 Term Emitter::Size(const Expr& size) {
@@ -76,7 +93,16 @@ std::optional<Exprs> Emitter::Known(const Term& x) {
 absl::StatusOr<Exprs> Emitter::Read(const Term& x) {
   ABSL_RETURN_IF_ERROR(x.status());
   if (IsFloat(x.dtype())) return Read(x.As(DType::kI64));
-  if (std::optional<Exprs> known = Known(x)) return *std::move(known);
+  if (std::optional<Exprs> sizes = Known(x)) {
+    KnownDims known(builder().block());
+    for (Expr& size : *sizes) {
+      const Expr dim = known.Recognize(size);
+      ABSL_RETURN_IF_ERROR(
+          Require(Eq(size, dim), "the input is too small for the model's windows"));
+      size = dim;
+    }
+    return *std::move(sizes);
+  }
 
   const std::optional<int64_t> count = x.type().size().AsInt();
   if (!count || *count > kMaxSizes) {
@@ -116,7 +142,7 @@ absl::Status Emitter::Require(const Expr& condition, std::string message) {
 
 absl::StatusOr<Expr> Emitter::Extent(const Expr& size, std::string_view what) {
   ABSL_RETURN_IF_ERROR(Require(Le(0, size), absl::StrCat(what, " must not be negative")));
-  return ir::Simplify(Max(size, 0));
+  return KnownDims(builder().block()).Settle(ir::Simplify(Max(size, 0)));
 }
 
 absl::StatusOr<Shape> Emitter::Broadcast(const Shape& a, const Shape& b) {

@@ -2,6 +2,7 @@
 
 #include <list>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,7 +19,8 @@ namespace heddle::onnx_import {
 // Where terms are emitted, and the bridge between tensors that hold sizes and size expressions.
 class Emitter {
  public:
-  explicit Emitter(ir::Block& block) : root_(block) {}
+  // `strings` receives the texts of the constants.
+  Emitter(ir::Block& block, std::set<std::string>& strings) : root_(block), strings_(strings) {}
   Emitter(const Emitter&) = delete;
   Emitter& operator=(const Emitter&) = delete;
 
@@ -36,6 +38,9 @@ class Emitter {
   Term Constant(Tensor value) { return {*this, builder().Constant(std::move(value))}; }
   Term Scalar(DType dtype, double value) { return {*this, builder().Scalar(dtype, value)}; }
   Term Zeros(DType dtype, Shape shape) { return BroadcastTo(Scalar(dtype, 0), std::move(shape)); }
+  // A scalar and a vector of strings.
+  Term Text(const std::string& text) { return AsScalar(Texts({text})); }
+  Term Texts(const std::vector<std::string>& texts);
   // An i64 scalar, an i64 vector, and the vector 0, ..., extent - 1.
   Term Size(const Expr& size);
   Term Sizes(const Exprs& sizes);
@@ -68,6 +73,7 @@ class Emitter {
   std::string FreshName(std::string_view stem);
 
   ir::Builder root_;
+  std::set<std::string>& strings_;
   ir::Builder* builder_ = &root_;
   ir::SymbolicEvaluator evaluator_;
   std::list<ir::Block> discarded_;

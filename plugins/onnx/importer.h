@@ -1,21 +1,20 @@
-// The importer's entry points. Every error starts with the path, and no exception leaves them.
+// The importer's entry points (plugins/importer.h). Every error starts with the path, and no
+// exception leaves them.
 
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <map>
-#include <string>
 
 #include "absl/status/statusor.h"
-#include "ir/graph.h"
-#include "runtime/tensor.h"
+#include "plugins/importer.h"
 
 namespace heddle::onnx_import {
 
 absl::StatusOr<ir::Module> ImportModel(const std::filesystem::path& path,
-                                       const std::map<std::string, int64_t>& fixed_dims);
+                                       const ImportOptions& options);
 
-absl::StatusOr<Tensor> ImportTensor(const std::filesystem::path& path);
+absl::StatusOr<runtime::Value> ImportValue(const std::filesystem::path& path,
+                                           runtime::ValueKind kind);
+absl::Status ExportValue(const runtime::Value& value, const std::filesystem::path& path);
 
 }  // namespace heddle::onnx_import

@@ -2,15 +2,14 @@
 
 #include "plugins/onnx/importer.h"
 
+#include <cstdlib>
 #include <fstream>
-#include <set>
 #include <sstream>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ir/op.h"
@@ -49,9 +48,9 @@ class ImporterTest : public testing::Test {
 
   static void Write(const fs::path& path, std::string_view bytes) { std::ofstream(path) << bytes; }
 
-  ir::Function Import(const onnx::ModelProto& model, const FixedDims& dims = {}) const {
+  ir::Function Import(const onnx::ModelProto& model, const ImportOptions& options = {}) const {
     Write(path_, model.SerializeAsString());
-    absl::StatusOr<ir::Module> module = ImportModel(path_, dims);
+    absl::StatusOr<ir::Module> module = ImportModel(path_, options);
     EXPECT_EQ(module.status(), absl::OkStatus());
     if (!module.ok()) return {};
     EXPECT_EQ(ir::Verify(*module), absl::OkStatus());
@@ -60,7 +59,7 @@ class ImporterTest : public testing::Test {
 
   // The types of the outputs.
   std::string Types(const std::string& text, const FixedDims& dims = {}) const {
-    const ir::Function function = Import(Parse(text), dims);
+    const ir::Function function = Import(Parse(text), {dims});
     std::vector<std::string> types;
     for (const ir::Value* result : function.body.results) types.push_back(ToString(result->type));
     return absl::StrJoin(types, " ");
@@ -68,7 +67,7 @@ class ImporterTest : public testing::Test {
 
   // The error after the file's name, with which it must start.
   std::string FileError(const FixedDims& dims = {}) const {
-    const std::string message(ImportModel(path_, dims).status().message());
+    const std::string message(ImportModel(path_, {dims}).status().message());
     const std::string prefix = path_.string() + ": ";
     EXPECT_THAT(message, StartsWith(prefix));
     return message.substr(std::min(prefix.size(), message.size()));
@@ -112,20 +111,20 @@ TEST_F(ImporterTest, NewerOpsetIsRefused) {
 TEST_F(ImporterTest, AllUnsupportedOpsAreListed) {
   const std::string text = R"(
     g (bool c, float[2, 2] x) => (float y) {
-      [first] a = Det(x)
-      b = Det(x)
+      [first] a = local.Riddle(x)
+      b = local.Riddle(x)
       [call] d = local.f(x)
       [early] e = Gelu(x)
       y = If(c) <then_branch = t () => (float u) { [inner] u = local.Mystery(x) },
                  else_branch = e () => (float v) { v = Identity(x) }>
     }
     <domain: "local", opset_import: ["": 19]>
-    f (p) => (q) { [noise] q = RandomNormalLike(p) })";
+    f (p) => (q) { [noise] q = Noise(p) })";
   EXPECT_EQ(Error(Parse(text, 19)), R"(the model has 4 unsupported ops:
-  Det: nodes "first", "Det_b"
   Gelu (not part of opset 19): node "early"
-  RandomNormalLike: node "noise"
+  Noise: node "noise"
   local.Mystery: node "inner"
+  local.Riddle: nodes "first", "Riddle_b"
 Export it with the ops that docs/onnx.md lists.)");
 }
 
@@ -150,8 +149,10 @@ TEST_F(ImporterTest, MalformedNodesAreRefused) {
       {"y = Concat(x, x)", R"(the required attribute "axis")"},
       {"y = Softmax<axis = 4>(x)", "the axis 4 is out of range for rank 4"},
       {R"(y = Gelu<approximate = "fast">(x))", "must be one of none, tanh"},
-      {R"(y = Constant<value_string = "a">())", R"("value_string" is not supported)"},
-      {"y = Cast<to = 8>(x)", "string is not supported"},
+      {"y = Cast<to = 14>(x)", "complex64 is not supported"},
+      {"s = SequenceConstruct(x) y = Relu(s)", R"("s" is a sequence, which in opset 21)"},
+      {"s = SequenceConstruct(x) y = SequenceInsert(s, i)", "cannot join a sequence of f32"},
+      {"s = SequenceEmpty() y = SequenceErase(s)", "the position is out of range"},
       {"y = MaxPool<kernel_shape = [2]>(x)", "needs 2 entries"},
       {"y = MaxPool<kernel_shape = [2, 2], strides = [0, 1]>(x)", "the entry 0"},
       {"s = Constant<value_ints = [-1, -1]>() y = Reshape(x, s)", "may have one -1"},
@@ -198,6 +199,25 @@ TEST_F(ImporterTest, ShapeArithmeticBecomesDimensions) {
             "f32[b,s,12,32] f32[b,s,384]");
 }
 
+TEST_F(ImporterTest, AFormulaForAWindowsResultIsThatDimension) {
+  EXPECT_EQ(Types(R"(
+    g (float[b, 8, n] x) => (float y, float heads, int64 places)
+        <int64[1] ten = {10}, int64[1] five = {5}, int64[1] one = {1}, int64[2] tail = {-1, 4},
+         int64 first = {0}, int64 step = {1}> {
+      y = MaxPool<kernel_shape = [10], strides = [5]>(x)
+      batch = Shape<end = 1>(x)
+      samples = Shape<start = 2>(x)
+      slack = Sub(samples, ten)
+      steps = Div(slack, five)
+      length = Add(steps, one)
+      shape = Concat<axis = 0>(batch, length, tail)
+      heads = Reshape(y, shape)
+      limit = Squeeze(length)
+      places = Range(first, limit, step)
+    })"),
+            "f32[b,8,n // 5 - 1] f32[b,n // 5 - 1,2,4] i64[n // 5 - 1]");
+}
+
 TEST_F(ImporterTest, SlicingToTheLimitsKeepsADimension) {
   EXPECT_EQ(Types(R"(
     g (float[n] x) => (float forward, float backward)
@@ -225,6 +245,110 @@ TEST_F(ImporterTest, NodesNameTheirSources) {
   EXPECT_THAT(nodes, ElementsAre("neg first", "abs Abs_b", "exp layer/inner"));
 }
 
+TEST_F(ImporterTest, EveryNodeHasADistinctName) {
+  Strings names;
+  Import(Parse(R"(
+    g (bool c, float[2] x) => (float y) {
+      [twin] a = Neg(x)
+      [twin] b = Identity(a)
+      [twin_2] d = Abs(b)
+      y = If(c) <then_branch = t () => (float u) { u = Exp(d) },
+                 else_branch = e () => (float u) { u = Exp(x) }>
+    })"),
+         {.source_nodes = &names});
+  EXPECT_THAT(
+      names, testing::UnorderedElementsAre("twin", "twin_3", "twin_2", "If_y", "Exp_u", "Exp_u_2"));
+}
+
+// The names of the ops, in order.
+std::string OpsOf(const ir::Function& function) {
+  Strings ops;
+  ir::Walk(function.body, [&](const ir::Node& node) { ops.emplace_back(node.op->name); });
+  return absl::StrJoin(ops, " ");
+}
+
+TEST_F(ImporterTest, SequenceOfKnownLengthLeavesNoTrace) {
+  const ir::Function function = Import(Parse(R"(
+    g (float[2] a, float[n, 3] b) => (float y) <int64 first = {0}> {
+      one = SequenceConstruct(a)
+      two = SequenceInsert(one, b, first)
+      maybe = Optional(two)
+      again = OptionalGetElement(maybe)
+      y = SequenceAt(again, first)
+    })"));
+  EXPECT_EQ(OpsOf(function), "constant constant");
+  EXPECT_THAT(function.body.results, ElementsAre(function.body.params.at(1).get()));
+}
+
+TEST_F(ImporterTest, WhatALoopCollectsIsAppendedAndKeepsItsDimensions) {
+  const ir::Function function = Import(Parse(R"(
+    g (int64 count, float[n, 8] x) => (float joined, float scanned) {
+      empty = SequenceEmpty()
+      all, scanned = Loop(count, "", empty) <
+        body = b (int64 i, bool go, seq(float) s) => (bool go, seq(float) t, float row) {
+          t = SequenceInsert(s, x)
+          row = Neg(x)
+        }>
+      joined = ConcatFromSequence<axis = 0, new_axis = 1>(all)
+    })"));
+  EXPECT_THAT(OpsOf(function), AllOf(HasSubstr("append"), testing::Not(HasSubstr("concat"))));
+  for (const ir::Value* result : function.body.results) {
+    EXPECT_THAT(ToString(result->type), testing::EndsWith(",n,8]"));
+  }
+}
+
+TEST_F(ImporterTest, NodeOfAnotherDomainMayNameAPluginsOp) {
+  static const ir::OpDef kOp = {
+      .name = "Repeat",
+      .arity = {1},
+      .attrs = {{"shape", ir::AttrKind::kExprs}, {"gain", ir::AttrKind::kFloat}},
+      .define = ops::kBroadcast.define};
+  ir::OpRegistry registry;
+  ASSERT_EQ(registry.Add(kOp), absl::OkStatus());
+  const auto model = [](const std::string& op) {
+    return Parse("g (float[2] x) => (float y) { y = " + op + "(x) }");
+  };
+  const ir::Function function =
+      Import(model("local.Repeat<shape = [3, 2], gain = 2>"), {.ops = &registry});
+  ASSERT_EQ(OpsOf(function), "Repeat");
+  EXPECT_EQ(ToString(function.body.results[0]->type), "f32[3,2]");
+  EXPECT_EQ(function.body.nodes.front().attrs.Get<double>("gain"), 2);
+
+  for (const auto& [op, message] : {std::pair{"local.Repeat<shape = 3, gain = 2>", "of the kind"},
+                                    {"local.Repeat<shape = [2]>", R"(needs the attribute "gain")"},
+                                    {"Repeat", "unsupported op"},
+                                    {"local.neg", "unsupported op"}}) {
+    Write(path_, model(op).SerializeAsString());
+    EXPECT_THAT(ImportModel(path_, {.ops = &registry}).status().message(), HasSubstr(message));
+  }
+}
+
+TEST_F(ImporterTest, ReplaceableWeightFollowsTheInputs) {
+  const ir::Function function =
+      Import(Parse("g (float[1] w = {2}, float[1] x) => (float y) { y = Mul(x, w) }"),
+             {.replaceable = {"w", "x", "other"}});
+  ASSERT_EQ(function.inputs.size(), 2);
+  EXPECT_EQ(function.inputs[0].initial, std::nullopt);
+  EXPECT_EQ(function.inputs[1].name, "w");
+  EXPECT_EQ(function.inputs[1].initial, Tensor::FromFloats(DType::kF32, {1}, Floats{2}));
+}
+
+TEST_F(ImporterTest, SparseInitializerBecomesDense) {
+  onnx::ModelProto model =
+      Parse("g () => (int32 w) <int32[2] w = {7, 9}, int64[2, 2] at = {0, 1, 1, 0}> {}");
+  onnx::GraphProto& graph = *model.mutable_graph();
+  onnx::SparseTensorProto& sparse = *graph.add_sparse_initializer();
+  *sparse.mutable_values() = graph.initializer(0);
+  *sparse.mutable_indices() = graph.initializer(1);
+  sparse.add_dims(2);
+  sparse.add_dims(2);
+  graph.clear_initializer();
+  EXPECT_EQ(*ir::AsConstant(Import(model).body.results.at(0)),
+            Tensor::FromInts(DType::kI32, {2, 2}, Ints{0, 7, 9, 0}));
+  sparse.mutable_indices()->set_int64_data(1, 2);
+  EXPECT_THAT(Error(model), HasSubstr("its index 2 is out of range"));
+}
+
 TEST_F(ImporterTest, InitializerThatIsAnInputIsAConstant) {
   const ir::Function function =
       Import(Parse("g (float[1] x, float[1] w = {2}) => (float y) { y = Mul(x, w) }"));
@@ -240,7 +364,7 @@ TEST_F(ImporterTest, TensorWithTooFewElementsIsRefused) {
 }
 
 // A model whose output is two int16s in another file.
-onnx::ModelProto WithExternalData(const std::string& location, int offset = 0) {
+onnx::ModelProto WithExternalData(const std::string& location, int64_t offset = 0) {
   return Parse(absl::StrCat(R"(g () => (int16 w) <int16[2] w = ["location": ")", location,
                             R"(", "offset": ")", offset, R"("]> {})"));
 }
@@ -266,16 +390,50 @@ TEST_F(ImporterTest, ExternalDataStaysInTheModelsFolder) {
   }
 }
 
+TEST_F(ImporterTest, ExternalDataMayLieFarIntoAHugeFile) {
+  constexpr int64_t kOffset = int64_t{5} << 30;  // All before it is a hole.
+  std::ofstream(path_.parent_path() / "weights").seekp(kOffset) << "\1\2\3\4";
+  const ir::Function function = Import(WithExternalData("weights", kOffset));
+  EXPECT_EQ(*ir::AsConstant(function.body.results.at(0)),
+            Tensor::FromInts(DType::kI16, {2}, Ints{0x0201, 0x0403}));
+  fs::remove(path_.parent_path() / "weights");
+}
+
+TEST_F(ImporterTest, ModelAndDataMayBeLinksIntoOneFolderOfBlobs) {
+  fs::create_directory(root_ / "blobs");
+  Write(root_ / "blobs/1", "");
+  Write(root_ / "blobs/2", "\1\2\3\4");
+  Write(root_ / "secret", "1234");
+  fs::create_symlink("../blobs/1", path_);
+  fs::create_symlink("../blobs/2", path_.parent_path() / "weights");
+  fs::create_symlink("../secret", path_.parent_path() / "link");
+  EXPECT_EQ(Import(WithExternalData("weights")).body.results.size(), 1);
+  EXPECT_THAT(Error(WithExternalData("link")), HasSubstr("outside the model's folder"));
+}
+
+// The supported ops, as a paragraph.
+std::string ListOfOps() {
+  constexpr size_t kColumns = 100;
+  Strings lines = {""};
+  for (const auto& [op, converter] : AllConverters()) {
+    if (lines.back().size() + op.size() + 2 > kColumns) lines.emplace_back();
+    absl::StrAppend(&lines.back(), lines.back().empty() ? "" : " ", op, ",");
+  }
+  lines.back().back() = '\n';
+  return absl::StrJoin(lines, "\n");
+}
+
+// Under `bazel run`, this brings the page up to date instead.
 TEST(DocsTest, ListsExactlyTheSupportedOps) {
-  const std::string page = (std::ostringstream() << std::ifstream("docs/onnx.md").rdbuf()).str();
-  const size_t heading = page.find("## Supported ops");
-  const size_t begin = page.find("\n\n", heading);
-  const std::set<std::string> listed =
-      absl::StrSplit(page.substr(begin, page.find("\n\n", begin + 1) - begin),
-                     absl::ByAnyChar(", \n"), absl::SkipEmpty());
-  std::set<std::string> supported;
-  for (const auto& [op, converter] : AllConverters()) supported.emplace(op);
-  EXPECT_THAT(listed, testing::ContainerEq(supported));
+  std::string page = (std::ostringstream() << std::ifstream("docs/onnx.md").rdbuf()).str();
+  const size_t begin = page.find("\n\n", page.find("## Supported ops")) + 2;
+  const size_t length = page.find("\n\n", begin) + 1 - begin;
+  if (const char* workspace = std::getenv("BUILD_WORKSPACE_DIRECTORY")) {
+    std::ofstream(fs::path(workspace) / "docs/onnx.md") << page.replace(begin, length, ListOfOps());
+  } else {
+    EXPECT_EQ(page.substr(begin, length), ListOfOps())
+        << "Update it with: ./bazelw run //plugins/onnx:importer_test";
+  }
 }
 
 }  // namespace

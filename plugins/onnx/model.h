@@ -19,6 +19,7 @@
 
 #include "absl/status/statusor.h"
 #include "runtime/tensor.h"
+#include "runtime/value.h"
 
 namespace heddle::onnx_import {
 
@@ -29,20 +30,23 @@ using Floats = std::vector<double>;
 using Strings = std::vector<std::string>;
 using GraphPtr = std::shared_ptr<const Graph>;
 
-// The monostate stands for the kinds of attribute that no converter reads.
-using Attribute = std::variant<std::monostate, int64_t, double, std::string, Ints, Floats, Strings,
-                               absl::StatusOr<Tensor>, GraphPtr>;
-using Attributes = std::map<std::string, Attribute, std::less<>>;
-
 struct Dimension {
   std::optional<int64_t> size;
   std::string name;  // May be empty, even if there is no size.
 };
 
+// For a sequence or an optional, all but the kind describe the tensors in it.
 struct DeclaredType {
   DType dtype = DType::kF32;
   std::vector<Dimension> shape;
+  bool ranked = true;  // If not, the shape is empty.
+  runtime::ValueKind kind;
 };
+
+// The monostate stands for the kinds of attribute that no converter reads.
+using Attribute = std::variant<std::monostate, int64_t, double, std::string, Ints, Floats, Strings,
+                               absl::StatusOr<Tensor>, GraphPtr, absl::StatusOr<DeclaredType>>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 // The types of a node's inputs, with gaps for those that are left out.
 using InputTypes = std::span<const std::optional<DeclaredType>>;
@@ -55,6 +59,7 @@ struct Schema {
     std::set<DType> dtypes;
     // Inputs that have the same type variable have the same element type. It may be empty.
     std::string type_variable;
+    std::set<runtime::ValueKind> kinds = {runtime::ValueKind()};
   };
   struct AttributeRule {
     size_t kind = 0;  // An index into Attribute's alternatives.
@@ -72,9 +77,10 @@ struct Schema {
 };
 
 struct Node {
-  std::string name;  // Never empty.
+  std::string name;  // Never empty, and distinct within the model or the function.
   std::string op;    // Outside the default domain, as "com.microsoft.Gelu".
-  Strings inputs;    // An empty name is an omitted input. So it is for outputs.
+  std::string unqualified_op;
+  Strings inputs;  // An empty name is an omitted input. So it is for outputs.
   Strings outputs;
   Attributes attributes;
 

@@ -6,12 +6,10 @@ namespace {
 const heddle::ImporterDef kImporter = {
     .name = "onnx",
     .model_extensions = {".onnx"},
-    .import_model =
-        [](const std::filesystem::path& path, const heddle::ImportOptions& options) {
-          return heddle::onnx_import::ImportModel(path, options.fixed_dims);
-        },
+    .import_model = heddle::onnx_import::ImportModel,
     .tensor_extensions = {".pb"},
-    .import_tensor = heddle::onnx_import::ImportTensor,
+    .import_value = heddle::onnx_import::ImportValue,
+    .export_value = heddle::onnx_import::ExportValue,
 };
 
 }  // namespace

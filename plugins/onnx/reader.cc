@@ -9,10 +9,11 @@
 #include "absl/strings/strip.h"
 #include "onnx/defs/schema.h"
 #include "onnx/onnx_pb.h"
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/element_type.h"
 #include "plugins/onnx/error.h"
+#include "plugins/onnx/message_file.h"
 #include "plugins/onnx/tensor_reader.h"
-#include "runtime/file.h"
 
 namespace heddle::onnx_import {
 namespace {
@@ -51,16 +52,19 @@ absl::StatusOr<Opsets> WithImports(Opsets opsets,
   return opsets;
 }
 
-absl::StatusOr<DeclaredType> ReadType(const onnx::TypeProto& proto) {
+absl::StatusOr<DeclaredType> ReadType(const onnx::TypeProto& whole) {
+  DeclaredType type;
+  type.kind.optional = whole.has_optional_type();
+  const onnx::TypeProto& contents = type.kind.optional ? whole.optional_type().elem_type() : whole;
+  type.kind.sequence = contents.has_sequence_type();
+  const onnx::TypeProto& proto =
+      type.kind.sequence ? contents.sequence_type().elem_type() : contents;
   if (proto.value_case() == onnx::TypeProto::VALUE_NOT_SET) return Invalid("it has no type");
   if (!proto.has_tensor_type()) {
-    return Unsupported("sequences, optionals, maps and sparse tensors are not supported");
+    return Unsupported("maps, sparse tensors and nested sequences are not supported");
   }
-  DeclaredType type;
   ABSL_ASSIGN_OR_RETURN(type.dtype, ElementType(proto.tensor_type().elem_type()));
-  if (!proto.tensor_type().has_shape()) {
-    return Unsupported("its rank is unknown. Declare a shape, whose dimensions may be symbolic");
-  }
+  type.ranked = proto.tensor_type().has_shape();
   for (const auto& dim : proto.tensor_type().shape().dim()) {
     Dimension& dimension = type.shape.emplace_back();
     // Some exporters write an unknown size as -1 or "?".
@@ -96,7 +100,10 @@ Attribute ReadPlainAttribute(const AttributeProto& proto, AttributeProto::Attrib
       return Floats(proto.floats().begin(), proto.floats().end());
     case AttributeProto::STRINGS:
       return Strings(proto.strings().begin(), proto.strings().end());
+    case AttributeProto::TYPE_PROTO:
+      return ReadType(proto.tp());
     case AttributeProto::TENSOR:
+    case AttributeProto::SPARSE_TENSOR:
       return absl::StatusOr<Tensor>();
     case AttributeProto::GRAPH:
       return GraphPtr();
@@ -116,9 +123,15 @@ Schema ReadSchema(const onnx::OpSchema& op) {
     input.name = formal.GetName();
     input.optional = formal.GetOption() == onnx::OpSchema::Optional;
     if (formal.GetIsHomogeneous()) input.type_variable = formal.GetTypeStr();
+    input.kinds.clear();
     for (const std::string* type : formal.GetTypes()) {
-      const auto dtype = ElementType(absl::StripSuffix(absl::StripPrefix(*type, "tensor("), ")"));
+      std::string_view rest = *type;  // As "optional(seq(tensor(float)))".
+      const bool optional = absl::ConsumePrefix(&rest, "optional(");
+      const bool sequence = absl::ConsumePrefix(&rest, "seq(");
+      if (!absl::ConsumePrefix(&rest, "tensor(")) continue;
+      const auto dtype = ElementType(rest.substr(0, rest.find(')')));
       if (dtype.ok()) input.dtypes.insert(*dtype);
+      input.kinds.insert({.sequence = sequence, .optional = optional});
     }
   }
   for (const auto& [name, attribute] : op.attributes()) {
@@ -147,10 +160,39 @@ void Substitute(Repeated<onnx::NodeProto>& nodes, const Arguments& arguments) {
   }
 }
 
+// Lists `nodes` and those of the graphs within them.
+void ListNodes(Repeated<onnx::NodeProto>& nodes, std::vector<onnx::NodeProto*>& list) {
+  for (onnx::NodeProto& node : nodes) {
+    list.push_back(&node);
+    for (AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) ListNodes(*attribute.mutable_g()->mutable_node(), list);
+    }
+  }
+}
+
+// Gives a name of its own to each node that has none, or has that of an earlier one.
+void NameNodes(Repeated<onnx::NodeProto>& protos) {
+  std::vector<onnx::NodeProto*> nodes;
+  ListNodes(protos, nodes);
+  std::map<std::string, int> uses = {{"", 1}};
+  std::erase_if(nodes, [&](const auto* node) { return uses.try_emplace(node->name(), 1).second; });
+  for (onnx::NodeProto* node : nodes) {
+    std::string stem = node->name();
+    if (stem.empty()) {
+      const auto named = std::ranges::find_if_not(node->output(), &std::string::empty);
+      stem = absl::StrCat(node->op_type(), "_", named == node->output().end() ? "" : *named);
+    }
+    std::string name = stem;
+    while (!uses.try_emplace(name, 1).second) name = absl::StrCat(stem, "_", ++uses[stem]);
+    node->set_name(name);
+  }
+}
+
 // Turns protos into graphs, taking the tensors out of them.
 class GraphReader {
  public:
-  explicit GraphReader(const std::filesystem::path& folder) : folder_(folder), tensors_(folder) {}
+  GraphReader(const std::filesystem::path& path, std::set<std::string>& strings)
+      : path_(path), strings_(strings), tensors_(path, strings) {}
 
   // `function` must outlive the reader.
   void AddFunction(const onnx::FunctionProto& function) {
@@ -165,9 +207,9 @@ class GraphReader {
       initialized.insert(tensor.name());
       graph.initializers.push_back({tensor.name(), tensors_.Read(tensor)});
     }
-    for (const onnx::SparseTensorProto& tensor : proto.sparse_initializer()) {
-      graph.initializers.push_back(
-          {tensor.values().name(), Unsupported("sparse tensors are not supported")});
+    for (onnx::SparseTensorProto& tensor : *proto.mutable_sparse_initializer()) {
+      initialized.insert(tensor.values().name());
+      graph.initializers.push_back({tensor.values().name(), tensors_.ReadDense(tensor)});
     }
     for (const onnx::ValueInfoProto& input : proto.input()) {
       if (initialized.contains(input.name())) continue;
@@ -197,13 +239,9 @@ class GraphReader {
   absl::StatusOr<Node> ReadNode(onnx::NodeProto& proto, const Opsets& opsets, int depth) {
     Node node = {.name = proto.name(),
                  .op = QualifiedName(proto.domain(), proto.op_type()),
+                 .unqualified_op = proto.op_type(),
                  .inputs = {proto.input().begin(), proto.input().end()},
                  .outputs = {proto.output().begin(), proto.output().end()}};
-    if (node.name.empty()) {
-      const auto named = std::ranges::find_if_not(node.outputs, &std::string::empty);
-      node.name = absl::StrCat(proto.op_type(), "_", named == node.outputs.end() ? "" : *named);
-    }
-
     const std::string domain = Domain(proto.domain());
     if (const auto opset = opsets.find(domain); opset != opsets.end()) node.opset = opset->second;
     if (const auto local = functions_.find({node.op, proto.overload()});
@@ -218,16 +256,21 @@ class GraphReader {
       node.schema = schema;
       if (op->HasFunction() || op->HasContextDependentFunction()) {
         // This reader is gone by the time the inputs' types are known.
-        node.standard_body = [folder = folder_, op, proto, opsets, depth](auto inputs) {
-          return GraphReader(folder).ReadStandardCall(*op, proto, inputs, opsets, depth);
+        node.standard_body = [path = path_, &strings = strings_, op, proto, opsets,
+                              depth](auto inputs) {
+          return GraphReader(path, strings).ReadStandardCall(*op, proto, inputs, opsets, depth);
         };
       }
+    } else {
+      node.schema = ContribSchema(node.op);
     }
 
     for (AttributeProto& attribute : *proto.mutable_attribute()) {
       Attribute& value = node.attributes[attribute.name()];
       if (attribute.type() == AttributeProto::TENSOR) {
         value = tensors_.Read(*attribute.mutable_t());
+      } else if (attribute.type() == AttributeProto::SPARSE_TENSOR) {
+        value = tensors_.ReadDense(*attribute.mutable_sparse_tensor());
       } else if (attribute.type() == AttributeProto::GRAPH) {
         ABSL_ASSIGN_OR_RETURN(Graph graph, ReadGraph(*attribute.mutable_g(), opsets, depth + 1));
         value = std::make_shared<const Graph>(std::move(graph));
@@ -244,6 +287,7 @@ class GraphReader {
     for (const AttributeProto& value : function.attribute_proto()) arguments[value.name()] = &value;
     for (const AttributeProto& value : call.attribute()) arguments[value.name()] = &value;
     Substitute(*function.mutable_node(), arguments);
+    NameNodes(*function.mutable_node());
 
     Graph body = {.outputs = {function.output().begin(), function.output().end()}};
     for (const std::string& name : function.input()) body.inputs.push_back({name, DeclaredType{}});
@@ -277,30 +321,15 @@ class GraphReader {
     return ReadCall(std::move(function), call, std::move(defaults), opsets, depth);
   }
 
-  std::filesystem::path folder_;
+  std::filesystem::path path_;
+  std::set<std::string>& strings_;
   TensorReader tensors_;
   // By qualified name and overload.
   std::map<std::pair<std::string, std::string>, const onnx::FunctionProto*> functions_;
   std::map<const onnx::OpSchema*, std::shared_ptr<const Schema>> schemas_;
 };
 
-absl::Status Parse(const std::filesystem::path& path, std::string_view what,
-                   google::protobuf::MessageLite& message) {
-  ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file, runtime::MapFile(path));
-  if (file.view().starts_with("version https://git-lfs")) {
-    return Invalid(path.string(), ": this is a Git LFS pointer, not an ONNX ", what,
-                   ". Fetch the real file with `git lfs pull`");
-  }
-  if (file.size > std::numeric_limits<int>::max()) {
-    return Invalid(path.string(), ": an ONNX file cannot exceed 2 GB. Save it with external data");
-  }
-  if (!message.ParseFromString(file.view())) {
-    return Invalid(path.string(), ": the file is truncated, or is not an ONNX ", what);
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Graph> ReadMainGraph(onnx::ModelProto& model, const std::filesystem::path& folder) {
+absl::StatusOr<Graph> ReadMainGraph(onnx::ModelProto& model, GraphReader reader) {
   // A file that is cut between two fields still parses, and so may another kind of message.
   const bool has_opsets = model.ir_version() >= 3;
   if (!model.has_graph() || (has_opsets && model.opset_import().empty())) {
@@ -309,27 +338,19 @@ absl::StatusOr<Graph> ReadMainGraph(onnx::ModelProto& model, const std::filesyst
   }
   ABSL_ASSIGN_OR_RETURN(const Opsets opsets,
                         WithImports(has_opsets ? Opsets{} : Opsets{{"", 1}}, model.opset_import()));
-  GraphReader reader(folder);
+  NameNodes(*model.mutable_graph()->mutable_node());
   for (const onnx::FunctionProto& function : model.functions()) reader.AddFunction(function);
   return reader.ReadGraph(*model.mutable_graph(), opsets, 0);
 }
 
 }  // namespace
 
-absl::StatusOr<Graph> ReadModel(const std::filesystem::path& path) {
+absl::StatusOr<Graph> ReadModel(const std::filesystem::path& path, std::set<std::string>& strings) {
   onnx::ModelProto model;
-  ABSL_RETURN_IF_ERROR(Parse(path, "model", model));
-  absl::StatusOr<Graph> graph = ReadMainGraph(model, path.parent_path());
+  ABSL_RETURN_IF_ERROR(ReadMessage(path, "model", model));
+  absl::StatusOr<Graph> graph = ReadMainGraph(model, {path, strings});
   if (!graph.ok()) return Within(path.string(), graph.status());
   return graph;
-}
-
-absl::StatusOr<Tensor> ReadTensor(const std::filesystem::path& path) {
-  onnx::TensorProto proto;
-  ABSL_RETURN_IF_ERROR(Parse(path, "tensor", proto));
-  absl::StatusOr<Tensor> tensor = TensorReader(path.parent_path()).Read(proto);
-  if (!tensor.ok()) return Within(path.string(), tensor.status());
-  return tensor;
 }
 
 }  // namespace heddle::onnx_import

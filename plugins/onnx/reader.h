@@ -1,19 +1,16 @@
-// Reads ONNX's protobuf files. Every error starts with the path.
-
 #pragma once
 
 #include <filesystem>
+#include <set>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "plugins/onnx/model.h"
-#include "runtime/tensor.h"
 
 namespace heddle::onnx_import {
 
-// Returns the model's main graph.
-absl::StatusOr<Graph> ReadModel(const std::filesystem::path& path);
-
-// Reads a file that holds one TensorProto.
-absl::StatusOr<Tensor> ReadTensor(const std::filesystem::path& path);
+// Returns a model's main graph, and adds the texts in its tensors to `strings`, which must outlive
+// the graph. Every error starts with the path.
+absl::StatusOr<Graph> ReadModel(const std::filesystem::path& path, std::set<std::string>& strings);
 
 }  // namespace heddle::onnx_import

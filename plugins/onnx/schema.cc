@@ -15,7 +15,7 @@ namespace {
 // In the order of Attribute's alternatives.
 constexpr std::string_view kKindNames[] = {
     "of another kind",  "an integer",        "a float",  "a string", "a list of integers",
-    "a list of floats", "a list of strings", "a tensor", "a graph"};
+    "a list of floats", "a list of strings", "a tensor", "a graph",  "a type"};
 static_assert(std::size(kKindNames) == std::variant_size_v<Attribute>);
 
 absl::Status CheckCount(std::string_view what, int64_t count, int min, int max) {
@@ -32,6 +32,11 @@ absl::Status CheckInputs(const Node& node, InputTypes inputs) {
     if (!inputs[i]) {
       if (rule.optional) continue;
       return Invalid("its input ", rule.name, " is required, but is left out");
+    }
+    if (const runtime::ValueKind kind = inputs[i]->kind; !rule.kinds.contains(kind)) {
+      return Invalid("\"", node.inputs[i], "\" is ", kind.optional ? "an optional " : "a ",
+                     kind.sequence ? "sequence" : "tensor", ", which in opset ", node.opset,
+                     " the input ", rule.name, " cannot be");
     }
     const DType dtype = inputs[i]->dtype;
     if (!rule.dtypes.contains(dtype)) {

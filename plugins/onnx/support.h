@@ -15,6 +15,7 @@ namespace heddle::onnx_import {
 const std::map<std::string_view, const Converter*>& AllConverters();
 
 // Fails with one message that lists every unsupported op in `graph` and in the graphs within it.
-absl::Status CheckOpsSupported(const Graph& graph);
+// `registry` has the plugins' ops, and may be null.
+absl::Status CheckOpsSupported(const Graph& graph, const ir::OpRegistry* registry);
 
 }  // namespace heddle::onnx_import

@@ -12,6 +12,7 @@
 #include "onnx/onnx_pb.h"
 #include "plugins/onnx/element_type.h"
 #include "plugins/onnx/error.h"
+#include "runtime/strings.h"
 
 namespace heddle::onnx_import {
 namespace {
@@ -24,13 +25,14 @@ static_assert(std::endian::native == std::endian::little, "ONNX's raw data is li
 template <typename Field>
 absl::StatusOr<Tensor> FromField(const Field& field, DType dtype, std::vector<int64_t> shape,
                                  int64_t count) {
-  if (field.size() != count) {
+  if (std::ssize(field) != count) {
     return Invalid("its shape has ", count, " elements, but it holds ", field.size());
   }
   ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, std::move(shape)));
   const int64_t width = ByteSize(dtype, 1);
-  for (int i = 0; i < field.size(); ++i) {
-    // A narrow type, the 16-bit floats included, is the low bytes of its field.
+  for (int i = 0; i < count; ++i) {
+    // A small type, the 16-bit floats included, is the low bytes of its field. One that is smaller
+    // than a byte is packed into the lowest.
     auto element = field[i];
     if (dtype == DType::kBool) element = element != 0;
     std::memcpy(tensor.data() + i * width, &element, width);
@@ -66,6 +68,12 @@ absl::StatusOr<Tensor> TensorReader::Read(onnx::TensorProto& proto) {
   ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(dtype, shape));
   if (bytes == 0) return Tensor::Allocate(dtype, std::move(shape));
 
+  if (dtype == DType::kString) {
+    std::vector<int64_t> handles;
+    for (const std::string& text : proto.string_data()) handles.push_back(StringHandle(text));
+    strings_.insert(proto.string_data().begin(), proto.string_data().end());
+    return FromField(handles, dtype, std::move(shape), bytes / ByteSize(dtype, 1));
+  }
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
     ABSL_ASSIGN_OR_RETURN(Storage storage, MapExternal(proto, bytes));
     return FromBytes(std::move(storage), dtype, std::move(shape));
@@ -92,6 +100,32 @@ absl::StatusOr<Tensor> TensorReader::Read(onnx::TensorProto& proto) {
     default:
       return FromField(proto.int32_data(), dtype, std::move(shape), count);
   }
+}
+
+absl::StatusOr<Tensor> TensorReader::ReadDense(onnx::SparseTensorProto& proto) {
+  ABSL_ASSIGN_OR_RETURN(const Tensor values, Read(*proto.mutable_values()));
+  ABSL_ASSIGN_OR_RETURN(const Tensor indices, Read(*proto.mutable_indices()));
+  if (BitWidth(values.dtype()) < 8) return Unsupported("a sparse tensor must be of whole bytes");
+  ABSL_ASSIGN_OR_RETURN(
+      Tensor dense, Tensor::Allocate(values.dtype(), {proto.dims().begin(), proto.dims().end()}));
+  std::fill_n(dense.data(), dense.bytes(), std::byte{0});
+  // An index is a position in row-major order, or else has an entry per axis.
+  const std::vector extents =
+      indices.shape().size() == 1 ? std::vector{dense.size()} : dense.shape();
+  if (indices.dtype() != DType::kI64 || indices.size() != values.size() * std::ssize(extents)) {
+    return Invalid("its ", values.size(), " values cannot have the indices ", indices.TypeName());
+  }
+  const int64_t width = ByteSize(values.dtype(), 1);
+  for (int64_t i = 0, next = 0; i < values.size(); ++i) {
+    int64_t position = 0;
+    for (const int64_t extent : extents) {
+      const int64_t index = indices.IntAt(next++);
+      if (index < 0 || index >= extent) return Invalid("its index ", index, " is out of range");
+      position = position * extent + index;
+    }
+    std::memcpy(dense.data() + position * width, values.data() + i * width, width);
+  }
+  return dense;
 }
 
 absl::StatusOr<Storage> TensorReader::MapExternal(const onnx::TensorProto& proto, int64_t bytes) {
@@ -122,10 +156,11 @@ absl::StatusOr<runtime::MappedFile> TensorReader::MapWithinFolder(const std::str
 
   // Links are resolved first, so that a downloaded model cannot pass off a private file as weights.
   std::error_code error;
-  const fs::path folder = fs::canonical(folder_ / ".", error);
+  const fs::path folder = fs::canonical(file_.parent_path() / ".", error);
   const fs::path path = error ? fs::path() : fs::weakly_canonical(folder / location, error);
   if (error) return Invalid("its external data \"", location, "\": ", error.message());
-  if (!IsWithin(path, folder)) {
+  // In Hugging Face's cache, the model and its data are both links into one other folder.
+  if (!IsWithin(path, folder) && path.parent_path() != fs::canonical(file_, error).parent_path()) {
     return Invalid("its external data \"", location,
                    "\" lies outside the model's folder. Copy the data beside the model");
   }

@@ -2,6 +2,8 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -10,25 +12,30 @@
 #include "runtime/tensor.h"
 
 namespace onnx {
+class SparseTensorProto;
 class TensorProto;
-}
+}  // namespace onnx
 
 namespace heddle::onnx_import {
 
 // Turns TensorProtos into tensors without copying their elements, where the encoding allows.
 class TensorReader {
  public:
-  // External data must lie in `folder` or below it.
-  explicit TensorReader(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  // The protos come from `file`, in whose folder their external data must lie. The texts in them
+  // are added to `strings`.
+  TensorReader(std::filesystem::path file, std::set<std::string>& strings)
+      : file_(std::move(file)), strings_(strings) {}
 
-  // Takes the elements out of `proto`.
+  // These take the elements out of `proto`.
   absl::StatusOr<Tensor> Read(onnx::TensorProto& proto);
+  absl::StatusOr<Tensor> ReadDense(onnx::SparseTensorProto& proto);
 
  private:
   absl::StatusOr<Storage> MapExternal(const onnx::TensorProto& proto, int64_t bytes);
   absl::StatusOr<runtime::MappedFile> MapWithinFolder(const std::string& location);
 
-  std::filesystem::path folder_;
+  std::filesystem::path file_;
+  std::set<std::string>& strings_;
   std::map<std::string, runtime::MappedFile> files_;  // By location.
 };
 

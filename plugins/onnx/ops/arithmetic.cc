@@ -1,9 +1,8 @@
-// Element-wise arithmetic, comparisons, logic and casts.
+// Element-wise arithmetic, comparisons and logic.
 
 #include <limits>
 
 #include "plugins/onnx/converter.h"
-#include "plugins/onnx/element_type.h"
 
 namespace heddle::onnx_import {
 namespace {
@@ -86,7 +85,7 @@ Term ConvertSign(Context& c) {
 
 Term ConvertIsInf(Context& c) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Term& x = c.input();
+  const Term x = Widen(c.input());
   const bool negative = c.Flag("detect_negative");
   const bool positive = c.Flag("detect_positive");
   if (negative && positive) return Eq(Abs(x), kInfinity);
@@ -99,29 +98,6 @@ Term ConvertBitShift(Context& c) {
   return Binary(direction == "LEFT" ? ops::kShl : ops::kShr, c.input(0), c.input(1));
 }
 
-Term CastTo(Context& c, const absl::StatusOr<DType>& dtype) {
-  // These apply to 8-bit floats alone.
-  c.Ignore("saturate");
-  c.Ignore("round_mode");
-  ABSL_RETURN_IF_ERROR(dtype.status());
-  return c.input().As(*dtype);
-}
-
-Term ConvertCast(Context& c) {
-  return CastTo(c,
-                c.version() < 6 ? ElementType(c.Get<std::string>("to")) : ElementType(c.Int("to")));
-}
-
-Term ConvertBitCast(Context& c) {
-  const Term& x = c.input();
-  ABSL_ASSIGN_OR_RETURN(const DType to, ElementType(c.Int("to")));
-  if (BitWidth(to) != BitWidth(x.dtype())) {
-    return Invalid(Name(x.dtype()), " and ", Name(to), " differ in width");
-  }
-  if (to == DType::kBool || x.dtype() == DType::kBool) return x.As(to);
-  return Compute({x}, x.shape(), [&](TeInputs in, te::Indices i) { return Bitcast(to, in[0](i)); });
-}
-
 constexpr Converter kConverters[] = {
     {"Abs", ConvertUnary<ops::kAbs>},
     {"Acos", ConvertUnary<ops::kAcos>},
@@ -132,14 +108,11 @@ constexpr Converter kConverters[] = {
     {"Asinh", ConvertUnary<ops::kAsinh>},
     {"Atan", ConvertUnary<ops::kAtan>},
     {"Atanh", ConvertUnary<ops::kAtanh>},
-    {"BitCast", ConvertBitCast},
     {"BitShift", ConvertBitShift},
     {"BitwiseAnd", ConvertBinary<ops::kAnd>},
     {"BitwiseNot", ConvertUnary<ops::kNot>},
     {"BitwiseOr", ConvertBinary<ops::kOr>},
     {"BitwiseXor", ConvertBinary<ops::kXor>},
-    {"Cast", ConvertCast},
-    {"CastLike", [](Context& c) { return CastTo(c, c.input(1).dtype()); }},
     {"Ceil", ConvertUnary<ops::kCeil>},
     {"Cos", ConvertUnary<ops::kCos>},
     {"Cosh", ConvertUnary<ops::kCosh>},
@@ -151,7 +124,7 @@ constexpr Converter kConverters[] = {
     {"Greater", ConvertSwapped<ops::kLt>},
     {"GreaterOrEqual", ConvertSwapped<ops::kLe>},
     {"IsInf", ConvertIsInf},
-    {"IsNaN", [](Context& c) { return Not(Eq(c.input(), c.input())); }},
+    {"IsNaN", [](Context& c) { return Not(Eq(Widen(c.input()), Widen(c.input()))); }},
     {"Less", ConvertBinary<ops::kLt>},
     {"LessOrEqual", ConvertBinary<ops::kLe>},
     {"Log", ConvertUnary<ops::kLog>},

@@ -1,59 +1,121 @@
 // Branches and loops.
 
+#include <array>
 #include <limits>
+#include <span>
+#include <utility>
 
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/loop.h"
+#include "plugins/onnx/value.h"
 
 namespace heddle::onnx_import {
 namespace {
 
-// A fresh symbol for each dimension that the branches disagree on.
-absl::StatusOr<Exprs> MergeSymbols(Emitter& emitter, const ir::Block& a, const ir::Block& b) {
-  if (a.results.size() != b.results.size()) {
-    return Invalid("its branches have ", a.results.size(), " and ", b.results.size(), " outputs");
-  }
-  Exprs symbols;
-  for (size_t i = 0; i < a.results.size(); ++i) {
-    const ir::Type& first = a.results[i]->type;
-    const ir::Type& second = b.results[i]->type;
-    if (first.dtype != second.dtype || first.rank() != second.rank()) {
-      return Unsupported("its branches give ", ToString(first), " and ", ToString(second),
-                         ", but must agree on element type and rank. If the condition tests a "
-                         "dimension, fix that dimension when compiling");
-    }
-    for (int d = 0; d < first.rank(); ++d) {
-      if (first.shape[d] != second.shape[d]) symbols.push_back(emitter.FreshSymbol("merged"));
-    }
-  }
-  return symbols;
-}
+class IfConverter {
+ public:
+  explicit IfConverter(Context& c)
+      : c_(c),
+        emitter_(c.emitter()),
+        condition_(AsScalar(c.input())),
+        graphs_{c.Get<GraphPtr>("then_branch"), c.Get<GraphPtr>("else_branch")} {}
 
-Outputs ConvertIf(Context& c) {
-  Emitter& emitter = c.emitter();
-  const Term condition = AsScalar(c.input());
-  const GraphPtr branches[] = {c.Get<GraphPtr>("then_branch"), c.Get<GraphPtr>("else_branch")};
-  // Exporters branch on shapes, and the branch that is not taken need not fit these shapes.
-  if (const auto known = emitter.Known(condition); known && known->front().AsInt()) {
-    return c.ConvertSubgraph(*branches[known->front() == 0 ? 1 : 0], {});
+  ValueOutputs Convert() {
+    ABSL_RETURN_IF_ERROR(condition_.status());
+    const std::optional<Exprs> known = emitter_.Known(condition_);
+    if (known && known->front().AsInt()) return ConvertBranch(known->front() == 0 ? kElse : kThen);
+
+    std::array<ValueOutputs, 2> outputs;
+    for (const Branch branch : {kThen, kElse}) {
+      const absl::Status status = emitter_.Fill(blocks_[branch], [&] {
+        outputs[branch] = ConvertBranch(branch);
+        return outputs[branch].status();
+      });
+      // Exporters branch on shapes, and a branch need not fit the shapes that it is not meant for.
+      // Likewise a branch may guard the use of a sequence or an optional that is empty.
+      const bool excused = absl::IsOutOfRange(status) || (known && absl::IsInvalidArgument(status));
+      if (excused) return Assume(branch == kThen ? kElse : kThen, status.message());
+      ABSL_RETURN_IF_ERROR(status);
+    }
+    if (outputs[kThen]->size() != outputs[kElse]->size()) {
+      return Invalid("its branches have ", outputs[kThen]->size(), " and ", outputs[kElse]->size(),
+                     " outputs");
+    }
+    std::vector<Form> forms;
+    for (size_t i = 0; i < outputs[kThen]->size(); ++i) {
+      const auto form = Form((*outputs[kThen])[i]).Join((*outputs[kElse])[i], outer_symbols_);
+      // This is how PyTorch exports squeezing a dynamic dimension, which is meant to be 1.
+      if (!form.ok() && known) return Assume(kThen, form.status().message());
+      ABSL_RETURN_IF_ERROR(form.status());
+      forms.push_back(*form);
+    }
+    for (const Branch branch : {kThen, kElse}) {
+      ABSL_RETURN_IF_ERROR(Return(blocks_[branch], forms, *outputs[branch]));
+    }
+    return EmitIf(forms);
   }
 
-  std::vector<ir::Block> blocks(2);
-  for (int i = 0; i < 2; ++i) {
-    ABSL_RETURN_IF_ERROR(emitter.Fill(blocks[i], [&]() -> absl::Status {
-      ABSL_ASSIGN_OR_RETURN(const Terms outputs, c.ConvertSubgraph(*branches[i], {}));
-      for (const Term& output : outputs) blocks[i].results.push_back(*output.result());
+ private:
+  enum Branch : uint8_t { kThen, kElse };
+
+  ValueOutputs ConvertBranch(Branch branch) { return c_.ConvertSubgraph(*graphs_[branch], {}); }
+
+  // Compiles one branch alone, and fails a run that needs the other.
+  ValueOutputs Assume(Branch branch, std::string_view reason) {
+    for (ir::Block& block : blocks_) emitter_.Discard(std::move(block));
+    ABSL_ASSIGN_OR_RETURN(const Expr holds, emitter_.ReadScalar(condition_));
+    ABSL_RETURN_IF_ERROR(c_.Require(
+        branch == kThen ? Ne(holds, 0) : Eq(holds, 0),
+        absl::StrCat("these inputs need the branch that could not be compiled: ", reason,
+                     ". If the condition tests a dimension, fix that dimension when compiling")));
+    return ConvertBranch(branch);
+  }
+
+  absl::Status Return(ir::Block& block, std::span<const Form> forms, const Values& values) {
+    return emitter_.Fill(block, [&]() -> absl::Status {
+      Terms tensors;
+      for (size_t i = 0; i < forms.size(); ++i) forms[i].Spell(values[i], tensors);
+      for (const Term& tensor : tensors) {
+        ABSL_ASSIGN_OR_RETURN(block.results.emplace_back(), tensor.result());
+      }
       return absl::OkStatus();
-    }));
+    });
   }
-  ABSL_ASSIGN_OR_RETURN(const Exprs symbols, MergeSymbols(emitter, blocks[0], blocks[1]));
-  return emitter.EmitWithBlocks(ops::kIf, {condition}, {{"symbols", symbols}}, std::move(blocks));
-}
 
-Outputs ConvertLoop(Context& c) {
+  ValueOutputs EmitIf(std::span<const Form> forms) {
+    Exprs symbols;
+    for (size_t i = 0; i < blocks_[kThen].results.size(); ++i) {
+      const Shape& first = blocks_[kThen].results[i]->type.shape;
+      const Shape& second = blocks_[kElse].results[i]->type.shape;
+      for (size_t d = 0; d < first.size(); ++d) {
+        if (first[d] != second[d]) symbols.push_back(emitter_.FreshSymbol("merged"));
+      }
+    }
+    ABSL_ASSIGN_OR_RETURN(const Terms results,
+                          emitter_.EmitWithBlocks(ops::kIf, {condition_}, {{"symbols", symbols}},
+                                                  std::move(blocks_)));
+    std::span<const Term> unread = results;
+    Values values;
+    for (const Form& form : forms) {
+      ABSL_ASSIGN_OR_RETURN(Value value, form.Assemble(unread));
+      values.push_back(std::move(value));
+    }
+    return values;
+  }
+
+  Context& c_;
+  Emitter& emitter_;
+  const Term condition_;
+  const std::array<GraphPtr, 2> graphs_;
+  const int outer_symbols_ = emitter_.symbol_count();
+  std::vector<ir::Block> blocks_ = std::vector<ir::Block>(2);
+};
+
+ValueOutputs ConvertLoop(Context& c) {
   Emitter& emitter = c.emitter();
   const auto body = c.Get<GraphPtr>("body");
-  const Terms initial = c.inputs(2);
+  Values initial;
+  for (int i = 2; i < c.input_count(); ++i) initial.push_back(c.value(i));
   const int64_t carried_end = 1 + std::ssize(initial);
   if (std::ssize(body->outputs) < carried_end) {
     return Invalid("its body must return a condition and ", initial.size(), " carried values");
@@ -61,73 +123,146 @@ Outputs ConvertLoop(Context& c) {
   const Term yes = emitter.Scalar(DType::kBool, 1);
   const Term limit =
       c.has_input(0) ? AsScalar(c.input(0)) : emitter.Size(std::numeric_limits<int64_t>::max());
-  const auto iterate = [&](const Term& index, const Terms& carried) -> absl::StatusOr<Iteration> {
-    Terms arguments = {index, yes};
+
+  Values returned;
+  const auto iterate = [&](const Term& index,
+                           const Values& carried) -> absl::StatusOr<IterationOf<Values>> {
+    Values arguments = {index, yes};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
-    ABSL_ASSIGN_OR_RETURN(const Terms outputs, c.ConvertSubgraph(*body, arguments));
-    Iteration iteration = {.carried = {outputs.begin() + 1, outputs.begin() + carried_end},
-                           .stacked = {outputs.begin() + carried_end, outputs.end()}};
+    ABSL_ASSIGN_OR_RETURN(const Values outputs, c.ConvertSubgraph(*body, arguments));
+    returned.assign(outputs.begin() + 1, outputs.begin() + carried_end);
+    IterationOf<Values> iteration = {.carried = returned};
+    ABSL_ASSIGN_OR_RETURN(iteration.stacked, TensorsOf(std::span(outputs).subspan(carried_end)));
+    ABSL_ASSIGN_OR_RETURN(const Terms condition, TensorsOf(std::span(outputs).first(1)));
     // A loop that is given no condition is a plain for loop, whatever its body says.
-    if (c.has_input(1)) iteration.proceed = AsScalar(outputs.front());
+    if (c.has_input(1)) iteration.proceed = AsScalar(condition.front());
     return iteration;
   };
-  return EmitLoop(c.has_input(1) ? AsScalar(c.input(1)) : yes, limit, initial, iterate);
+  ABSL_ASSIGN_OR_RETURN(
+      LoopResults results,
+      EmitValueLoop(c.has_input(1) ? AsScalar(c.input(1)) : yes, limit, initial, iterate));
+
+  Values outputs = std::move(results.carried);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    // An output has the body's type, which need not be optional just because the input is.
+    if (returned[i].present) continue;
+    ABSL_ASSIGN_OR_RETURN(outputs[i], outputs[i].Unwrap());
+  }
+  for (const Sequence& stack : results.stacked) outputs.emplace_back(stack.Stack());
+  return outputs;
 }
 
-// One of Scan's lists, which has an entry per scanned input or output and defaults to zeros.
-absl::StatusOr<Ints> ScanList(Context& c, std::string_view name, int64_t count) {
-  Ints values = c.Get(name, Ints(count, 0));
-  if (std::ssize(values) == count) return values;
-  return Invalid("the attribute \"", name, "\" needs ", count, " entries, but has ", values.size());
-}
+class ScanConverter {
+ public:
+  explicit ScanConverter(Context& c) : c_(c), body_(c.Get<GraphPtr>("body")) {}
 
-Outputs ConvertScan(Context& c) {
-  if (c.version() < 9) return Unsupported("the op is supported from opset 9 on");
-  const auto body = c.Get<GraphPtr>("body");
-  const int64_t input_count = c.Int("num_scan_inputs");
-  if (input_count < 1 || input_count > c.input_count()) {
-    return Invalid("it cannot scan ", input_count, " of its ", c.input_count(), " inputs");
-  }
-  const int64_t states = c.input_count() - input_count;
-  const int64_t output_count = std::ssize(body->outputs) - states;
-  if (output_count < 0) return Invalid("its body must return ", states, " states");
-  ABSL_ASSIGN_OR_RETURN(const Ints input_axes, ScanList(c, "scan_input_axes", input_count));
-  ABSL_ASSIGN_OR_RETURN(const Ints read_back, ScanList(c, "scan_input_directions", input_count));
-  ABSL_ASSIGN_OR_RETURN(const Ints output_axes, ScanList(c, "scan_output_axes", output_count));
-  ABSL_ASSIGN_OR_RETURN(const Ints write_back, ScanList(c, "scan_output_directions", output_count));
-
-  Terms initial = c.inputs();
-  Terms sequences(initial.begin() + states, initial.end());
-  initial.erase(initial.begin() + states, initial.end());
-  Expr length;
-  for (int64_t k = 0; k < input_count; ++k) {
-    ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(input_axes[k], sequences[k].rank()));
-    if (!length) length = sequences[k].dim(axis);
-    ABSL_RETURN_IF_ERROR(
-        c.Require(Eq(sequences[k].dim(axis), length), "the scanned inputs must be equally long"));
-    sequences[k] = MoveAxis(sequences[k], axis, 0);
-    if (read_back[k] != 0) sequences[k] = Reverse(sequences[k], 0);
+  Outputs Convert() {
+    // Opset 8 has the lengths of a batch's sequences first.
+    const bool batched = c_.version() < 9;
+    const Terms inputs = c_.inputs(batched ? 1 : 0);
+    input_count_ = c_.Int("num_scan_inputs");
+    if (input_count_ < 1 || input_count_ > std::ssize(inputs)) {
+      return Invalid("it cannot scan ", input_count_, " of its ", inputs.size(), " inputs");
+    }
+    states_ = std::ssize(inputs) - input_count_;
+    output_count_ = std::ssize(body_->outputs) - states_;
+    if (output_count_ < 0) return Invalid("its body must return ", states_, " states");
+    ABSL_ASSIGN_OR_RETURN(input_axes_, List("scan_input_axes", input_count_));
+    ABSL_ASSIGN_OR_RETURN(read_back_,
+                          List(batched ? "directions" : "scan_input_directions", input_count_));
+    ABSL_ASSIGN_OR_RETURN(output_axes_, List("scan_output_axes", output_count_));
+    ABSL_ASSIGN_OR_RETURN(write_back_, List("scan_output_directions", output_count_));
+    return batched ? ScanBatch(inputs) : Scan(inputs);
   }
 
-  const auto iterate = [&](const Term& index, Terms arguments) -> absl::StatusOr<Iteration> {
-    for (const Term& sequence : sequences) arguments.push_back(Gather(sequence, index, 0));
-    ABSL_ASSIGN_OR_RETURN(const Terms outputs, c.ConvertSubgraph(*body, arguments));
-    return Iteration{.carried = {outputs.begin(), outputs.begin() + states},
-                     .stacked = {outputs.begin() + states, outputs.end()}};
-  };
-  ABSL_ASSIGN_OR_RETURN(Terms results, EmitCountedLoop(c.emitter(), length, initial, iterate));
-  for (int64_t k = 0; k < output_count; ++k) {
-    Term& stack = results[states + k];
-    ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(output_axes[k], stack.rank()));
-    stack = MoveAxis(write_back[k] != 0 ? Reverse(stack, 0) : stack, 0, axis);
+ private:
+  // An attribute that has an entry per scanned input or output, and defaults to zeros.
+  absl::StatusOr<Ints> List(std::string_view name, int64_t count) {
+    Ints values = c_.Get(name, Ints(count, 0));
+    if (std::ssize(values) == count) return values;
+    return Invalid("the attribute \"", name, "\" needs ", count, " entries, but has ",
+                   values.size());
   }
-  return results;
-}
+
+  Outputs Scan(const Terms& inputs) {
+    ABSL_RETURN_IF_ERROR(StatusOf(inputs));
+    Terms sequences(inputs.begin() + states_, inputs.end());
+    Expr length;
+    for (int64_t k = 0; k < input_count_; ++k) {
+      ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(input_axes_[k], sequences[k].rank()));
+      if (!length) length = sequences[k].dim(axis);
+      ABSL_RETURN_IF_ERROR(c_.Require(Eq(sequences[k].dim(axis), length),
+                                      "the scanned inputs must be equally long"));
+      sequences[k] = MoveAxis(sequences[k], axis, 0);
+      if (read_back_[k] != 0) sequences[k] = Reverse(sequences[k], 0);
+    }
+
+    const auto iterate = [&](const Term& index, const Terms& states) -> absl::StatusOr<Iteration> {
+      Values arguments(states.begin(), states.end());
+      for (const Term& sequence : sequences) arguments.emplace_back(Gather(sequence, index, 0));
+      ABSL_ASSIGN_OR_RETURN(const Values values, c_.ConvertSubgraph(*body_, arguments));
+      ABSL_ASSIGN_OR_RETURN(const Terms outputs, TensorsOf(values));
+      return Iteration{.carried = {outputs.begin(), outputs.begin() + states_},
+                       .stacked = {outputs.begin() + states_, outputs.end()}};
+    };
+    ABSL_ASSIGN_OR_RETURN(
+        Terms results,
+        EmitCountedLoop(c_.emitter(), length, {inputs.begin(), inputs.begin() + states_}, iterate));
+    for (int64_t k = 0; k < output_count_; ++k) {
+      Term& stack = results[states_ + k];
+      ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(output_axes_[k], stack.rank()));
+      stack = MoveAxis(write_back_[k] != 0 ? Reverse(stack, 0) : stack, 0, axis);
+    }
+    return results;
+  }
+
+  // Scans each member of a batch up to its own length. Past that, the outputs are zeros.
+  Outputs ScanBatch(const Terms& inputs) {
+    Emitter& emitter = c_.emitter();
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      ABSL_RETURN_IF_ERROR(c_.RequireRankAtLeast(1 + i, i < states_ ? 1 : 2));
+      ABSL_RETURN_IF_ERROR(c_.Require(Eq(inputs[i].dim(0), inputs[0].dim(0)),
+                                      "the inputs must have one batch size"));
+    }
+    const Expr batch = inputs[0].dim(0);
+    const Expr longest = inputs.back().dim(1);
+    const auto iterate = [&](const Term& index, const Terms&) -> absl::StatusOr<Iteration> {
+      Terms members;
+      for (const Term& input : inputs) members.push_back(Gather(input, index, 0));
+      if (!c_.has_input(0)) {
+        ABSL_ASSIGN_OR_RETURN(Terms results, Scan(members));
+        return Iteration{.stacked = std::move(results)};
+      }
+      ABSL_ASSIGN_OR_RETURN(const Expr length,
+                            emitter.ReadScalar(Gather(c_.Shaped(0, {batch}), index, 0)));
+      for (Term& x : std::span(members).subspan(states_)) x = Slice(x, 0, 0, length);
+      ABSL_ASSIGN_OR_RETURN(Terms results, Scan(members));
+      for (Term& y : std::span(results).subspan(states_)) {
+        Shape rest = y.shape();
+        rest[0] = longest - length;
+        y = Concat({y, emitter.Zeros(y.dtype(), rest)}, 0);
+      }
+      return Iteration{.stacked = std::move(results)};
+    };
+    return EmitCountedLoop(emitter, batch, {}, iterate);
+  }
+
+  Context& c_;
+  const GraphPtr body_;
+  int64_t states_ = 0;
+  int64_t input_count_ = 0;  // Of those that are scanned. So is the count of outputs.
+  int64_t output_count_ = 0;
+  Ints input_axes_;
+  Ints read_back_;
+  Ints output_axes_;
+  Ints write_back_;
+};
 
 constexpr Converter kConverters[] = {
-    {"If", ConvertIf},
+    {"Identity", [](Context& c) -> ValueOutputs { return Values{c.value(0)}; }},
+    {"If", [](Context& c) { return IfConverter(c).Convert(); }},
     {"Loop", ConvertLoop},
-    {"Scan", ConvertScan},
+    {"Scan", [](Context& c) { return ScanConverter(c).Convert(); }},
 };
 
 }  // namespace

@@ -13,6 +13,7 @@ absl::StatusOr<Tensor> ValueAttribute(Context& c) {
 
 absl::StatusOr<Tensor> ConstantValue(Context& c) {
   if (c.Has("value")) return ValueAttribute(c);
+  if (c.Has("sparse_value")) return c.Get("sparse_value", absl::StatusOr<Tensor>());
   if (c.Has("value_int")) return Tensor::FromInts(DType::kI64, {}, Ints{c.Int("value_int")});
   if (c.Has("value_float"))
     return Tensor::FromFloats(DType::kF32, {}, Floats{c.Float("value_float")});
@@ -29,6 +30,8 @@ absl::StatusOr<Tensor> ConstantValue(Context& c) {
 }
 
 Term ConvertConstant(Context& c) {
+  if (c.Has("value_string")) return c.emitter().Text(c.Get<std::string>("value_string"));
+  if (c.Has("value_strings")) return c.emitter().Texts(c.Get<Strings>("value_strings"));
   ABSL_ASSIGN_OR_RETURN(Tensor value, ConstantValue(c));
   return c.emitter().Constant(std::move(value));
 }

@@ -3,27 +3,41 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "plugins/onnx/context.h"
+#include "plugins/onnx/value.h"
 
 namespace heddle::onnx_import {
 
 // What one pass through a loop's body gives.
-struct Iteration {
-  Terms carried;  // For the next pass. Their dimensions may change, but not their ranks.
-  Terms stacked;  // Gathered from all passes along a new first axis.
+template <typename Carried>
+struct IterationOf {
+  Carried carried;  // For the next pass. A tensor's dimensions may change, but not its rank.
+  Terms stacked;    // Gathered from all passes.
   std::optional<Term> proceed;  // Ends the loop early if it is false.
 };
+using Iteration = IterationOf<Terms>;
 
 // Emits the body for an i64 scalar that counts passes, and the carried values. It may be called
-// more than once, to find which dimensions change.
-using LoopBody =
-    absl::FunctionRef<absl::StatusOr<Iteration>(const Term& index, const Terms& carried)>;
+// more than once, to find what changes.
+template <typename Carried>
+using LoopBodyOf = absl::FunctionRef<absl::StatusOr<IterationOf<Carried>>(const Term& index,
+                                                                          const Carried& carried)>;
+using LoopBody = LoopBodyOf<Terms>;
 
-// Runs `body` up to `limit` times if `enter` holds; both are scalars. Returns the last carried
-// values, and then the stacks.
+struct LoopResults {
+  Values carried;
+  std::vector<Sequence> stacked;
+};
+
+// Runs `body` up to `limit` times if `enter` holds; both are scalars.
+absl::StatusOr<LoopResults> EmitValueLoop(const Term& enter, const Term& limit,
+                                          const Values& initial, LoopBodyOf<Values> body);
+
+// The same over tensors. Returns the last carried values, and then each stack as one tensor.
 Outputs EmitLoop(const Term& enter, const Term& limit, const Terms& initial, LoopBody body);
 
 // The same for exactly `count` passes, which the stacks then have as their first dimension.

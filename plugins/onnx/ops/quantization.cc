@@ -1,6 +1,7 @@
-// Linear quantisation to whole-byte integers. Products accumulate exactly, in i32.
+// Linear quantisation. Products of integers accumulate exactly, in i32.
 
 #include "plugins/onnx/converter.h"
+#include "plugins/onnx/ops/cast.h"
 #include "plugins/onnx/ops/contraction.h"
 
 namespace heddle::onnx_import {
@@ -26,29 +27,37 @@ Term Parameter(Context& c, int input) {
   });
 }
 
-// The cast saturates.
-Term Quantize(const Term& scaled, const Term& zero_point) {
+// A cast to an integer always saturates.
+Term Quantize(const Term& scaled, const Term& zero_point, bool saturate = true) {
   ABSL_RETURN_IF_ERROR(StatusOf({scaled, zero_point}));
-  const Term rounded = Round(Widen(scaled));
-  return (rounded + zero_point.As(Widened(scaled.dtype()))).As(zero_point.dtype());
+  const DType dtype = zero_point.dtype();
+  const Term offset = zero_point.As(Widened(scaled.dtype()));
+  if (!IsFloat(dtype)) return (Round(Widen(scaled)) + offset).As(dtype);
+  const Term y = Widen(scaled) + offset;
+  return saturate ? SaturatingCast(y, dtype) : y.As(dtype);
+}
+
+// The type that a scale implies for arithmetic and its result.
+DType TypeOfScale(const Term& scale) {
+  if (IsNarrow(scale.dtype())) return DType::kF32;
+  return IsFloat(scale.dtype()) ? scale.dtype() : DType::kF64;
 }
 
 Term ConvertQuantizeLinear(Context& c) {
-  c.Ignore("saturate");  // It applies to 8-bit floats alone.
-  const DType scale = c.input(1).dtype();
-  ABSL_ASSIGN_OR_RETURN(const DType precision,
-                        c.Type("precision", IsFloat(scale) ? scale : DType::kF64));
+  ABSL_ASSIGN_OR_RETURN(const DType precision, c.Type("precision", TypeOfScale(c.input(1))));
   ABSL_ASSIGN_OR_RETURN(const DType dtype,
                         c.Type("output_dtype", c.has_input(2) ? c.input(2).dtype() : DType::kU8));
-  if (!IsInteger(dtype) || (c.has_input(2) && c.input(2).dtype() != dtype)) {
-    return Invalid("the output's type must be an integer, and the zero point's");
+  if (!(IsInteger(dtype) || IsNarrow(dtype)) || dtype == DType::kF8E8M0 ||
+      (c.has_input(2) && c.input(2).dtype() != dtype)) {
+    return Invalid("the output's type must be a quantised one, and the zero point's");
   }
   const Term zero_point = c.has_input(2) ? Parameter(c, 2) : c.emitter().Scalar(dtype, 0);
-  return Quantize(c.input().As(precision) / Parameter(c, 1).As(precision), zero_point);
+  return Quantize(c.input().As(precision) / Parameter(c, 1).As(precision), zero_point,
+                  c.Flag("saturate", true));
 }
 
 Term ConvertDequantizeLinear(Context& c) {
-  ABSL_ASSIGN_OR_RETURN(const DType dtype, c.Type("output_dtype", c.input(1).dtype()));
+  ABSL_ASSIGN_OR_RETURN(const DType dtype, c.Type("output_dtype", TypeOfScale(c.input(1))));
   Term x = c.input().As(DType::kF32);
   if (c.has_input(2)) x = x - Parameter(c, 2).As(DType::kF32);
   return (x * Parameter(c, 1).As(DType::kF32)).As(dtype);
@@ -62,9 +71,9 @@ Term PerSlice(const Term& parameter, int trailing) {
 }
 
 // An input less its zero point, if it has one.
-Term Centered(Context& c, int input, int zero_point, int trailing) {
-  Term x = c.input(input).As(DType::kI32);
-  return c.has_input(zero_point) ? x - PerSlice(c.input(zero_point), trailing).As(DType::kI32) : x;
+Term Centered(Context& c, int input, int zero_point, int trailing, DType dtype = DType::kI32) {
+  Term x = c.input(input).As(dtype);
+  return c.has_input(zero_point) ? x - PerSlice(c.input(zero_point), trailing).As(dtype) : x;
 }
 
 // The inputs of QLinearMatMul and QLinearConv.
@@ -80,7 +89,10 @@ Term ConvertMatMulInteger(Context& c) {
 }
 
 Term ConvertQLinearMatMul(Context& c) {
-  const Term sums = MatrixProduct(Centered(c, kA, kAZero, 1), Centered(c, kB, kBZero, 0));
+  const bool has_floats = IsFloat(c.input(kA).dtype()) || IsFloat(c.input(kB).dtype());
+  const DType dtype = has_floats ? DType::kF32 : DType::kI32;
+  const Term sums =
+      MatrixProduct(Centered(c, kA, kAZero, 1, dtype), Centered(c, kB, kBZero, 0, dtype));
   return Requantize(c, sums, PerSlice(c.input(kAScale), 1), PerSlice(c.input(kBScale), 0));
 }
 

@@ -1,10 +1,13 @@
 // Recurrent layers. The inputs' share of the gates is one matrix product ahead of the loop.
 
+#include <algorithm>
 #include <optional>
+#include <span>
 #include <vector>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "plugins/onnx/converter.h"
+#include "plugins/onnx/ops/activation.h"
 #include "plugins/onnx/ops/loop.h"
 
 namespace heddle::onnx_import {
@@ -12,16 +15,38 @@ namespace {
 
 enum InputIndex : uint8_t { kX, kW, kR, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
 
+struct Activation {
+  std::string_view name;
+  // The parameters that it takes.
+  std::optional<double> alpha;
+  std::optional<double> beta;
+};
+
+// With their parameters' defaults.
+constexpr Activation kActivations[] = {
+    {"Affine", 1, 0},
+    {"Elu", 1},
+    {"HardSigmoid", 0.2, 0.5},
+    {"LeakyRelu", 0.01},
+    {"Relu"},
+    {"ScaledTanh", 1, 1},
+    {"Sigmoid"},
+    {"Softplus"},
+    {"Softsign"},
+    {"Tanh"},
+    {"ThresholdedRelu", 1},
+};
+
 // What one direction of a layer has that stays the same at every step.
 struct Cell {
   Expr hidden;
-  Term recurrence;       // [hidden, gates * hidden]
-  Term recurrence_bias;  // [gates * hidden]
+  Term recurrence;  // [hidden, gates * hidden]
+  // For a GRU that resets after the product: the one bias that cannot be added ahead of the loop.
+  std::optional<Term> late_bias;
   std::optional<Term> peepholes;
-  Strings activations;
+  std::span<const Activation> activations;
   std::optional<double> clip;
   bool couples_gates = false;
-  bool linear_before_reset = false;
 
   // `count` gates of a value whose last axis holds them all.
   Term Gate(const Term& x, int first, int count = 1) const {
@@ -30,15 +55,13 @@ struct Cell {
 
   // The hidden state's share of some gates.
   Term Recur(const Term& state, int first, int count) const {
-    return Matmul(state, Gate(recurrence, first, count)) + Gate(recurrence_bias, first, count);
+    return Matmul(state, Gate(recurrence, first, count));
   }
 
   Term Activate(int which, const Term& x) const {
-    const std::string name = absl::AsciiStrToLower(activations[which]);
-    if (name == "sigmoid") return Sigmoid(x);
-    if (name == "tanh") return Tanh(x);
-    if (name == "relu") return Max(x, 0);
-    return Unsupported("the activation ", activations[which], " is not supported");
+    const Activation& f = activations[which];
+    return onnx_import::Activate(
+        f.name, x, [&](std::string_view name) { return name == "alpha" ? *f.alpha : *f.beta; });
   }
 
   Term ActivateGate(int which, const Term& x) const {
@@ -54,11 +77,11 @@ Terms RnnStep(const Cell& cell, const Term& input, const Terms& states) {
 
 Terms GruStep(const Cell& cell, const Term& input, const Terms& states) {
   const Term& h = states[0];
-  const Term gates = cell.ActivateGate(0, cell.Gate(input, 0, 2) + cell.Recur(h, 0, 2));
-  const Term update = cell.Gate(gates, 0);
-  const Term reset = cell.Gate(gates, 1);
-  const Term memory =
-      cell.linear_before_reset ? reset * cell.Recur(h, 2, 1) : cell.Recur(reset * h, 2, 1);
+  const Term recurred = cell.Recur(h, 0, cell.late_bias ? 3 : 2);
+  const Term update = cell.ActivateGate(0, cell.Gate(input, 0) + cell.Gate(recurred, 0));
+  const Term reset = cell.ActivateGate(0, cell.Gate(input, 1) + cell.Gate(recurred, 1));
+  const Term memory = cell.late_bias ? reset * (cell.Gate(recurred, 2) + *cell.late_bias)
+                                     : cell.Recur(reset * h, 2, 1);
   const Term candidate = cell.ActivateGate(1, cell.Gate(input, 2) + memory);
   return {(1 - update) * candidate + update * h};
 }
@@ -120,13 +143,33 @@ class Layer {
     directions_ = direction == "bidirectional" ? 2 : 1;
     all_backward_ = direction == "reverse";
 
-    // Only activations that are not supported have these parameters.
-    c_.Ignore("activation_alpha");
-    c_.Ignore("activation_beta");
     c_.Ignore("output_sequence");  // It says what the list of outputs shows.
+    return ReadActivations();
+  }
+
+  // Each activation that takes a parameter takes the next one from that parameter's list.
+  absl::Status ReadActivations() {
     const size_t needed = kind_.activations.size() * directions_;
-    if (c_.Has("activations") && c_.Get<Strings>("activations").size() < needed) {
+    const Strings names =
+        c_.Has("activations") ? c_.Get<Strings>("activations") : kind_.activations;
+    if (c_.Has("activations") && names.size() < needed) {
       return Invalid("it needs ", needed, " activations");
+    }
+    auto alphas = c_.Get<Floats>("activation_alpha");
+    auto betas = c_.Get<Floats>("activation_beta");
+    const auto take = [](Floats& list, std::optional<double>& parameter) {
+      if (!parameter || list.empty()) return;
+      parameter = list.front();
+      list.erase(list.begin());
+    };
+    for (size_t i = 0; i < needed; ++i) {
+      const std::string& name = names[i % names.size()];
+      const auto* known = std::ranges::find_if(
+          kActivations, [&](const Activation& f) { return absl::EqualsIgnoreCase(f.name, name); });
+      if (known == std::end(kActivations)) return Invalid("there is no activation ", name);
+      Activation& activation = activations_.emplace_back(*known);
+      take(alphas, activation.alpha);
+      take(betas, activation.beta);
     }
     return absl::OkStatus();
   }
@@ -142,23 +185,16 @@ class Layer {
     return Widen(At(c_.Shaped(input, {batch_, directions_, hidden_}), 1, direction));
   }
 
-  Cell MakeCell(int direction, const Term& recurrence_bias) {
+  Cell MakeCell(int direction) {
+    const size_t count = kind_.activations.size();
     Cell cell = {
         .hidden = hidden_,
         .recurrence = Transpose(Part(kR, direction, {hidden_ * kind_.gates, hidden_}), {1, 0}),
-        .recurrence_bias = recurrence_bias,
-        .activations = kind_.activations,
+        .activations = std::span(activations_).subspan(direction * count, count),
         .couples_gates = c_.Flag("input_forget"),
-        .linear_before_reset = c_.Flag("linear_before_reset"),
     };
     if (c_.has_input(kPeepholes)) cell.peepholes = Part(kPeepholes, direction, {hidden_ * 3});
     if (c_.Has("clip")) cell.clip = c_.Float("clip");
-    if (c_.Has("activations")) {
-      const auto all = c_.Get<Strings>("activations");
-      const int64_t count = std::ssize(kind_.activations);
-      cell.activations.assign(all.begin() + direction * count,
-                              all.begin() + (direction + 1) * count);
-    }
     return cell;
   }
 
@@ -166,21 +202,28 @@ class Layer {
   Outputs Run(int direction) {
     const Expr width = hidden_ * kind_.gates;
     const Term biases = Part(kBias, direction, {width * 2});
-    const Cell cell = MakeCell(direction, Slice(biases, 0, width, width));
-    const Term x = Widen(batch_first_ ? MoveAxis(c_.input(), 1, 0) : c_.input());
+    Cell cell = MakeCell(direction);
+    Term recurrence_bias = Slice(biases, 0, width, width);
+    if (c_.Flag("linear_before_reset")) {
+      cell.late_bias = cell.Gate(recurrence_bias, 2);
+      const Term none = c_.emitter().Zeros(Widened(c_.input().dtype()), {hidden_});
+      recurrence_bias = Concat({cell.Gate(recurrence_bias, 0, 2), none}, 0);
+    }
+    const bool backward = all_backward_ || direction == 1;
+    Term x = Widen(batch_first_ ? MoveAxis(c_.input(), 1, 0) : c_.input());
+    if (backward) x = Reverse(x, 0);
     const Term weights = Transpose(Part(kW, direction, {width, c_.input().dim(2)}), {1, 0});
-    const Term inputs = Matmul(x, weights) + Slice(biases, 0, 0, width);
+    const Term inputs = Matmul(x, weights) + (Slice(biases, 0, 0, width) + recurrence_bias);
     Terms initial;
     for (int s = 0; s < kind_.states; ++s)
       initial.push_back(InitialState(kInitialHidden + s, direction));
 
-    const bool backward = all_backward_ || direction == 1;
     const auto iterate = [&](const Term& index, const Terms& states) -> absl::StatusOr<Iteration> {
-      const Term t = backward ? index.Like(time_ - 1) - index : index;
-      Terms next = kind_.step(cell, Gather(inputs, t, 0), states);
+      Terms next = kind_.step(cell, Gather(inputs, index, 0), states);
       Term emitted = next[0];
       if (c_.has_input(kLengths)) {
         // Past its end, a sequence keeps its state and gives zeros.
+        const Term t = backward ? index.Like(time_ - 1) - index : index;
         const Term live = Lt(t, AppendAxes(c_.Shaped(kLengths, {batch_}), 1).As(DType::kI64));
         emitted = Select(live, emitted, 0);
         for (int s = 0; s < kind_.states; ++s) next[s] = Select(live, next[s], states[s]);
@@ -197,6 +240,7 @@ class Layer {
   bool batch_first_ = false;
   bool all_backward_ = false;
   int directions_ = 1;
+  std::vector<Activation> activations_;  // Of both directions.
   Expr time_;
   Expr batch_;
   Expr hidden_;

@@ -1,0 +1,229 @@
+#include "api/cli/inputs.h"
+
+#include <algorithm>
+#include <iostream>
+#include <random>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "api/convert_input.h"
+#include "api/test_folder.h"
+#include "runtime/file.h"
+#include "runtime/inputs.h"
+#include "runtime/sizes.h"
+#include "runtime/value_ports.h"
+
+namespace heddle::cli {
+namespace {
+
+using runtime::NamedTensor;
+using runtime::Port;
+using runtime::Size;
+using runtime::Value;
+using runtime::ValuePorts;
+
+// Whether `--of` added this input. The names tell, so that this holds for a compiled file too.
+bool IsHead(const runtime::Program& program, const ValuePorts& input) {
+  std::string_view output = input.name();
+  return IsFloat(input.contents().dtype) && absl::ConsumeSuffix(&output, "_grad") &&
+         std::ranges::count(program.outputs, output, &Port::name) > 0 &&
+         program.outputs.back().name.ends_with("_grad");
+}
+
+// Integers are zeros, because they are often indices.
+absl::StatusOr<Tensor> GenerateInput(const runtime::Program& program, const runtime::Port& port,
+                                     std::mt19937& random) {
+  std::vector<int64_t> shape;
+  for (const runtime::NamedSize& dim : port.shape) {
+    const runtime::Size& size = program.sizes[dim.size];
+    if (size.kind != runtime::Size::Kind::kConstant) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "input \"", port.name, "\" is ", TypeName(port), ", so its size is not known. Give it ",
+          "with --input ", port.name, "=FILE, or compile with --dim ", dim.name, "=N."));
+    }
+    shape.push_back(size.value);
+  }
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(port.dtype, std::move(shape)));
+  if (IsFloat(port.dtype)) {
+    std::uniform_real_distribution<double> uniform(-1, 1);
+    const int64_t size = tensor.size();
+    for (int64_t i = 0; i < size; ++i) StoreFloat(port.dtype, tensor.data(), i, uniform(random));
+  } else {
+    std::fill_n(tensor.data(), tensor.bytes(), std::byte{0});
+  }
+  return tensor;
+}
+
+class InputGatherer {
+ public:
+  InputGatherer(LazyPlugins& plugins, runtime::Context& context, std::vector<ValuePorts> inputs)
+      : plugins_(plugins),
+        context_(context),
+        program_(context.program()),
+        inputs_(std::move(inputs)) {}
+
+  absl::StatusOr<std::vector<Tensor>> Gather(const InputSources& sources) {
+    for (const InputFile& file : sources.files) ABSL_RETURN_IF_ERROR(AddFile(file));
+    if (!sources.data_set.empty()) ABSL_RETURN_IF_ERROR(AddDataSet(sources.data_set));
+    bool complete = true;
+    for (const ValuePorts& input : inputs_) {
+      if (Find(input.name()) != nullptr) continue;
+      if (input.kind.optional) {
+        ABSL_RETURN_IF_ERROR(Add(input, {.kind = input.kind, .present = false}));
+      } else if (IsHead(program_, input)) {
+        if (complete) ABSL_RETURN_IF_ERROR(AddOnes(input.contents()));
+      } else if (sources.generate && !input.kind.sequence) {
+        ABSL_ASSIGN_OR_RETURN(Tensor tensor, sources.generate(input.contents()));
+        given_.push_back({input.name(), std::move(tensor)});
+      } else {
+        complete = false;
+      }
+    }
+    return OrderInputs(program_.inputs, given_);
+  }
+
+ private:
+  const Tensor* Find(const std::string& name) const {
+    const auto found = std::ranges::find(given_, name, &NamedTensor::name);
+    return found == given_.end() ? nullptr : &found->tensor;
+  }
+
+  absl::Status Add(const ValuePorts& input, const Value& value) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors,
+                          ToTensors(value, input, program_, context_.strings()));
+    for (size_t i = 0; i < tensors.size(); ++i) given_.push_back({input.ports[i].name, tensors[i]});
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Value> LoadAs(const InputFile& file, runtime::ValueKind kind, DType dtype) {
+    ABSL_ASSIGN_OR_RETURN(Value value, LoadValue(file.path, kind, plugins_));
+    std::set<std::string> notes;
+    for (Tensor& tensor : value.tensors) {
+      ABSL_ASSIGN_OR_RETURN(ConvertedInput converted, ConvertInput(file.name, tensor, dtype));
+      tensor = std::move(converted.tensor);
+      if (!converted.note.empty()) notes.insert(converted.note);
+    }
+    for (const std::string& note : notes) std::cerr << "heddle: note: " << note << "\n";
+    return value;
+  }
+
+  absl::Status AddFile(const InputFile& file) {
+    if (const auto input = std::ranges::find(inputs_, file.name, &ValuePorts::name);
+        input != inputs_.end()) {
+      ABSL_ASSIGN_OR_RETURN(const Value value, LoadAs(file, input->kind, input->contents().dtype));
+      return Add(*input, value);
+    }
+    if (const auto weight = std::ranges::find(program_.weights, file.name, &runtime::Weight::name);
+        weight != program_.weights.end()) {
+      ABSL_ASSIGN_OR_RETURN(const Value value, LoadAs(file, {}, weight->dtype));
+      ABSL_RETURN_IF_ERROR(AddTexts(value, context_.strings()));
+      return context_.SetWeight(file.name, value.tensors.front());
+    }
+    // Ordering the inputs reports the name, with those that the model has.
+    ABSL_ASSIGN_OR_RETURN(const Value value, LoadValue(file.path, {}, plugins_));
+    given_.push_back({file.name, value.tensors.front()});
+    return absl::OkStatus();
+  }
+
+  absl::Status AddDataSet(const std::string& data_set) {
+    const auto heads = std::ranges::find_if(
+        inputs_, [&](const ValuePorts& input) { return IsHead(program_, input); });
+    ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> files,
+                          FindValues(data_set, "input", inputs_, heads - inputs_.begin()));
+    for (size_t i = 0; i < files.size(); ++i) {
+      if (files[i].empty() || Find(inputs_[i].name()) != nullptr) continue;
+      ABSL_ASSIGN_OR_RETURN(const Value value, LoadValue(files[i], inputs_[i].kind, plugins_));
+      ABSL_RETURN_IF_ERROR(Add(inputs_[i], value));
+    }
+    return absl::OkStatus();
+  }
+
+  // The value of each of the program's sizes, and whether the inputs so far settle it.
+  std::pair<std::vector<int64_t>, std::vector<bool>> KnownSizes() const {
+    std::vector<int64_t> values(program_.sizes.size());
+    std::vector<bool> known(program_.sizes.size());
+    for (const Port& port : program_.inputs) {
+      const Tensor* tensor = Find(port.name);
+      for (size_t d = 0; tensor && d < std::min(port.shape.size(), tensor->shape().size()); ++d) {
+        values[port.shape[d].size] = tensor->shape()[d];
+        known[port.shape[d].size] = true;
+      }
+    }
+    for (size_t id = 0; id < known.size(); ++id) {
+      const Size& size = program_.sizes[id];
+      if (size.kind == Size::Kind::kVariable) continue;
+      known[id] =
+          std::ranges::all_of(std::span(size.operands).first(OperandCount(size.kind)),
+                              [&](runtime::SizeId operand) -> bool { return known[operand]; });
+    }
+    EvaluateSizes(program_.sizes, values);
+    return {std::move(values), std::move(known)};
+  }
+
+  absl::Status AddOnes(const Port& head) {
+    const auto [values, known] = KnownSizes();
+    std::vector<int64_t> shape;
+    for (const runtime::NamedSize& dim : head.shape) {
+      if (!known[dim.size]) {
+        return absl::InvalidArgumentError(
+            absl::StrCat("input \"", head.name, "\" is ", TypeName(head),
+                         ", whose size depends on the data, so ",
+                         "it cannot default to ones. Give it with --input ", head.name, "=FILE."));
+      }
+      shape.push_back(values[dim.size]);
+    }
+    ABSL_ASSIGN_OR_RETURN(Tensor ones, Tensor::Allocate(head.dtype, std::move(shape)));
+    for (int64_t i = 0, size = ones.size(); i < size; ++i)
+      StoreFloat(head.dtype, ones.data(), i, 1);
+    given_.push_back({head.name, std::move(ones)});
+    return absl::OkStatus();
+  }
+
+  LazyPlugins& plugins_;
+  runtime::Context& context_;
+  const runtime::Program& program_;
+  const std::vector<ValuePorts> inputs_;
+  std::vector<NamedTensor> given_;  // By port.
+};
+
+}  // namespace
+
+absl::StatusOr<runtime::Context> PrepareFor(std::span<const InputFile> files, Session& session,
+                                            const std::string& model) {
+  std::set<std::string> names;
+  for (const InputFile& file : files) {
+    // A mistyped file name should not have to wait for the compiler.
+    ABSL_RETURN_IF_ERROR(runtime::MapFile(file.path).status());
+    names.insert(file.name);
+  }
+  return session.Prepare(model, names);
+}
+
+absl::StatusOr<std::string> FirstDataSet(const std::string& model) {
+  if (!IsFolder(model)) return "";
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> data_sets, FindDataSets(model));
+  return data_sets.empty() ? "" : data_sets.front();
+}
+
+absl::StatusOr<std::vector<Tensor>> GatherInputs(const InputSources& sources, LazyPlugins& plugins,
+                                                 runtime::Context& context) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<ValuePorts> inputs, GroupPorts(context.program().inputs));
+  return InputGatherer(plugins, context, std::move(inputs)).Gather(sources);
+}
+
+absl::StatusOr<std::vector<Tensor>> InputsForTiming(std::span<const InputFile> files,
+                                                    const std::string& model, LazyPlugins& plugins,
+                                                    runtime::Context& context) {
+  std::mt19937 random;  // With the default seed, so that each timing sees the same inputs.
+  InputSources sources = {.files = files, .generate = [&](const Port& port) {
+                            return GenerateInput(context.program(), port, random);
+                          }};
+  ABSL_ASSIGN_OR_RETURN(sources.data_set, FirstDataSet(model));
+  return GatherInputs(sources, plugins, context);
+}
+
+}  // namespace heddle::cli

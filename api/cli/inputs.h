@@ -1,0 +1,40 @@
+// Gathers the inputs of a run from where users give them.
+
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "api/cli/session.h"
+#include "runtime/context.h"
+
+namespace heddle::cli {
+
+// An input comes from the first of these that has it. An optional that none has is absent, and a
+// gradient's head is ones.
+struct InputSources {
+  std::span<const InputFile> files;  // One that names a weight replaces it.
+  std::string data_set;              // Of a test folder, if it is not empty.
+  std::function<absl::StatusOr<Tensor>(const runtime::Port&)> generate;
+};
+
+// Session::Prepare, with the weights that `files` name made replaceable.
+absl::StatusOr<runtime::Context> PrepareFor(std::span<const InputFile> files, Session& session,
+                                            const std::string& model);
+
+// The first data set of `model`, or nothing if it is not a test folder or has none.
+absl::StatusOr<std::string> FirstDataSet(const std::string& model);
+
+// Returns the tensors for `context.Run`, and gives the context their texts and any new weights.
+absl::StatusOr<std::vector<Tensor>> GatherInputs(const InputSources& sources, LazyPlugins& plugins,
+                                                 runtime::Context& context);
+
+// The same from `files` and the first data set of `model`. It makes up any others of a fixed shape.
+absl::StatusOr<std::vector<Tensor>> InputsForTiming(std::span<const InputFile> files,
+                                                    const std::string& model, LazyPlugins& plugins,
+                                                    runtime::Context& context);
+
+}  // namespace heddle::cli

@@ -1,0 +1,73 @@
+// Ops on the text of strings. Those that only move or compare strings treat them as any element.
+
+#include <string>
+
+#include "absl/strings/match.h"
+#include "plugins/onnx/converter.h"
+#include "plugins/onnx/ops/host_call.h"
+
+namespace heddle::onnx_import {
+namespace {
+
+Term ConvertStringConcat(Context& c) {
+  ABSL_ASSIGN_OR_RETURN(const Shape shape,
+                        c.emitter().Broadcast(c.input(0).shape(), c.input(1).shape()));
+  return MapOnHost("join_strings", {BroadcastTo(c.input(0), shape), BroadcastTo(c.input(1), shape)},
+                   DType::kString);
+}
+
+Outputs ConvertStringSplit(Context& c) {
+  Emitter& emitter = c.emitter();
+  const Term& x = c.input();
+  const Expr count = x.type().size();
+  const Expr most = emitter.FreshSymbol("parts");
+  ABSL_ASSIGN_OR_RETURN(
+      const Terms results,
+      HostCall(emitter, "split_strings",
+               {Reshape(x, {count}), emitter.Text(c.Get<std::string>("delimiter")),
+                emitter.Size(c.Int("maxsplit", -1))},
+               {{DType::kString, {count, most}}, {DType::kI64, {count}}}));
+  return Terms{Reshape(results[0], Join(x.shape(), {most})), Reshape(results[1], x.shape())};
+}
+
+Term ConvertRegexFullMatch(Context& c) {
+  return MapOnHost("match_strings", {c.input(), c.emitter().Text(c.Get<std::string>("pattern"))},
+                   DType::kBool);
+}
+
+Term ConvertStringNormalizer(Context& c) {
+  Emitter& emitter = c.emitter();
+  const Term& x = c.input();
+  ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 1));
+  const auto locale = c.Get<std::string>("locale");
+  if (absl::StartsWith(locale, "tr") || absl::StartsWith(locale, "az")) {
+    return Unsupported("the locale \"", locale, "\" has case rules of its own");
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::string action,
+                        c.Choice("case_change_action", {"NONE", "LOWER", "UPPER"}));
+  const auto flag = [&](bool value) { return emitter.Scalar(DType::kBool, value ? 1 : 0); };
+  const Shape leading(x.rank() - 1, 1);
+  const Term words = Reshape(c.Shaped(0, Join(leading, {x.shape().back()})), {x.shape().back()});
+  const Expr count = emitter.FreshSymbol("words");
+  ABSL_ASSIGN_OR_RETURN(const Terms kept,
+                        HostCall(emitter, "remove_stopwords",
+                                 {words, emitter.Texts(c.Get<Strings>("stopwords")),
+                                  flag(c.Flag("is_case_sensitive"))},
+                                 {{DType::kString, {count}}}));
+  const Term y = Reshape(kept[0], Join(leading, {count}));
+  if (action == "NONE") return y;
+  return MapOnHost("change_case", {y, flag(action == "UPPER")}, DType::kString);
+}
+
+constexpr Converter kConverters[] = {
+    {"RegexFullMatch", ConvertRegexFullMatch},
+    {"StringConcat", ConvertStringConcat},
+    {"StringNormalizer", ConvertStringNormalizer},
+    {"StringSplit", ConvertStringSplit},
+};
+
+}  // namespace
+
+Converters StringConverters() { return kConverters; }
+
+}  // namespace heddle::onnx_import

@@ -1,0 +1,73 @@
+// ONNX's values: tensors, sequences of them, and optionals of either. The graph IR has only
+// tensors, so where paths meet, the values on all of them are spelled in one form.
+
+#pragma once
+
+#include <optional>
+#include <span>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "plugins/onnx/sequence.h"
+#include "plugins/onnx/term.h"
+#include "runtime/value.h"
+
+namespace heddle::onnx_import {
+
+struct Value {
+  Value(Term tensor) : contents(std::move(tensor)) {}
+  Value(Sequence sequence) : contents(std::move(sequence)) {}
+
+  // One of these is null.
+  const Term* tensor() const { return std::get_if<Term>(&contents); }
+  const Sequence* sequence() const { return std::get_if<Sequence>(&contents); }
+
+  absl::Status status() const { return tensor() ? tensor()->status() : absl::OkStatus(); }
+  DType dtype() const { return tensor() ? tensor()->dtype() : sequence()->dtype(); }
+  runtime::ValueKind kind() const {
+    return {.sequence = sequence() != nullptr, .optional = present.has_value()};
+  }
+  // The contents alone. If they may be absent, the run fails if they are.
+  absl::StatusOr<Value> Unwrap() const;
+
+  std::variant<Term, Sequence> contents;  // They mean nothing while absent.
+  std::optional<Term> present;            // For an optional, a bool scalar.
+};
+
+using Values = std::vector<Value>;
+
+// Fails unless all are plain tensors.
+absl::StatusOr<Terms> TensorsOf(std::span<const Value> values);
+
+// A way to spell values as a list of tensors, whose dimensions alone may differ.
+class Form {
+ public:
+  // The tightest form of a value.
+  explicit Form(const Value& value);
+
+  // A form that fits the values of this one, and `value` as seen from outside a block that began
+  // when there were `symbol_count` symbols.
+  absl::StatusOr<Form> Join(const Value& value, int symbol_count) const;
+
+  // Appends the tensors of `value`, which must fit.
+  void Spell(const Value& value, Terms& tensors) const;
+  // Takes the tensors of one value off the front of `tensors`.
+  absl::StatusOr<Value> Assemble(std::span<const Term>& tensors) const;
+
+  friend bool operator==(const Form&, const Form&) = default;
+
+ private:
+  std::string Describe() const;
+
+  Emitter* emitter_;
+  DType dtype_;
+  runtime::ValueKind kind_;
+  bool absent_ = false;  // Known to be, so it fits any rank.
+  bool packed_ = false;
+  Ints ranks_;  // Of the tensor, or of those in a list.
+  Pattern pattern_;
+};
+
+}  // namespace heddle::onnx_import

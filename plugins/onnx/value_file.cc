@@ -1,0 +1,113 @@
+#include "plugins/onnx/value_file.h"
+
+#include <string>
+#include <string_view>
+
+#include "onnx/onnx-data.pb.h"
+#include "plugins/onnx/element_type.h"
+#include "plugins/onnx/message_file.h"
+#include "plugins/onnx/tensor_reader.h"
+#include "runtime/strings.h"
+
+namespace heddle::onnx_import {
+namespace {
+
+namespace fs = std::filesystem;
+using onnx::OptionalProto;
+using onnx::SequenceProto;
+
+// One message often parses as another. What gives it away is a field that does not belong.
+
+bool IsSequenceOfTensors(const SequenceProto& proto) {
+  return proto.unknown_fields().empty() && proto.sparse_tensor_values().empty() &&
+         proto.sequence_values().empty() && proto.map_values().empty() &&
+         proto.optional_values().empty();
+}
+
+bool IsOptional(const OptionalProto& proto, bool of_sequence) {
+  if (!proto.unknown_fields().empty() || proto.has_sparse_tensor_value() || proto.has_map_value() ||
+      proto.has_optional_value()) {
+    return false;
+  }
+  return of_sequence ? !proto.has_tensor_value() && IsSequenceOfTensors(proto.sequence_value())
+                     : !proto.has_sequence_value();
+}
+
+// Reads a value of any kind as an optional.
+absl::Status ReadProto(const fs::path& path, runtime::ValueKind kind, OptionalProto& proto) {
+  if (kind.optional && ReadMessage(path, "optional", proto).ok() &&
+      IsOptional(proto, kind.sequence)) {
+    return absl::OkStatus();
+  }
+  proto.Clear();
+  if (!kind.sequence) return ReadMessage(path, "tensor", *proto.mutable_tensor_value());
+  ABSL_RETURN_IF_ERROR(ReadMessage(path, "sequence", *proto.mutable_sequence_value()));
+  if (IsSequenceOfTensors(proto.sequence_value())) return absl::OkStatus();
+  return Invalid(path.string(), ": the file is not an ONNX sequence of tensors");
+}
+
+absl::Status WriteTensor(const Tensor& tensor, const StringTable& strings,
+                         onnx::TensorProto& proto) {
+  proto.set_data_type(ElementTypeNumber(tensor.dtype()));
+  proto.mutable_dims()->Assign(tensor.shape().begin(), tensor.shape().end());
+  if (tensor.dtype() != DType::kString) {
+    proto.set_raw_data(tensor.data(), tensor.bytes());
+    return absl::OkStatus();
+  }
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    ABSL_ASSIGN_OR_RETURN(const std::string_view text, strings.Find(tensor.IntAt(i)));
+    proto.add_string_data(text);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Serialize(const runtime::Value& value) {
+  StringTable strings;
+  for (const std::string& text : value.strings) ABSL_RETURN_IF_ERROR(strings.Add(text).status());
+  OptionalProto proto;
+  proto.set_elem_type(value.kind.sequence ? OptionalProto::SEQUENCE : OptionalProto::TENSOR);
+  if (value.kind.sequence && value.present) {
+    proto.mutable_sequence_value()->set_elem_type(SequenceProto::TENSOR);
+  }
+  for (const Tensor& tensor : value.tensors) {
+    ABSL_RETURN_IF_ERROR(WriteTensor(tensor, strings,
+                                     value.kind.sequence
+                                         ? *proto.mutable_sequence_value()->add_tensor_values()
+                                         : *proto.mutable_tensor_value()));
+  }
+  if (proto.ByteSizeLong() > size_t{std::numeric_limits<int>::max()}) {
+    return Unsupported("an ONNX file cannot exceed 2 GB");
+  }
+  if (value.kind.optional) return proto.SerializeAsString();
+  return value.kind.sequence ? proto.sequence_value().SerializeAsString()
+                             : proto.tensor_value().SerializeAsString();
+}
+
+}  // namespace
+
+absl::StatusOr<runtime::Value> ReadValue(const fs::path& path, runtime::ValueKind kind) {
+  OptionalProto proto;
+  ABSL_RETURN_IF_ERROR(ReadProto(path, kind, proto));
+  runtime::Value value = {.kind = kind,
+                          .present = proto.has_tensor_value() || proto.has_sequence_value()};
+  TensorReader reader(path, value.strings);
+  const auto add = [&](onnx::TensorProto& part) {
+    absl::StatusOr<Tensor> tensor = reader.Read(part);
+    if (tensor.ok()) value.tensors.push_back(*tensor);
+    return Within(path.string(), tensor.status());
+  };
+  if (proto.has_tensor_value()) ABSL_RETURN_IF_ERROR(add(*proto.mutable_tensor_value()));
+  for (onnx::TensorProto& part : *proto.mutable_sequence_value()->mutable_tensor_values()) {
+    ABSL_RETURN_IF_ERROR(add(part));
+  }
+  return value;
+}
+
+absl::Status WriteValue(const runtime::Value& value, const fs::path& path) {
+  const absl::StatusOr<std::string> bytes = Serialize(value);
+  if (!bytes.ok()) return Within(path.string(), bytes.status());
+  const std::string_view piece = *bytes;
+  return runtime::WriteFileAtomically(path, {&piece, 1});
+}
+
+}  // namespace heddle::onnx_import
