@@ -26,7 +26,7 @@ TEST(InlineCallsTest, NestedCallsTakeTheCallersSizes) {
                 R"(
     func @main(%x: f32[n,2]) {
       %flat = reshape(%x, shape = [n * 2]) from "block"
-      %r = compute(%flat, te = te(v: f32[n * 2]) { r[i: n * 2] = v[n * 2 - 1 - i] yield r }) from "flip"
+      %r = compute(%flat, te = te(v: f32[n * 2]) { r[i: n * 2] = v[n * 2 - i - 1] yield r }) from "flip"
       return %r
     })");
 }
