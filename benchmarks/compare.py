@@ -6,28 +6,21 @@ before it is timed. The engines take turns, each round in a fresh process.
 
 import argparse
 import contextlib
-import functools
-import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import heddle_cli, models, report, tolerance
+from benchmarks import heddle_cli, models, report, timing, tolerance
 from benchmarks.cases import Case
 from benchmarks.commands import REPOSITORY, CommandError, output_of
-from benchmarks.time_peer import MIN_RUNS
-
-PAUSE_SECONDS = 0.2  # Lets the machine settle after the previous engine.
-
-Timer = Callable[[], float]  # Runs one round and returns its median milliseconds.
+from benchmarks.timing import Timer
 
 
 def _heddle_timer(program: heddle_cli.Program, case: Case, threads: int, seconds: float) -> Timer:
     inputs = case.inputs()
     tolerance.check(program.run(inputs, threads), list(case.outputs().values()))
-    runs = max(MIN_RUNS, math.ceil(1e3 * seconds / program.median_ms(inputs, threads, runs=1)))
-    return functools.partial(program.median_ms, inputs, threads, runs)
+    return timing.heddle_timer(program, inputs, threads, seconds)
 
 
 def _peer_timer(engine: str, case: Case, threads: int, seconds: float) -> Timer:
@@ -68,7 +61,7 @@ class _Comparison:
         rounds: dict[str, list[float]] = {engine: [] for engine in timers}
         for _ in range(self._args.rounds):
             for engine in list(rounds):
-                time.sleep(PAUSE_SECONDS)
+                time.sleep(timing.PAUSE_SECONDS)
                 earlier = rounds.pop(engine)  # An engine that fails stays out.
                 with self._reporting(case, engine):
                     rounds[engine] = [*earlier, timers[engine]()]
@@ -83,27 +76,18 @@ class _Comparison:
             self.failed = True
 
 
-def _positive_integer(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is not a positive integer")
-    return int(text)
-
-
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="benchmarks/run",
         description=__doc__,
-        epilog="See also `benchmarks/run accuracy` and `benchmarks/run models`.",
+        epilog="See also `benchmarks/run accuracy`, `dynamic` and `models`.",
     )
     engines = list(report.ENGINE_TITLES)
     add = parser.add_argument
     add("--models", nargs="+", choices=models.NAMES, default=models.NAMES, help="default: all")
     add("--exporter", choices=[*models.EXPORTERS, "both"], default="dynamo", help="default: dynamo")
     add("--engines", nargs="+", choices=engines, default=engines, help="default: all")
-    add("--threads", nargs="+", type=_positive_integer, default=[1, 2], help="default: 1 2")
-    add("--rounds", type=_positive_integer, default=3, help="turns per engine (default: 3)")
-    add("--seconds", type=float, default=0.5, help="timed work per turn (default: 0.5)")
-    add("--heddle", type=Path, default=heddle_cli.DEFAULT_BINARY, metavar="PATH", help="its binary")
+    timing.add_arguments(parser)
     add(
         "--fma-peak",
         type=Path,

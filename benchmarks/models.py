@@ -11,12 +11,29 @@ from benchmarks import peers
 from benchmarks.cases import Case, Tensors, cache_root
 
 NAMES = ("resnet50", "mobilenetv2", "minilm", "bert", "vit", "gpt2")
+DYNAMIC_NAMES = (
+    "whisper-encoder",
+    "whisper-decoder",
+    "t5-encoder",
+    "t5-decoder",
+    "distilgpt2",
+    "detr",
+    "dinov2",
+    "wav2vec2",
+    "piper",
+    "lstm",
+)
 EXPORTERS = ("torchscript", "dynamo")
 PUBLISHED_MINILM = "Xenova/all-MiniLM-L6-v2"
 
 
 def get(name: str, exporter: str) -> Case:
-    """Returns a cached model, making it on first use. MiniLM also has the exporter "published"."""
+    """Returns a cached model, making it on first use.
+
+    MiniLM also has the exporter "published". Piper has no other, whichever is asked for.
+    """
+    if name == "piper":
+        exporter = "published"
     case = Case(cache_root() / f"{name}-{exporter}")
     if case.folder.exists():
         return case
@@ -26,8 +43,8 @@ def get(name: str, exporter: str) -> Case:
     with tempfile.TemporaryDirectory(dir=cache_root(), prefix=".partial-") as scratch:
         draft = Case(Path(scratch) / case.name)
         draft.folder.mkdir()
-        if (name, exporter) == ("minilm", "published"):
-            data_sets = _fetch_minilm(draft.model)
+        if exporter == "published":
+            data_sets = {"minilm": _fetch_minilm, "piper": _fetch_piper}[name](draft.model)
         else:
             data_sets = _export(name, exporter, draft.model)
         reference = peers.load_onnxruntime(draft.model)
@@ -38,9 +55,10 @@ def get(name: str, exporter: str) -> Case:
 
 
 def _export(name: str, exporter: str, path: Path) -> Sequence[Tensors]:
-    from benchmarks import networks  # PyTorch takes seconds to import; a cache hit skips it.
+    # PyTorch takes seconds to import; a cache hit skips it.
+    from benchmarks import dynamic_networks, networks
 
-    network = networks.BUILDERS[name]()
+    network = (networks.BUILDERS | dynamic_networks.BUILDERS)[name]()
     network.export(path, dynamo=exporter == "dynamo")
     return network.data_sets
 
@@ -56,6 +74,13 @@ def _fetch_minilm(path: Path) -> Sequence[Tensors]:
         samples.passage(PUBLISHED_MINILM),
         *(samples.sentences(PUBLISHED_MINILM, batch) for batch in batches),
     ]
+
+
+def _fetch_piper(path: Path) -> Sequence[Tensors]:
+    from benchmarks import samples
+
+    shutil.copyfile(samples.voice(), path)
+    return [samples.phonemes(phrase) for phrase in samples.PHRASES]
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import timm
@@ -19,16 +19,21 @@ BERT_OUTPUTS = ("last_hidden_state", "pooler_output")
 
 @dataclasses.dataclass(frozen=True)
 class Network:
-    """A module with the names of its outputs, and inputs of one fixed shape to run it on."""
+    """A module with the names of its outputs, and inputs to run it on."""
 
     module: torch.nn.Module
     output_names: Sequence[str]
     data_sets: Sequence[Tensors]
+    # The names of each input's axes that may vary.
+    dynamic_axes: Mapping[str, Mapping[int, str]] = dataclasses.field(default_factory=dict)
 
     def export(self, path: Path, *, dynamo: bool) -> None:
         """Writes the network with an exporter's default opset and optimisations."""
         # A text model's last data set is padded, so no exporter can take its mask to be all ones.
+        # No dynamic axis of it is 0 or 1, which `dynamo` would take for a constant.
         example = self.data_sets[-1]
+        # One entry, since a module with dynamic axes has the one parameter `*tensors`.
+        shapes = (tuple(self.dynamic_axes.get(name) for name in example),)
         with torch.no_grad():
             torch.onnx.export(
                 self.module.eval(),
@@ -37,6 +42,8 @@ class Network:
                 input_names=list(example),
                 output_names=self.output_names,
                 dynamo=dynamo,
+                dynamic_shapes=shapes if dynamo and self.dynamic_axes else None,
+                dynamic_axes=None if dynamo else self.dynamic_axes,
                 verbose=False,
             )
 

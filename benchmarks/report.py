@@ -40,7 +40,7 @@ class Row:
 def measure_machine(fma_peak: Path) -> Machine:
     peak = float(output_of(fma_peak).split()[0])
     versions = {peer: importlib.metadata.version(peer) for peer in peers.LOADERS}
-    return Machine(_cpu_name(), peak, versions)
+    return Machine(cpu_name(), peak, versions)
 
 
 def to_markdown(machine: Machine, rows: Sequence[Row]) -> str:
@@ -52,16 +52,21 @@ def to_markdown(machine: Machine, rows: Sequence[Row]) -> str:
         *(f"Speed vs {ENGINE_TITLES[peer]}" for peer in peers.LOADERS),
         "Compile, s",
     ]
-    table = [header, ["---"] + ["---:"] * (len(header) - 1), *(_cells(row) for row in rows)]
     return "\n".join(
         [
             f"{machine.cpu}, FMA peak {machine.fma_peak_gflops:.0f} GFLOP/s per core.",
             f"{', '.join(versions)}. Float32, median times.",
             "A speed above 1 means that Heddle is faster.",
             "",
-            *(f"| {' | '.join(cells)} |" for cells in table),
+            table(header, [_cells(row) for row in rows]),
         ]
     )
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
+    """A Markdown table, whose columns after the first `text_columns` are numbers."""
+    rule = ["---"] * text_columns + ["---:"] * (len(header) - text_columns)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, rule, *rows])
 
 
 def to_json(machine: Machine, rows: Sequence[Row]) -> str:
@@ -83,7 +88,7 @@ def _cells(row: Row) -> list[str]:
     ]
 
 
-def _cpu_name() -> str:
+def cpu_name() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     fields = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}

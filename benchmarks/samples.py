@@ -1,17 +1,23 @@
-"""Real inputs for the models: photographs and English text."""
+"""Real inputs for the models: photographs, English text and speech."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import scipy.signal
 import skimage.data
 from huggingface_hub import hf_hub_download
 from PIL import Image
 from timm.data.transforms_factory import create_transform
 from tokenizers import Tokenizer
 
+from benchmarks import peers
 from benchmarks.cases import Array, Tensors
 
 TOKENS = 128
+SPEECH_RATE = 16_000  # Samples a second.
 
 SENTENCES = (
     "A cat sleeps.",
@@ -33,9 +39,18 @@ _PASSAGE = (
 )
 
 
-def photograph(name: str = "chelsea") -> Array:
+# "A loom holds the threads", then "under tension so that the weft can be passed between them".
+PHRASES = (
+    "ɐ lˈuːm hˈoʊldz ðə θɹˈɛdz.",
+    "ɐ lˈuːm hˈoʊldz ðə θɹˈɛdz ˌʌndɚ tˈɛnʃən sˌoʊ ðæt ðə wˈɛft kæn biː pˈæst bᵻtwˈiːn ðˌɛm.",
+)
+
+_VOICE = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+
+
+def photograph(name: str = "chelsea", size: tuple[int, int] = (224, 224)) -> Array:
     """One of scikit-image's bundled photographs, prepared as timm does for its ResNet-50."""
-    transform = create_transform(224, interpolation="bicubic", crop_pct=0.95)
+    transform = create_transform((3, *size), interpolation="bicubic", crop_pct=0.95)
     image = Image.fromarray(getattr(skimage.data, name)())
     return np.asarray(transform(image)[None])
 
@@ -49,6 +64,40 @@ def sentences(repository: str, texts: Sequence[str]) -> Tensors:
 def passage(repository: str, real_tokens: int = TOKENS) -> Tensors:
     """One row of TOKENS tokens, in which those after the first `real_tokens` are padding."""
     return _batch([_token_ids(repository, _PASSAGE)[:real_tokens]], TOKENS)
+
+
+def token_rows(repository: str, rows: int, length: int) -> Tensors:
+    """Pieces of one text, of `length` tokens. Each row has one more padding token than the last."""
+    ids = _token_ids(repository, _PASSAGE)
+    return _batch([ids[row:length] for row in range(rows)], length)
+
+
+def voice() -> Path:
+    """The Piper voice's model, as it is published."""
+    return Path(hf_hub_download(*_VOICE))
+
+
+def phonemes(phrase: str) -> Tensors:
+    """The inputs with which the voice says a phrase, without noise and at its usual pace."""
+    table = _voice_settings()["phoneme_id_map"]
+    ids = [number for symbol in f"^{phrase}" for number in table[symbol] + table["_"]] + table["$"]
+    return {
+        "input": np.array([ids], np.int64),
+        "input_lengths": np.array([len(ids)], np.int64),
+        "scales": np.array([0, 1, 0], np.float32),
+    }
+
+
+def speech(phrase: str) -> Array:
+    """The voice's recording of a phrase, at SPEECH_RATE."""
+    audio = peers.load_onnxruntime(voice())(phonemes(phrase))["output"].ravel()
+    rate = _voice_settings()["audio"]["sample_rate"]
+    return np.asarray(scipy.signal.resample_poly(audio, SPEECH_RATE, rate), np.float32)
+
+
+def _voice_settings() -> dict[str, Any]:
+    repository, model = _VOICE
+    return dict(json.loads(Path(hf_hub_download(repository, f"{model}.json")).read_bytes()))
 
 
 def _token_ids(repository: str, text: str) -> list[int]:

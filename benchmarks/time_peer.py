@@ -7,16 +7,20 @@ import time
 from pathlib import Path
 
 from benchmarks import peers, tolerance
-from benchmarks.cases import Case
+from benchmarks.cases import Case, Tensors
 
 MIN_RUNS = 3
 
 
-def median_ms(engine: str, case: Case, threads: int, seconds: float) -> float:
-    run = peers.LOADERS[engine](case.model, threads)
-    inputs = case.inputs()
-    tolerance.check(list(run(inputs).values()), list(case.outputs().values()))
+def warm_up(run: peers.Runner, inputs: Tensors, expected: Tensors) -> float:
+    """Checks the outputs, and returns the milliseconds of a second run."""
+    tolerance.check(list(run(inputs).values()), list(expected.values()))
+    start = time.perf_counter()
     run(inputs)  # ONNX Runtime allocates by its memory plan from the second run on.
+    return 1e3 * (time.perf_counter() - start)
+
+
+def median_ms(run: peers.Runner, inputs: Tensors, seconds: float) -> float:
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < MIN_RUNS or time.perf_counter() < deadline:
@@ -33,10 +37,13 @@ def main() -> None:
     parser.add_argument("threads", type=int)
     parser.add_argument("seconds", type=float)
     args = parser.parse_args()
+    case = Case(args.folder)
+    run = peers.LOADERS[args.engine](case.model, args.threads)
     try:
-        print(median_ms(args.engine, Case(args.folder), args.threads, args.seconds))
+        warm_up(run, case.inputs(), case.outputs())
     except tolerance.MismatchError as error:
         sys.exit(f"{args.engine}: {error}")
+    print(median_ms(run, case.inputs(), args.seconds))
 
 
 if __name__ == "__main__":
