@@ -201,12 +201,17 @@ std::optional<std::string> CheckOperands(ExprKind kind, std::span<const Expr> op
                           Name(operand.dtype()));
     }
   }
+  if (IsNarrow(dtype) && !IsChoice(kind)) {
+    return absl::StrCat(Name(kind), " is not defined on ", Name(dtype),
+                        ", which is for storage. Cast to a wider type first.");
+  }
   bool defined = dtype != DType::kBool;
   if (IsMathFunction(kind)) defined = IsFloat(dtype);
   if (kind == kNot || kind == kAnd || kind == kOr || kind == kXor) defined = !IsFloat(dtype);
   if (kind == kShl || kind == kShr) defined = IsInteger(dtype);
   if (kind == kFloorDiv || kind == kFloorMod) defined = dtype == DType::kI64;
   if (IsChoice(kind) || IsComparison(kind) || kind == kMin || kind == kMax) defined = true;
+  if (dtype == DType::kString) defined = IsChoice(kind) || kind == kEq;
   if (!defined) return absl::StrCat(Name(kind), " is not defined on ", Name(dtype));
   return std::nullopt;
 }

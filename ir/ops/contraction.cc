@@ -8,6 +8,10 @@ namespace {
 
 absl::Status CheckFactors(const te::Tensor& a, const te::Tensor& b) {
   if (a.dtype() == DType::kBool) return Invalid("the operands must be numbers, not ", TypeName(a));
+  const Expr zero = Constant(a.dtype(), 0);
+  if (const auto problem = CheckOperands(ExprKind::kMul, std::vector{zero, zero})) {
+    return Invalid(*problem);
+  }
   return CheckSameDType(a, b);
 }
 

@@ -24,6 +24,15 @@ Tensors DefineElementwise(ExprKind kind, OpContext& context) {
   }));
 }
 
+Tensors DefineCast(OpContext& context) {
+  const DType to = context.attr<DType>("to");
+  if ((to == DType::kString) != (context.input().dtype() == DType::kString)) {
+    return Invalid(TypeName(context.input()), " cannot be cast to ", Name(to),
+                   ": only a host function can read or write a string's text");
+  }
+  return One(CastTo(to, context.input()));
+}
+
 template <ExprKind kKind>
 OpDef Elementwise(std::string_view description) {
   return {.name = Name(kKind),
@@ -85,8 +94,7 @@ const OpDef kCast = {
     .arity = {1},
     .attrs = {{"to", AttrKind::kDType}},
     .fusion = FusionKind::kElementwise,
-    .define =
-        [](OpContext& context) { return One(CastTo(context.attr<DType>("to"), context.input())); },
+    .define = DefineCast,
 };
 
 }  // namespace heddle::ir::ops

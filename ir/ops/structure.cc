@@ -46,7 +46,7 @@ absl::StatusOr<Types> InferReadSizes(const Node& node) {
   const Type& type = node.operands[0]->type;
   const auto& symbols = node.attrs.Get<Exprs>("symbols");
   const std::optional<int64_t> count = type.size().AsInt();
-  if (IsFloat(type.dtype) || !count) {
+  if (!(IsInteger(type.dtype) || type.dtype == DType::kBool) || IsNarrow(type.dtype) || !count) {
     return Invalid("sizes are read from integers of a fixed shape, not from ", ToString(type));
   }
   ABSL_RETURN_IF_ERROR(CheckLength("symbols", symbols.size(), *count));
