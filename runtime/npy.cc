@@ -118,6 +118,7 @@ absl::Status ParseType(std::string_view text, Header& header) {
     return valid && header.text_length >= 0 ? absl::OkStatus() : Malformed("descr");
   }
   if (code[0] == 'O') return Unsupported("Python objects");
+  if (code[0] == 'f') return Unsupported("long doubles");
   if (code[0] == 'c') return Unsupported("complex numbers");
   return Unsupported(absl::StrCat("type '", code, "'"));
 }
