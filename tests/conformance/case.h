@@ -17,8 +17,10 @@ enum class Accuracy : uint8_t {
 
 // What the inputs hold, where a run does not say.
 enum class Fill : uint8_t {
-  kSmall,    // Random floats within 1 of zero, and integers within 9.
-  kExtreme,  // Every pair of special values in the first two inputs, and then all magnitudes.
+  kSmall,  // Random floats within 1 of zero, and integers within 9.
+  // Every pair of special values in the first two inputs, and then all magnitudes. A narrow type
+  // gets every byte in turn.
+  kExtreme,
 };
 
 // The size at which Fill::kExtreme has covered its pairs. It is a multiple of no vector's length.
@@ -29,6 +31,8 @@ struct Run {
   std::string settings;
   // If set, the run must fail with a message in which this regular expression is found.
   std::string error;
+  // Whether to put NaN, an infinity or a zero at a few places of the float inputs.
+  bool spotted = false;
 };
 
 struct Case {
@@ -38,6 +42,7 @@ struct Case {
   std::vector<Run> runs = {Run{}};  // In one context, from one compilation.
   Accuracy accuracy = Accuracy::kSum;
   Fill fill = Fill::kSmall;
+  std::vector<std::string> wrt;  // If set, the module is first differentiated by these inputs.
 };
 
 std::vector<Case> ElementwiseCases();
@@ -45,5 +50,7 @@ std::vector<Case> MovementCases();
 std::vector<Case> ReductionCases();
 std::vector<Case> ContractionCases();
 std::vector<Case> ControlCases();
+std::vector<Case> GradientCases();
+std::vector<Case> NarrowCases();
 
 }  // namespace heddle::conformance

@@ -24,7 +24,9 @@ constexpr runtime::ContextOptions kGuarded = {.threads = 3, .guard_bytes = 256};
 absl::StatusOr<runtime::Context> Prepare(ir::Module module, const PluginSet& plugins,
                                          const CompileOptions& options) {
   ABSL_ASSIGN_OR_RETURN(Compiled compiled, Compile(std::move(module), plugins, options));
-  if (const runtime::Code& code = compiled.program.code; !code.image.empty()) {
+  for (const runtime::Kernel& kernel : compiled.program.kernels) {
+    if (kernel.device != runtime::kHost || kernel.interpreted) continue;
+    const runtime::Code& code = compiled.program.code[kernel.code];
     const absl::Status supported = runtime::CheckCpuSupports(code.architecture, code.features);
     if (!supported.ok()) return absl::UnavailableError(supported.message());
   }
@@ -64,27 +66,37 @@ absl::Status Check(const Case& test, const PluginSet& plugins, const ir::Target&
     runs = runs.first(1);
     fixed = Settings::Parse(runs[0].settings);
   }
+  const auto parse = [&](const Settings& settings) -> absl::StatusOr<ir::Module> {
+    ABSL_ASSIGN_OR_RETURN(ir::Module module, ir::Parse(text, plugins.ops(), settings.sizes));
+    if (test.wrt.empty()) return module;
+    PassContext context = {.gradients = {.wrt = test.wrt}};
+    ABSL_RETURN_IF_ERROR(plugins.FindPass("autodiff")->Run(module, context).status());
+    return module;
+  };
   const auto prepare = [&](const CompileOptions& options) -> absl::StatusOr<runtime::Context> {
-    ABSL_ASSIGN_OR_RETURN(ir::Module module, ir::Parse(text, plugins.ops(), fixed.sizes));
+    ABSL_ASSIGN_OR_RETURN(ir::Module module, parse(fixed));
     return Prepare(std::move(module), plugins, options);
   };
-  ABSL_ASSIGN_OR_RETURN(runtime::Context subject, prepare({.target = target, .verify = true}));
+  ABSL_ASSIGN_OR_RETURN(runtime::Context subject, prepare({.targets = {target}, .verify = true}));
   ABSL_ASSIGN_OR_RETURN(runtime::Context reference,
-                        prepare({.target = ir::Target{"interpreter"}, .optimize = false}));
+                        prepare({.targets = {ir::Target{"interpreter"}}, .optimize = false}));
 
-  ABSL_ASSIGN_OR_RETURN(const ir::Module module, ir::Parse(text, plugins.ops()));
+  ABSL_ASSIGN_OR_RETURN(const ir::Module module, parse({}));
   const ir::Function& entry = module.functions.front();
   for (const Run& run : runs) {
     const std::vector<Tensor> inputs =
         MakeInputs(entry, Settings::Parse(run.settings), test.fill, random);
+    for (const Tensor& input : inputs) {
+      if (run.spotted) Spot(input, random);
+    }
     // The target goes first, so that it shows if it writes to an input.
     const Outputs actual = subject.Run(inputs);
     const absl::Status status = run.error.empty() ? CheckOutputs(actual, reference.Run(inputs),
                                                                  entry.outputs, test.accuracy)
                                                   : CheckFailure(actual, run.error);
     if (!status.ok()) {
-      return absl::InternalError(
-          absl::StrCat("the run \"", run.settings, "\": ", status.message()));
+      return absl::InternalError(absl::StrCat(
+          "the run \"", run.settings, run.spotted ? "\", spotted: " : "\": ", status.message()));
     }
   }
   return absl::OkStatus();

@@ -41,6 +41,14 @@ std::string Element(const Tensor& tensor, int64_t index) {
                                  : absl::StrCat(tensor.IntAt(index));
 }
 
+absl::Status CheckPadding(const Tensor& tensor) {
+  const int64_t used = tensor.size() * BitWidth(tensor.dtype()) % 8;
+  if (used == 0 || (tensor.data()[tensor.bytes() - 1] >> used) == std::byte{0}) {
+    return absl::OkStatus();
+  }
+  return absl::InternalError("the unused bits of its last byte are not zeros");
+}
+
 }  // namespace
 
 absl::Status Compare(const Tensor& actual, const Tensor& expected, Accuracy accuracy) {
@@ -69,7 +77,7 @@ absl::Status Compare(const Tensor& actual, const Tensor& expected, Accuracy accu
   for (int64_t i = 0; i < expected.size(); ++i) {
     if (!matches(i) && wrong++ == 0) first = i;
   }
-  if (wrong == 0) return absl::OkStatus();
+  if (wrong == 0) return CheckPadding(actual);
   return absl::InternalError(
       absl::StrCat(wrong, " elements of ", expected.TypeName(), " are wrong. Element ", first,
                    " is ", Element(actual, first), ", not ", Element(expected, first)));

@@ -32,7 +32,7 @@ std::vector<Case> MatmulCases() {
   %d = add(%c, %residual)
   return %d
 })",
-       {{"m=23"}, {"m=1"}, {"m=0"}, {"m=8"}}},
+       {{"m=23"}, {"m=1"}, {"m=0"}, {"m=8"}, {"m=25"}, {"m=2"}}},
       {"matmul_of_weights_on_the_left",
        R"(func @main(%x: f32[19,n]) {
   %w = random(f32[27,19])

@@ -58,6 +58,10 @@ void FillSmall(const Tensor& tensor, std::mt19937_64& random) {
 // Each special value is repeated `period` times.
 void FillExtreme(const Tensor& tensor, int period, std::mt19937_64& random) {
   const DType dtype = tensor.dtype();
+  if (IsNarrow(dtype)) {
+    for (int64_t i = 0; i < tensor.bytes(); ++i) StoreInt(DType::kU8, tensor.data(), i, i);
+    return;
+  }
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const bool special = i < int64_t{kSpecialCount} * kSpecialCount;
     const auto bits = static_cast<int64_t>(random());
@@ -88,6 +92,7 @@ Tensor AllocateBetweenNans(DType dtype, std::vector<int64_t> shape) {
   const int64_t bytes = CheckedByteSize(dtype, shape).value() + 2 * kMargin;
   const Storage block = AllocateStorage(bytes).value();
   std::memset(block.get(), 0xff, bytes);
+  if (BitWidth(dtype) < 8) std::memset(block.get() + kMargin, 0, bytes - 2 * kMargin);
   return {dtype, std::move(shape), Storage(block, block.get() + kMargin)};
 }
 
@@ -146,6 +151,16 @@ std::vector<Tensor> MakeInputs(const ir::Function& function, const Settings& set
     }
   }
   return inputs;
+}
+
+void Spot(const Tensor& tensor, std::mt19937_64& random) {
+  constexpr std::array<double, 5> kSpots = {NAN, INFINITY, -INFINITY, 0.0, -0.0};
+  if (!IsFloat(tensor.dtype()) || tensor.size() == 0) return;
+  for (uint64_t count = random() % 4; count > 0; --count) {
+    const double value = kSpots[random() % kSpots.size()];
+    StoreFloat(tensor.dtype(), tensor.data(), static_cast<int64_t>(random() % tensor.size()),
+               value);
+  }
 }
 
 }  // namespace heddle::conformance

@@ -30,4 +30,7 @@ std::string ExpandRandomConstants(std::string_view text, std::mt19937_64& random
 std::vector<Tensor> MakeInputs(const ir::Function& function, const Settings& settings, Fill fill,
                                std::mt19937_64& random);
 
+// Makes a few elements of a float tensor special: too few to turn a whole result into NaN.
+void Spot(const Tensor& tensor, std::mt19937_64& random);
+
 }  // namespace heddle::conformance

@@ -6,8 +6,9 @@
 
 namespace heddle::conformance {
 
-// A graph of broadcasts, views, reductions and contractions over odd, empty and symbolic sizes. Its
-// values stay near 1, so that rounding cannot hide a wrong result.
+// A graph of broadcasts, views, gathers, scatters, reductions and contractions, in any element
+// type, over odd, empty and symbolic sizes. Its floats stay near 1, so that rounding cannot hide a
+// wrong result, and one run adds NaN and infinities.
 Case RandomGraph(uint32_t seed);
 
 }  // namespace heddle::conformance

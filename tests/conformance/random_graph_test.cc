@@ -1,7 +1,8 @@
-// Compares a target with the interpreter on random graphs. It reads two environment variables:
+// Compares a target with the interpreter on random graphs. It reads these environment variables:
 //
 //   HEDDLE_CONFORMANCE_TARGET  The target. The default is "llvm".
 //   HEDDLE_RANDOM_GRAPHS       How many seeds to try. The default is few enough for every commit.
+//   HEDDLE_FIRST_SEED          The first of them. The default is 0.
 
 #include "tests/conformance/random_graph.h"
 
@@ -18,6 +19,11 @@ const char* EnvironmentOr(const char* name, const char* otherwise) {
   return value ? value : otherwise;
 }
 
+auto Seeds() {
+  const int first = std::stoi(EnvironmentOr("HEDDLE_FIRST_SEED", "0"));
+  return testing::Range(first, first + std::stoi(EnvironmentOr("HEDDLE_RANDOM_GRAPHS", "60")));
+}
+
 using RandomGraphTest = testing::TestWithParam<int>;
 
 TEST_P(RandomGraphTest, MatchesTheInterpreter) {
@@ -29,8 +35,7 @@ TEST_P(RandomGraphTest, MatchesTheInterpreter) {
   EXPECT_TRUE(status.ok()) << status.message() << "\n" << test.text;
 }
 
-INSTANTIATE_TEST_SUITE_P(Seed, RandomGraphTest,
-                         testing::Range(0, std::stoi(EnvironmentOr("HEDDLE_RANDOM_GRAPHS", "60"))));
+INSTANTIATE_TEST_SUITE_P(Seed, RandomGraphTest, Seeds(), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace heddle::conformance

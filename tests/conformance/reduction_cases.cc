@@ -19,9 +19,10 @@ std::vector<Case> ReductionCases() {
   %squares = mul(%x, %x)
   %all = reduce(%squares, combiner = "add", axes = [0, 1])
   %rows = reduce(%squares, combiner = "add", axes = [1])
-  return %all, %rows
+  %columns = reduce(%squares, combiner = "add", axes = [0])
+  return %all, %rows, %columns
 })",
-       {{"n=3 m=4099"}, {"n=1031 m=5"}}},
+       {{"n=3 m=4099"}, {"n=1031 m=5"}, {"n=512 m=9"}}},
       {"extremes",
        R"(func @main(%x: f32[n,m]) {
   %a = reduce(%x, combiner = "max", axes = [1])
