@@ -1,54 +1,93 @@
 // Activation functions, spelled out so that they fuse like any other element-wise chain.
 
+#include "plugins/onnx/ops/activation.h"
+
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "plugins/onnx/converter.h"
 
 namespace heddle::onnx_import {
 namespace {
 
+using Formula = Term (*)(const Term& x, ActivationParameter p);
+
 // A formula of several steps is computed in f32 for a 16-bit input, and rounded once.
-template <Term (*Formula)(Context&, const Term&)>
+template <Formula F>
 Term InWideType(Context& c) {
-  return Formula(c, Widen(c.input())).As(c.input().dtype());
+  const auto attribute = [&](std::string_view name) { return c.Float(name); };
+  return F(Widen(c.input()), attribute).As(c.input().dtype());
 }
 
 Term Expm1(const Term& x) { return Apply(ops::kExpm1, {x}); }
 
-Term Celu(Context& c, const Term& x) {
-  const double alpha = c.Float("alpha");
-  return Max(x, 0) + Min(Expm1(x / alpha) * alpha, 0);
+// A tie goes to the first operand, so the gradient at 0 is 0.
+Term Relu(const Term& x) { return Max(0, x); }
+
+Term Celu(const Term& x, ActivationParameter p) {
+  return Max(x, 0) + Min(Expm1(x / p("alpha")) * p("alpha"), 0);
 }
 
-Term Elu(Context& c, const Term& x) { return Select(Lt(x, 0), Expm1(x) * c.Float("alpha"), x); }
-
-Term Gelu(Context& c, const Term& x) {
-  ABSL_ASSIGN_OR_RETURN(const std::string approximate, c.Choice("approximate", {"none", "tanh"}));
-  const Term odd = approximate == "none"
-                       ? Apply(ops::kErf, {x * (1 / std::numbers::sqrt2)})
-                       : Tanh((x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi));
-  return x * 0.5 * (odd + 1);
+Term Elu(const Term& x, ActivationParameter p) {
+  return Select(Lt(x, 0), Expm1(x) * p("alpha"), x);
 }
 
-Term HardSigmoid(Context& c, const Term& x) {
-  return Clamp(x * c.Float("alpha") + c.Float("beta"), 0, 1);
+Term HardSigmoid(const Term& x, ActivationParameter p) {
+  return Clamp(x * p("alpha") + p("beta"), 0, 1);
 }
 
-Term HardSwish(Context& c, const Term& x) { return x * Clamp(x * (1.0 / 6) + 0.5, 0, 1); }
+Term HardSwish(const Term& x, ActivationParameter) { return x * Clamp(x * (1.0 / 6) + 0.5, 0, 1); }
 
-Term LeakyRelu(Context& c, const Term& x) { return Select(Lt(x, 0), x * c.Float("alpha"), x); }
+Term LeakyRelu(const Term& x, ActivationParameter p) { return Select(Lt(x, 0), x * p("alpha"), x); }
 
-Term Selu(Context& c, const Term& x) { return Elu(c, x) * c.Float("gamma"); }
+Term Selu(const Term& x, ActivationParameter p) { return Elu(x, p) * p("gamma"); }
 
 // Unlike log(1 + exp(x)), this neither overflows nor rounds small results to zero.
-Term Softplus(Context& c, const Term& x) { return Max(x, 0) + Apply(ops::kLog1p, {Exp(-Abs(x))}); }
+Term Softplus(const Term& x, ActivationParameter) {
+  return Max(x, 0) + Apply(ops::kLog1p, {Exp(-Abs(x))});
+}
 
-Term Mish(Context& c, const Term& x) { return x * Tanh(Softplus(c, x)); }
+Term Mish(const Term& x, ActivationParameter p) { return x * Tanh(Softplus(x, p)); }
 
-Term Softsign(Context& c, const Term& x) { return x / (Abs(x) + 1); }
+Term Softsign(const Term& x, ActivationParameter) { return x / (Abs(x) + 1); }
 
-Term Swish(Context& c, const Term& x) { return x * Sigmoid(x * c.Float("alpha")); }
+Term Swish(const Term& x, ActivationParameter p) { return x * Sigmoid(x * p("alpha")); }
+
+Term ThresholdedRelu(const Term& x, ActivationParameter p) {
+  return Select(Lt(p("alpha"), x), x, 0);
+}
+
+constexpr std::pair<std::string_view, Formula> kBuiltIn[] = {
+    {"Affine", [](const Term& x, ActivationParameter p) { return x * p("alpha") + p("beta"); }},
+    {"Clip", [](const Term& x, ActivationParameter p) { return Clamp(x, p("min"), p("max")); }},
+    {"Elu", Elu},
+    {"HardSigmoid", HardSigmoid},
+    {"HardSwish", HardSwish},
+    {"LeakyRelu", LeakyRelu},
+    {"Relu", [](const Term& x, ActivationParameter) { return Relu(x); }},
+    {"ScaledTanh",
+     [](const Term& x, ActivationParameter p) { return Tanh(x * p("beta")) * p("alpha"); }},
+    {"Selu", Selu},
+    {"Sigmoid", [](const Term& x, ActivationParameter) { return Sigmoid(x); }},
+    {"Softplus", Softplus},
+    {"Softsign", Softsign},
+    {"Tanh", [](const Term& x, ActivationParameter) { return Tanh(x); }},
+    {"ThresholdedRelu", ThresholdedRelu},
+};
+
+// ONNX Runtime's own forms of the op may add a bias first.
+Term Gelu(Context& c, bool approximate) {
+  const Term x = c.has_input(1) ? Widen(c.input(0)) + Widen(c.input(1)) : Widen(c.input(0));
+  const Term odd = approximate ? Tanh((x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi))
+                               : Apply(ops::kErf, {x * (1 / std::numbers::sqrt2)});
+  return (x * 0.5 * (odd + 1)).As(c.input().dtype());
+}
+
+Term ConvertGelu(Context& c) {
+  ABSL_ASSIGN_OR_RETURN(const std::string approximate, c.Choice("approximate", {"none", "tanh"}));
+  return Gelu(c, approximate == "tanh");
+}
 
 Term ConvertShrink(Context& c) {
   const DType dtype = c.input().dtype();
@@ -58,13 +97,21 @@ Term ConvertShrink(Context& c) {
   return Select(Lt(x, -lambda), x + bias, Select(Lt(lambda, x), x - bias, 0)).As(dtype);
 }
 
+// As one expression with x last, its gradient needs only its result, and x need not be stored.
 Term ConvertClip(Context& c) {
-  Term y = c.input();
-  if (c.Has("min")) y = Max(y, c.Float("min"));
-  if (c.Has("max")) y = Min(y, c.Float("max"));
-  if (c.has_input(1)) y = Max(y, AsScalar(c.input(1)));
-  if (c.has_input(2)) y = Min(y, AsScalar(c.input(2)));
-  return y;
+  const Term& x = c.input();
+  const auto limit = [&](int input, const char* name) -> std::optional<Term> {
+    if (c.has_input(input)) return AsScalar(c.input(input));
+    if (c.Has(name)) return c.emitter().Scalar(x.dtype(), c.Float(name));
+    return std::nullopt;
+  };
+  const std::optional<Term> low = limit(1, "min");
+  const std::optional<Term> high = limit(2, "max");
+  if (!high) return low ? Max(*low, x) : x;
+  if (!low) return Min(*high, x);
+  return Compute({x, *low, *high}, x.shape(), [](TeInputs t, te::Indices i) {
+    return ir::Min(t[2]({}), ir::Max(t[1]({}), t[0](i)));
+  });
 }
 
 Term ConvertPRelu(Context& c) {
@@ -75,46 +122,38 @@ Term ConvertPRelu(Context& c) {
   return Select(Lt(x, 0), x * slope, x);
 }
 
-Outputs ConvertDropout(Context& c) {
-  const Term& x = c.input();
-  Emitter& emitter = c.emitter();
-  c.Ignore("seed");
-  c.Ignore("ratio");
-  Expr drops = ir::Bool(c.version() < 7 && !c.Flag("is_test") && c.Float("ratio") != 0);
-  if (c.has_input(2)) {
-    const Term ratio = c.has_input(1) ? c.input(1) : emitter.Scalar(DType::kF32, 0.5);
-    ABSL_ASSIGN_OR_RETURN(const Expr active, emitter.ReadScalar(And(c.input(2), Lt(0, ratio))));
-    drops = Ne(active, 0);
-  }
-  ABSL_RETURN_IF_ERROR(c.Require(
-      Not(drops), "random dropout is not supported. Export the model in evaluation mode"));
-  if (!c.has_output(1)) return Terms{x};
-  const DType mask = c.version() < 10 ? x.dtype() : DType::kBool;
-  return Terms{x, BroadcastTo(emitter.Scalar(mask, 1), x.shape())};
-}
-
 constexpr Converter kConverters[] = {
     {"Celu", InWideType<Celu>},
     {"Clip", ConvertClip},
-    {"Dropout", ConvertDropout},
     {"Elu", InWideType<Elu>},
-    {"Gelu", InWideType<Gelu>},
+    {"Gelu", ConvertGelu},
     {"HardSigmoid", InWideType<HardSigmoid>},
     {"HardSwish", InWideType<HardSwish>},
     {"LeakyRelu", InWideType<LeakyRelu>},
     {"Mish", InWideType<Mish>},
     {"PRelu", ConvertPRelu},
-    {"Relu", [](Context& c) { return Max(c.input(), 0); }},
+    {"Relu", [](Context& c) { return Relu(c.input()); }},
     {"Selu", InWideType<Selu>},
     {"Shrink", ConvertShrink},
     {"Softplus", InWideType<Softplus>},
     {"Softsign", InWideType<Softsign>},
     {"Swish", InWideType<Swish>},
-    {"ThresholdedRelu",
-     [](Context& c) { return Select(Lt(c.Float("alpha"), Widen(c.input())), c.input(), 0); }},
+    {"ThresholdedRelu", InWideType<ThresholdedRelu>},
+    {"com.microsoft.BiasGelu", ConvertGelu},
+    {"com.microsoft.FastGelu", [](Context& c) { return Gelu(c, /*approximate=*/true); }},
+    {"com.microsoft.Gelu", ConvertGelu},
+    {"com.microsoft.QuickGelu", InWideType<Swish>},
 };
 
 }  // namespace
+
+Term Activate(std::string_view function, const Term& x, ActivationParameter parameter) {
+  ABSL_RETURN_IF_ERROR(x.status());
+  for (const auto& [name, formula] : kBuiltIn) {
+    if (name == function) return formula(Widen(x), parameter).As(x.dtype());
+  }
+  return Unsupported("the activation \"", function, "\" is not supported");
+}
 
 Converters ActivationConverters() { return kConverters; }
 

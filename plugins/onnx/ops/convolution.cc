@@ -1,6 +1,7 @@
 // Convolutions, and the ops that run them backward.
 
 #include "plugins/onnx/converter.h"
+#include "plugins/onnx/ops/activation.h"
 #include "plugins/onnx/ops/contraction.h"
 #include "plugins/onnx/ops/window.h"
 
@@ -21,6 +22,16 @@ absl::StatusOr<Window> ReadFilterWindow(Context& c, const Term& x, const Term& w
   }
   if (c.Int("group") < 1) return Invalid("the number of groups must be positive");
   return ReadWindow(c, SpatialDims(weights));
+}
+
+// How often a window fits along each axis of an image.
+Shape Placements(const Window& window, const Shape& image) {
+  Shape placements;
+  for (int d = 0; d < window.rank(); ++d) {
+    const Expr slack = image[d] + window.before[d] + window.after[d] - window.span(d);
+    placements.push_back(ir::Simplify(Max(FloorDiv(slack, window.strides[d]) + 1, 0)));
+  }
+  return placements;
 }
 
 // The placements of a window that cover one element of the image, as a reduction.
@@ -86,15 +97,28 @@ Term ConvertConvTranspose(Context& c) {
   const Expr group_inputs = FloorDiv(weights.dim(0), groups);
   const Expr group_outputs = Max(weights.dim(1), 1);
 
-  const Shape shape = Join({x.dim(0), weights.dim(1) * groups}, image);
-  const Term y = Compute({x, weights}, shape, [&](TeInputs in, te::Indices i) {
-    Covers covers = FindCovers(window, SpatialDims(x), Dims(i, 2, x.rank()));
+  const Shape filters = {x.dim(0), weights.dim(1) * groups};
+  const int rank = window.rank();
+
+  // The sum over channels comes first, as a product of matrices: what each tap of each filter gives
+  // at each placement, as [taps..., batch, filter, placements...].
+  const auto contribution = [&](TeInputs in, te::Indices i) {
+    const Expr& filter = i[rank + 1];
+    const auto product = [&](const Expr& k) {
+      const Expr channel = FloorDiv(filter, group_outputs) * group_inputs + k;
+      return in[0](Join({i[rank], channel}, Dims(i, rank + 2, 2 * rank + 2))) *
+             in[1](Join({channel, FloorMod(filter, group_outputs)}, Dims(i, 0, rank)));
+    };
     const ir::Axis k = ir::MakeAxis("c", group_inputs);
-    covers.axes.push_back(k);
-    const Expr channel = FloorDiv(i[1], group_outputs) * group_inputs + k.var;
-    const Expr product = in[0](Join({i[0], channel}, covers.placement)) *
-                         in[1](Join({channel, FloorMod(i[1], group_outputs)}, covers.tap));
-    return te::Sum(If(covers.exists, product, ir::Constant(x.dtype(), 0)), covers.axes);
+    // What is no reduction need not be stored.
+    return group_inputs == 1 ? product(0) : te::Sum(product(k.var), {k});
+  };
+  const Term parts =
+      Compute({x, weights}, Join(Join(window.size, filters), SpatialDims(x)), contribution);
+  const Term y = Compute({parts}, Join(filters, image), [&](TeInputs in, te::Indices i) {
+    const Covers covers = FindCovers(window, SpatialDims(x), Dims(i, 2, x.rank()));
+    const Expr part = in[0](Join(Join(covers.tap, {i[0], i[1]}), covers.placement));
+    return te::Sum(If(covers.exists, part, ir::Constant(x.dtype(), 0)), covers.axes);
   });
   return AddBias(c, y.As(c.input().dtype()), 2);
 }
@@ -114,11 +138,7 @@ Term ConvertCol2Im(Context& c) {
     block[d] = Max(block[d], 1);
   }
   ABSL_ASSIGN_OR_RETURN(const Window window, ReadWindow(c, block));
-  Shape placements;
-  for (int d = 0; d < window.rank(); ++d) {
-    const Expr slack = image[d] + window.before[d] + window.after[d] - window.span(d);
-    placements.push_back(Max(FloorDiv(slack, window.strides[d]) + 1, 0));
-  }
+  const Shape placements = Placements(window, image);
   const Expr channels = FloorDiv(x.dim(1), Product(block));
   ABSL_RETURN_IF_ERROR(
       c.Require(And(Eq(channels * Product(block), x.dim(1)), Eq(Product(placements), x.dim(2))),
@@ -133,10 +153,89 @@ Term ConvertCol2Im(Context& c) {
   return Compute({x}, Join({x.dim(0), channels}, image), element).As(c.input().dtype());
 }
 
+Term ConvertConv(Context& c) { return AddBias(c, Convolve(c, c.input(0), c.input(1)), 2); }
+
+Term ConvertFusedConv(Context& c) {
+  const Term y = c.has_input(3) ? ConvertConv(c) + c.input(3) : ConvertConv(c);
+  const auto function = c.Get<std::string>("activation");
+  const auto parameters = c.Get<Floats>("activation_params");
+  if (function.empty()) return y;
+  bool missing = false;
+  const Term activated = Activate(function, y, [&](std::string_view name) {
+    const size_t index = name == "alpha" || name == "min" ? 0 : 1;
+    missing |= index >= parameters.size();
+    return missing ? 0 : parameters[index];
+  });
+  if (missing) return Invalid("\"activation_params\" is too short for ", function);
+  return activated;
+}
+
+// Interpolates `image` linearly at a point of one of its channels. All around it are zeros.
+Expr Sample(const te::Tensor& image, const Exprs& channel, const Exprs& point) {
+  const Expr zero = ir::Constant(image.dtype(), 0);
+  Expr sum = zero;
+  for (int corner = 0; corner < 1 << point.size(); ++corner) {
+    Exprs source = channel;
+    Expr weight = ir::Constant(image.dtype(), 1);
+    Expr inside = ir::Bool(true);
+    for (size_t d = 0; d < point.size(); ++d) {
+      const int upper = corner >> d & 1;
+      const Expr floor = Make(ir::ExprKind::kFloor, {point[d]});
+      // Going through i32 keeps the index arithmetic from overflowing.
+      source.push_back(ir::Cast(DType::kI64, ir::Cast(DType::kI32, floor)) + upper);
+      inside = And(inside, InRange(source.back(), image.shape()[d + 2]));
+      weight = weight * Abs(point[d] - floor - ir::Constant(image.dtype(), 1 - upper));
+    }
+    sum = sum + If(inside, image(source) * weight, zero);
+  }
+  return sum;
+}
+
+// Samples the image at each moved tap of each window, which leaves a matrix product.
+Term ConvertDeformConv(Context& c) {
+  const Term x = Widen(c.input(0));
+  const Term weights = Widen(c.input(1));
+  ABSL_ASSIGN_OR_RETURN(const Window window, ReadFilterWindow(c, x, weights));
+  const int rank = window.rank();
+  const int64_t groups = c.Int("group");
+  const int64_t offset_groups = c.Int("offset_group");
+  if (offset_groups < 1) return Invalid("the number of offset groups must be positive");
+  ABSL_RETURN_IF_ERROR(c.Require(
+      And(Eq(x.dim(1), weights.dim(1) * groups),
+          Eq(FloorMod(weights.dim(0), groups) + FloorMod(x.dim(1), offset_groups), 0)),
+      "the filters must have the channels of a group, and the groups must divide the channels"));
+  const Shape places = Placements(window, SpatialDims(x));
+  const Expr& batch = x.dim(0);
+  const Expr taps = Product(window.size);
+  const Shape per_tap = Join({batch, taps * offset_groups}, places);
+  const Term offsets = Widen(c.Shaped(2, Join({batch, per_tap[1] * rank}, places)));
+  const Term mask = c.has_input(4) ? Widen(c.Shaped(4, per_tap)) : BroadcastTo(x.Like(1), per_tap);
+
+  const auto element = [&](TeInputs in, te::Indices i) {
+    const Exprs place = Dims(i, 3, rank + 3);
+    const Exprs tap = UnflattenIndex(i[2], window.size);
+    const Expr row = FloorDiv(i[1], Max(FloorDiv(x.dim(1), offset_groups), 1)) * taps + i[2];
+    Exprs point;
+    for (int d = 0; d < rank; ++d) {
+      const Expr pixel =
+          place[d] * window.strides[d] + tap[d] * window.dilations[d] - window.before[d];
+      point.push_back(ir::Cast(x.dtype(), pixel) + in[1](Join({i[0], row * rank + d}, place)));
+    }
+    return Sample(in[0], {i[0], i[1]}, point) * in[2](Join({i[0], row}, place));
+  };
+  const Term samples = Compute({x, offsets, mask}, Join({batch, x.dim(1), taps}, places), element);
+  const Expr depth = weights.dim(1) * taps;
+  const Term y = Matmul(Reshape(weights, {groups, FloorDiv(weights.dim(0), groups), depth}),
+                        Reshape(samples, {batch, groups, depth, Product(places)}));
+  return AddBias(c, Reshape(y, Join({batch, weights.dim(0)}, places)).As(c.input().dtype()), 3);
+}
+
 constexpr Converter kConverters[] = {
     {"Col2Im", ConvertCol2Im},
-    {"Conv", [](Context& c) { return AddBias(c, Convolve(c, c.input(0), c.input(1)), 2); }},
+    {"Conv", ConvertConv},
     {"ConvTranspose", ConvertConvTranspose},
+    {"DeformConv", ConvertDeformConv},
+    {"com.microsoft.FusedConv", ConvertFusedConv},
 };
 
 }  // namespace

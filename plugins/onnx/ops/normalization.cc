@@ -20,28 +20,69 @@ Term PerChannel(Context& c, int input, const Shape& shape) {
   return AppendAxes(c.Shaped(input, {shape[1]}), static_cast<int>(shape.size()) - 2);
 }
 
-Outputs ConvertLayerNormalization(Context& c) {
-  const Term& x = c.input();
-  ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("axis", x.rank()));
+// Each of these normalises the axes of `x` from `axis` on, and applies the inputs from `scale` on.
+// They give the result, the mean and the reciprocal of the deviation, or fewer if the node has
+// fewer.
+
+Outputs LayerNorm(Context& c, const Term& x, int axis, int scale) {
+  ABSL_RETURN_IF_ERROR(x.status());
   ABSL_ASSIGN_OR_RETURN(const DType stash, c.Type("stash_type", DType::kF32));
   const Ints axes = AxisRange(axis, x.rank());
   const double epsilon = c.Float("epsilon");
-
-  Term y = Normalize(x, axes, epsilon) * c.input(1);
-  if (c.has_input(2)) y = y + c.input(2);
+  Term y = Normalize(x, axes, epsilon) * c.input(scale);
+  if (c.has_input(scale + 1)) y = y + c.input(scale + 1);
   if (!c.has_output(1) && !c.has_output(2)) return Terms{y};
   const Term wide = Widen(x);
   const Term mean = Mean(wide, axes);
   return Terms{y, mean.As(stash), (1 / Sqrt(Variance(wide, mean, axes) + epsilon)).As(stash)};
 }
 
-Term ConvertRmsNormalization(Context& c) {
-  ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("axis", c.input().rank()));
+Outputs RmsNorm(Context& c, const Term& x, int axis, int scale) {
+  ABSL_RETURN_IF_ERROR(x.status());
   ABSL_ASSIGN_OR_RETURN(const DType stash, c.Type("stash_type", DType::kF32));
-  const Term x = stash == DType::kF64 ? c.input().As(stash) : Widen(c.input());
-  const Term power = Mean(x * x, AxisRange(axis, c.input().rank()));
-  const Term& scale = c.input(1);
-  return (x / Sqrt(power + c.Float("epsilon"))).As(scale.dtype()) * scale;
+  const Term wide = stash == DType::kF64 ? x.As(stash) : Widen(x);
+  const Term deviation = Sqrt(Mean(wide * wide, AxisRange(axis, x.rank())) + c.Float("epsilon"));
+  const Term y = (wide / deviation).As(c.input(scale).dtype()) * c.input(scale);
+  ABSL_RETURN_IF_ERROR(y.status());
+  return Terms{y, c.emitter().Zeros(stash, deviation.shape()), (1 / deviation).As(stash)};
+}
+
+Outputs ConvertLayerNormalization(Context& c) {
+  ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("axis", c.input().rank()));
+  return LayerNorm(c, c.input(), axis, 1);
+}
+
+Outputs ConvertRmsNormalization(Context& c) {
+  ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("axis", c.input().rank()));
+  ABSL_ASSIGN_OR_RETURN(const Terms y, RmsNorm(c, c.input(), axis, 1));
+  return Terms{y[0], y[2]};
+}
+
+// Normalises the sum of an input, a skip connection and the input `Bias`, and gives that sum too.
+template <Outputs (*Norm)(Context&, const Term&, int, int), int Bias>
+Outputs ConvertSkipNormalization(Context& c) {
+  ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 1));
+  const Term biased = c.has_input(Bias) ? c.input(0) + c.input(Bias) : c.input(0);
+  const Term sum = Reshape(biased + c.input(1), c.input().shape());
+  ABSL_ASSIGN_OR_RETURN(Terms outputs, Norm(c, sum, c.input().rank() - 1, 2));
+  outputs.resize(4, sum);
+  return outputs;
+}
+
+Outputs ConvertEmbedLayerNormalization(Context& c) {
+  Emitter& emitter = c.emitter();
+  c.Ignore("mask_index_type");  // It only tells whether that output is wanted.
+  ABSL_RETURN_IF_ERROR(c.RequireRank(0, 2));
+  ABSL_RETURN_IF_ERROR(c.RequireRank(2, 2));
+  if (c.has_input(1) != c.has_input(4)) return Invalid("segments and their embedding go together");
+  const Shape& tokens = c.input().shape();
+  const Term positions = c.has_input(8) ? c.input(8) : emitter.Iota(tokens[1]);
+  Term sum = Gather(c.input(2), c.input(0), 0) + Gather(c.input(3), positions, 0);
+  if (c.has_input(1)) sum = sum + Gather(c.input(4), c.Shaped(1, tokens), 0);
+  const Term lengths =
+      c.has_input(7) ? RemoveAxis(Reduce(Eq(c.Shaped(7, tokens), 1).As(DType::kI32), "add", {1}), 1)
+                     : emitter.Zeros(DType::kI32, {tokens[0]});
+  return Terms{Normalize(sum, {2}, c.Float("epsilon")) * c.input(5) + c.input(6), lengths, sum};
 }
 
 Term ConvertInstanceNormalization(Context& c) {
@@ -144,6 +185,10 @@ constexpr Converter kConverters[] = {
     {"LpNormalization", ConvertLpNormalization},
     {"MeanVarianceNormalization", ConvertMeanVarianceNormalization},
     {"RMSNormalization", ConvertRmsNormalization},
+    {"SimplifiedLayerNormalization", ConvertRmsNormalization},
+    {"com.microsoft.EmbedLayerNormalization", ConvertEmbedLayerNormalization},
+    {"com.microsoft.SkipLayerNormalization", ConvertSkipNormalization<LayerNorm, 4>},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", ConvertSkipNormalization<RmsNorm, 3>},
 };
 
 }  // namespace

@@ -1,0 +1,310 @@
+// ONNX Runtime's fused attention ops, spelled out as a model would before it was optimised.
+// Queries, keys and values are held as [batch, heads, positions, features].
+
+#include <limits>
+#include <utility>
+
+#include "plugins/onnx/converter.h"
+
+namespace heddle::onnx_import {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+absl::StatusOr<int64_t> HeadCount(Context& c, std::string_view name) {
+  if (c.Int(name) < 1) return Invalid("the attribute \"", name, "\" must be positive");
+  return c.Int(name);
+}
+
+absl::Status RefuseFlags(Context& c, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    if (c.Int(name) > 0) return Unsupported("the attribute \"", name, "\" is not supported");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RefuseInputsFrom(const Context& c, int first) {
+  for (int i = first; i < c.input_count(); ++i) {
+    if (c.has_input(i)) return Unsupported(c.Describe(i), ", but input ", i, " is not supported");
+  }
+  return absl::OkStatus();
+}
+
+// From [batch, positions, heads * features].
+Term SplitHeads(const Term& x, const Expr& heads) {
+  ABSL_RETURN_IF_ERROR(x.status());
+  return Transpose(Reshape(x, {x.dim(0), x.dim(1), heads, FloorDiv(x.dim(2), heads)}),
+                   {0, 2, 1, 3});
+}
+
+Term MergeHeads(const Term& x) {
+  ABSL_RETURN_IF_ERROR(x.status());
+  return Reshape(Transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
+
+// Cuts the last axis of `x` into parts of these widths.
+Outputs Unpack(Context& c, const Term& x, const Exprs& widths) {
+  ABSL_RETURN_IF_ERROR(x.status());
+  Terms parts;
+  Expr start = 0;
+  for (const Expr& width : widths) {
+    parts.push_back(Slice(x, x.rank() - 1, start, width));
+    start = start + width;
+  }
+  ABSL_RETURN_IF_ERROR(c.Require(Eq(start, x.shape().back()),
+                                 "the widths of the query, key and value do not add up"));
+  return parts;
+}
+
+// The scaled products of each query with each key, in a type that a mask cannot overflow.
+Term Scores(Context& c, const Term& query, const Term& key) {
+  ABSL_RETURN_IF_ERROR(StatusOf({query, key}));
+  const Term products = Widen(Matmul(query, MoveAxis(key, key.rank() - 1, key.rank() - 2)));
+  const double scale = c.Float("scale");
+  return scale != 0 ? products * scale : products * (1 / Sqrt(products.Like(key.shape().back())));
+}
+
+Term WeighValues(const Term& scores, const Term& value) {
+  ABSL_RETURN_IF_ERROR(StatusOf({scores, value}));
+  const Term weights =
+      Apply(ops::kSoftmax, {scores}, {{"axis", int64_t{scores.rank() - 1}}, {"log", int64_t{0}}});
+  return Matmul(weights.As(value.dtype()), value);
+}
+
+// Which keys a mask input shows. It holds a flag for each, or else each sequence's end, and then
+// perhaps each one's start.
+Term Visible(Context& c, int input, const Expr& batch, const Expr& keys) {
+  const Term& mask = c.input(input);
+  if (mask.rank() == 2) return Lt(0, InsertAxis(InsertAxis(mask, 1), 1));
+  if (mask.rank() == 3) return Lt(0, InsertAxis(mask, 1));
+  if (mask.rank() != 1) return Unsupported(c.Describe(input), ", but must have rank 1, 2 or 3");
+  const Expr has_starts = Eq(mask.dim(0), batch * 2);
+  ABSL_RETURN_IF_ERROR(
+      c.Require(Or(Eq(mask.dim(0), batch), has_starts),
+                absl::StrCat(c.Describe(input), ", but needs one or two entries per sequence")));
+  return Compute({mask}, {batch, 1, 1, keys}, [&](TeInputs in, te::Indices i) {
+    const auto entry = [&](const Expr& k) { return ir::Cast(DType::kI64, in[0]({k})); };
+    return And(Le(If(has_starts, entry(batch + i[0]), 0), i[3]), Lt(i[3], entry(i[0])));
+  });
+}
+
+// What Attention and MultiHeadAttention share. The first `past` keys precede the first query.
+Term Attend(Context& c, const Terms& qkv, const Expr& past, int mask, int bias) {
+  Emitter& emitter = c.emitter();
+  Term scores = Scores(c, qkv[0], qkv[1]);
+  ABSL_RETURN_IF_ERROR(scores.status());
+  const Shape shape = scores.shape();
+  const Term penalty = emitter.Scalar(scores.dtype(), c.Float("mask_filter_value"));
+  if (c.has_input(bias)) scores = scores + Widen(c.input(bias));
+  if (c.has_input(mask)) scores = scores + Select(Visible(c, mask, shape[0], shape[3]), 0, penalty);
+  if (c.Flag("unidirectional")) {
+    // As in ONNX Runtime, the last query sees every key, even if there are more keys than queries.
+    const Term query = AppendAxes(emitter.Iota(shape[2]), 1);
+    const Term visible = Or(Le(emitter.Iota(shape[3]), query + emitter.Size(past)),
+                            Eq(query, emitter.Size(shape[2] - 1)));
+    scores = Select(visible, scores, -kInfinity);
+  }
+  return MergeHeads(WeighValues(Reshape(scores, shape), qkv[2]));
+}
+
+Outputs ConvertAttention(Context& c) {
+  ABSL_RETURN_IF_ERROR(RefuseFlags(c, {"do_rotary", "past_present_share_buffer"}));
+  ABSL_RETURN_IF_ERROR(RefuseInputsFrom(c, 6));
+  c.Ignore("rotary_embedding_dim");
+  ABSL_ASSIGN_OR_RETURN(const int64_t heads, HeadCount(c, "num_heads"));
+  ABSL_RETURN_IF_ERROR(c.RequireRank(0, 3));
+  ABSL_RETURN_IF_ERROR(c.RequireRank(1, 2));
+  const Expr& total = c.input(1).dim(1);
+  const Ints given = c.Get<Ints>("qkv_hidden_sizes");
+  const Exprs widths =
+      given.empty() ? Exprs(3, FloorDiv(total, 3)) : Exprs(given.begin(), given.end());
+  if (widths.size() != 3) return Invalid("\"qkv_hidden_sizes\" needs 3 entries");
+
+  Term projected = Matmul(c.input(0), c.input(1));
+  if (c.has_input(2)) projected = projected + c.Shaped(2, {total});
+  ABSL_ASSIGN_OR_RETURN(Terms qkv, Unpack(c, projected, widths));
+  for (Term& part : qkv) part = SplitHeads(part, heads);
+  Expr past = 0;
+  if (c.has_input(4)) {
+    ABSL_RETURN_IF_ERROR(c.RequireRank(4, 5));
+    past = c.input(4).dim(3);
+    for (int k = 1; k < 3; ++k) qkv[k] = Concat({At(c.input(4), 0, k - 1), qkv[k]}, 2);
+  }
+  const Term y = Attend(c, qkv, past, /*mask=*/3, /*bias=*/5);
+  if (!c.has_output(1)) return Terms{y};
+  return Terms{y, Concat({InsertAxis(qkv[1], 0), InsertAxis(qkv[2], 0)}, 0)};
+}
+
+Outputs ConvertMultiHeadAttention(Context& c) {
+  ABSL_RETURN_IF_ERROR(RefuseInputsFrom(c, 8));
+  ABSL_ASSIGN_OR_RETURN(const int64_t heads, HeadCount(c, "num_heads"));
+  if (!c.has_input(1) || !c.has_input(2)) {
+    return Unsupported("packed keys and values are not supported");
+  }
+  ABSL_RETURN_IF_ERROR(c.RequireRank(0, 3));
+  // Keys and values that are split into heads come from a cache, and have had their bias.
+  const bool cached = c.input(1).rank() == 4;
+  ABSL_RETURN_IF_ERROR(c.RequireRank(1, cached ? 4 : 3));
+  ABSL_RETURN_IF_ERROR(c.RequireRank(2, cached ? 4 : 3));
+  const int fresh = cached ? 1 : 3;
+
+  Terms qkv = {c.input(0), c.input(1), c.input(2)};
+  if (c.has_input(3)) {
+    ABSL_RETURN_IF_ERROR(c.RequireRank(3, 1));
+    const Expr& width = qkv[0].dim(2);
+    ABSL_ASSIGN_OR_RETURN(const Terms biases,
+                          Unpack(c, c.input(3), {width, width, c.input(3).dim(0) - width * 2}));
+    for (int k = 0; k < fresh; ++k) qkv[k] = qkv[k] + biases[k];
+  }
+  for (int k = 0; k < fresh; ++k) qkv[k] = SplitHeads(qkv[k], heads);
+  Expr past = 0;
+  if (c.has_input(6) != c.has_input(7)) return Invalid("past keys and values go together");
+  if (c.has_input(6)) {
+    ABSL_RETURN_IF_ERROR(c.RequireRank(6, 4));
+    past = c.input(6).dim(2);
+    for (int k = 1; k < 3; ++k) qkv[k] = Concat({c.input(5 + k), qkv[k]}, 2);
+  }
+  return Terms{Attend(c, qkv, past, /*mask=*/4, /*bias=*/5), qkv[1], qkv[2]};
+}
+
+// Turns pairs of the first features of `x` by the angles of `positions`, which is [batch,
+// positions]. The inputs `cosines` and the next have a row for each position and a column for each
+// pair.
+Term Rotate(Context& c, const Term& x, const Term& positions, int cosines, bool interleaved) {
+  ABSL_RETURN_IF_ERROR(StatusOf({x, positions}));
+  ABSL_RETURN_IF_ERROR(c.RequireRank(cosines, 2));
+  const Shape& table = c.input(cosines).shape();
+  const Expr& pairs = table[1];
+  ABSL_RETURN_IF_ERROR(
+      c.Require(Le(pairs * 2, x.dim(3)), "there are more angles than pairs of features"));
+  const Term rows = BroadcastTo(positions, {x.dim(0), x.dim(2)});
+  const Terms operands = {Widen(x), Widen(Gather(c.input(cosines), rows, 0)),
+                          Widen(Gather(c.Shaped(cosines + 1, table), rows, 0))};
+  const auto element = [&](TeInputs in, te::Indices i) {
+    const Expr distance = interleaved ? 1 : Max(pairs, 1);
+    const Expr second = FloorMod(FloorDiv(i[3], distance), 2);
+    const Exprs angle = {i[0], i[2], interleaved ? FloorDiv(i[3], 2) : FloorMod(i[3], distance)};
+    const Expr turned =
+        in[0]({i[0], i[1], i[2], i[3] + distance - second * distance * 2}) * in[2](angle);
+    return If(Lt(i[3], pairs * 2), in[0](i) * in[1](angle) + Select(Eq(second, 1), turned, -turned),
+              in[0](i));
+  };
+  return Compute(operands, x.shape(), element).As(x.dtype());
+}
+
+Term ConvertRotaryEmbedding(Context& c) {
+  ABSL_RETURN_IF_ERROR(RefuseFlags(c, {"is_packed_batching"}));
+  if (c.Float("scale") != 1) return Unsupported("the attribute \"scale\" is not supported");
+  const bool merged = c.input().rank() == 3;
+  if (!merged) ABSL_RETURN_IF_ERROR(c.RequireRank(0, 4));
+  ABSL_RETURN_IF_ERROR(c.RequireRank(2, 2));
+  const Expr covered = c.input(2).dim(1) * 2;
+  const int64_t turned = c.Int("rotary_embedding_dim");
+  c.Ignore("num_heads");
+  Term x = c.input();
+  if (merged) {
+    Expr heads = ir::Simplify(Max(FloorDiv(x.dim(2), Max(covered, 1)), 1));
+    if (turned != 0) {
+      ABSL_ASSIGN_OR_RETURN(heads, HeadCount(c, "num_heads"));
+    }
+    x = SplitHeads(x, heads);
+    ABSL_RETURN_IF_ERROR(x.status());
+  }
+  ABSL_RETURN_IF_ERROR(c.Require(Eq(covered, turned == 0 ? x.dim(3) : turned),
+                                 "the caches need a column for each pair of rotated features"));
+  // One number is the position of the first token.
+  const Term& ids = c.input(1);
+  const Term positions = ids.rank() == 2 ? ids : AsScalar(ids) + c.emitter().Iota(x.dim(2));
+  const Term y = Rotate(c, x, positions, 2, c.Flag("interleaved"));
+  return merged ? MergeHeads(y) : y;
+}
+
+// A cache of `capacity` positions: each sequence's first `kept` of `past`, then `fresh`, then
+// zeros.
+Term Extend(const Term& past, const Term& kept, const Term& fresh, const Expr& capacity) {
+  ABSL_RETURN_IF_ERROR(fresh.status());
+  const Shape shape = {fresh.dim(0), fresh.dim(1), capacity, fresh.dim(3)};
+  return Compute({past, kept, fresh}, shape, [&](TeInputs in, te::Indices i) {
+    const Expr offset = i[2] - in[1]({i[0]});
+    return If(Lt(offset, 0), in[0](i),
+              If(Lt(offset, fresh.dim(2)), in[2]({i[0], i[1], offset, i[3]}),
+                 ir::Constant(fresh.dtype(), 0)));
+  });
+}
+
+Outputs ConvertGroupQueryAttention(Context& c) {
+  Emitter& emitter = c.emitter();
+  ABSL_RETURN_IF_ERROR(RefuseFlags(c, {"qk_output", "smooth_softmax"}));
+  ABSL_RETURN_IF_ERROR(RefuseInputsFrom(c, 9));
+  ABSL_ASSIGN_OR_RETURN(const int64_t heads, HeadCount(c, "num_heads"));
+  ABSL_ASSIGN_OR_RETURN(const int64_t groups, HeadCount(c, "kv_num_heads"));
+  if (heads % groups != 0) return Invalid("\"kv_num_heads\" must divide \"num_heads\"");
+  for (const int first : {1, 3, 7}) {
+    if (c.has_input(first) != c.has_input(first + 1)) {
+      return Invalid("its inputs ", first, " and ", first + 1, " go together");
+    }
+  }
+  ABSL_RETURN_IF_ERROR(c.RequireRank(0, 3));
+  const Term& x = c.input();
+  const Expr& batch = x.dim(0);
+  const Expr& queries = x.dim(1);
+  const Expr features = FloorDiv(x.dim(2), c.has_input(1) ? heads : heads + 2 * groups);
+  const Shape per_group = {batch, queries, features * groups};
+  Terms qkv;
+  if (c.has_input(1)) {
+    qkv = {x, c.Shaped(1, per_group), c.Shaped(2, per_group)};
+  } else {
+    ABSL_ASSIGN_OR_RETURN(qkv, Unpack(c, x, {features * heads, per_group[2], per_group[2]}));
+  }
+  for (int k = 0; k < 3; ++k) qkv[k] = SplitHeads(qkv[k], k == 0 ? heads : groups);
+
+  // The sequences of a first prompt may be padded at their ends. Later, they all grow alike.
+  if (c.has_input(3)) ABSL_RETURN_IF_ERROR(c.RequireRank(3, 4));
+  const Shape cache = {batch, groups, c.has_input(3) ? c.input(3).dim(2) : 0, features};
+  ABSL_ASSIGN_OR_RETURN(const Expr longest, emitter.ReadScalar(c.input(6)));
+  const Expr capacity = ir::Simplify(Max(longest, cache[2]));
+  const Term lengths = Reshape(c.input(5), {batch}).As(DType::kI64) + 1;
+  const Term kept = Compute({lengths}, {batch}, [&](TeInputs in, te::Indices i) {
+    const Expr count = Select(Eq(longest, queries), 0, in[0](i) - queries);
+    return If(And(InRange(count, cache[2] + 1), InRange(in[0](i), capacity + 1)), count,
+              ir::Fail(DType::kI64, "a sequence's length does not fit the cache"));
+  });
+  const Term positions = AppendAxes(kept, 1) + emitter.Iota(queries);
+
+  const bool interleaved = c.Flag("rotary_interleaved");
+  if (c.Flag("do_rotary")) {
+    if (!c.has_input(7)) return Invalid("\"do_rotary\" needs the caches of cosines and sines");
+    for (int k = 0; k < 2; ++k) qkv[k] = Rotate(c, qkv[k], positions, 7, interleaved);
+  }
+  for (int k = 1; k < 3; ++k) {
+    const Term past = c.has_input(3) ? c.Shaped(2 + k, cache) : emitter.Zeros(x.dtype(), cache);
+    qkv[k] = Extend(past, kept, qkv[k], capacity);
+  }
+
+  // An axis for the heads within a group lets them share its keys and values by broadcasting.
+  const Term grouped = Reshape(qkv[0], {batch, groups, heads / groups, queries, features});
+  Term scores = Scores(c, grouped, InsertAxis(qkv[1], 2));
+  if (const double cap = c.Float("softcap"); cap > 0) scores = Tanh(scores / cap) * cap;
+  // A query that is padding sees what the last real one does.
+  const Term last = Min(positions, AppendAxes(Max(lengths - 1, 0), 1));
+  const Term distance = Reshape(last, {batch, 1, 1, queries, 1}) - emitter.Iota(capacity);
+  Term visible = Le(0, distance);
+  if (const int64_t window = c.Int("local_window_size"); window > 0) {
+    visible = And(visible, Lt(distance, emitter.Size(window)));
+  }
+  const Term y = WeighValues(Select(visible, scores, -kInfinity), InsertAxis(qkv[2], 2));
+  return Terms{MergeHeads(Reshape(y, {batch, heads, queries, features})), qkv[1], qkv[2]};
+}
+
+constexpr Converter kConverters[] = {
+    {"com.microsoft.Attention", ConvertAttention},
+    {"com.microsoft.GroupQueryAttention", ConvertGroupQueryAttention},
+    {"com.microsoft.MultiHeadAttention", ConvertMultiHeadAttention},
+    {"com.microsoft.RotaryEmbedding", ConvertRotaryEmbedding},
+};
+
+}  // namespace
+
+Converters AttentionConverters() { return kConverters; }
+
+}  // namespace heddle::onnx_import
