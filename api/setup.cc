@@ -198,7 +198,8 @@ class DeviceChooser {
     if (!own.ordinal) {
       for (const auto& [ordinal, memory] : present) others.insert(ordinal);
     }
-    std::vector<int> ordinals = {own.ordinal.value_or(0)};
+    std::vector<int> ordinals = {
+        own.ordinal.value_or(present.empty() ? 0 : present.begin()->first)};
     others.erase(ordinals[0]);
     ordinals.insert(ordinals.end(), others.begin(), others.end());
     return ordinals;

@@ -293,8 +293,9 @@ TEST_F(CliDeviceTest, SplitsAModelAndExplainsIt) {
 }
 
 TEST_F(CliDeviceTest, PlacingByCostAsksTheDriverForItsDevicesAndTheirMemory) {
-  ExpectFailure("explain neg.hir --target pretend --placement auto --dim n=2000000",
-                {"does not fit", "pretend:1 needs ", "and has 8.0 MiB"});
+  // Only the second device has this architecture.
+  ExpectFailure("explain neg.hir --target pretend:arch=v1 --placement auto --dim n=2000000",
+                {"does not fit", "pretend:1 needs 30.5 MiB and has 8.0 MiB"});
 }
 
 TEST_F(CliDeviceTest, OnlyDevicesNeedThePlanner) {
@@ -386,7 +387,7 @@ TEST_F(CliTest, WrongInputsAreExplained) {
   ExpectFailure(run, {"missing input \"x\""});
   ExpectFailure(run + " --input y=x.npy", {"no input \"y\"", "f32[n,2]"});
   ExpectFailure(run + " --input x=wide.npy", {"\"x\" must be f32[n,2], but is f32[1,3]"});
-  ExpectFailure(run + " --input x=ints.npy", {"\"x\" must be f32[n,2], but is i64[1,2]"});
+  ExpectFailure(run + " --input x=ints.npy", {"\"x\" takes f32, but is given i64"});
   ExpectFailure(run + " --input x=squares.hir", {"squares.hir: no plugin reads a tensor", ".pb"});
 }
 

@@ -46,6 +46,15 @@ TEST(ChooseLayoutsTest, KeepsWhatOtherOpsOrTheCallerSee) {
   ir::ExpectUnchanged(ChooseLayouts, Network(4, kWeights, "%b = exp(%a) return %b"));
 }
 
+TEST(ChooseLayoutsTest, KeepsWhatAnotherTargetReads) {
+  ir::ExpectUnchanged(ChooseLayouts, Network(4, kWeights, R"(
+      %b on(target = "interpreter") = compute(%a, te = te(a: f32[4,9]) {
+        y[c: 4, p: 9] = exp(a[c, p])
+        yield y
+      })
+      return %b)"));
+}
+
 TEST(ChooseLayoutsTest, NeedsWeightsOfEnoughChannels) {
   ir::ExpectUnchanged(ChooseLayouts, Network(4, "neg(%v)", R"(
       %b = compute(%a, te = te(a: f32[4,9]) { y[c: 4, p: 9] = exp(a[c, p]) yield y })
