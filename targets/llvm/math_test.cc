@@ -1,4 +1,4 @@
-// Holds compiled code to the bounds that math.h states.
+// Holds compiled code to the bounds that math.h states, and long sums to their accuracy.
 
 #include <algorithm>
 #include <bit>
@@ -49,17 +49,20 @@ struct Bound {
 // The parameter is the CPU.
 class MathTest : public testing::TestWithParam<const char*> {
  protected:
-  static void ExpectWithin(std::string_view op, double (*reference)(double), const Bound& bound) {
+  static Tensor Apply(const std::string& function, const Tensor& x) {
     static const PluginSet kPlugins = PluginSet::Load().value();
+    Compiled compiled = Compile(ir::ParseModule(function), kPlugins,
+                                {.targets = {ir::Target{"llvm", {{"cpu", GetParam()}}}}})
+                            .value();
+    runtime::Context context(runtime::Executable::Load(std::move(compiled.program)).value(), 1);
+    return context.Run({&x, 1}).value()[0];
+  }
+
+  static void ExpectWithin(std::string_view op, double (*reference)(double), const Bound& bound) {
     static const std::vector<double> kArguments = Arguments();
     const Tensor x = Tensor::FromFloats(DType::kF32, {std::ssize(kArguments)}, kArguments);
-    Compiled compiled =
-        Compile(
-            ir::ParseModule(absl::Substitute("func @f(%x: f32[n]) { %y = $0(%x) return %y }", op)),
-            kPlugins, {.targets = {ir::Target{"llvm", {{"cpu", GetParam()}}}}})
-            .value();
-    runtime::Context context(runtime::Executable::Load(std::move(compiled.program)).value(), 1);
-    const Tensor y = context.Run({&x, 1}).value()[0];
+    const Tensor y =
+        Apply(absl::Substitute("func @f(%x: f32[n]) { %y = $0(%x) return %y }", op), x);
 
     double worst = 0;
     double worst_argument = 0;
@@ -87,6 +90,14 @@ TEST_P(MathTest, Erf) { ExpectWithin("erf", std::erf, {.ulps = 8, .magnitude = 1
 TEST_P(MathTest, Sigmoid) {
   ExpectWithin("sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); },
                {.ulps = 4, .if_subnormal = 3e-39});
+}
+
+// Added one by one, these terms come to 1999.66.
+TEST_P(MathTest, ALongSumDownColumnsKeepsItsLowBits) {
+  const Tensor x = Tensor::FromFloats(DType::kF32, {20'000, 16}, std::vector(320'000, 0.1));
+  const Tensor sums = Apply(
+      R"(func @f(%x: f32[n,16]) { %y = reduce(%x, combiner = "add", axes = [0]) return %y })", x);
+  EXPECT_NEAR(sums.FloatAt(0), 2000, 0.02);
 }
 
 INSTANTIATE_TEST_SUITE_P(Native, MathTest, testing::Values("native"));

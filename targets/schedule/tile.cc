@@ -133,6 +133,18 @@ loop::Assign Tile::Update(const te::Reduction& reduction, const Strip& strip,
   return assign;
 }
 
+loop::Assign Tile::Absorb(const Tile& part) const {
+  loop::Assign assign;
+  for (size_t cell = 0; cell < accumulators_.size(); ++cell) {
+    const std::vector<Expr>& state = accumulators_[cell];
+    const std::vector<Expr> next =
+        stage_.reduction->combiner.Apply(state, part.accumulators_[cell]);
+    assign.vars.insert(assign.vars.end(), state.begin(), state.end());
+    assign.values.insert(assign.values.end(), next.begin(), next.end());
+  }
+  return assign;
+}
+
 loop::Block Tile::Finish() {
   loop::Block block;
   for (int row = 0; row < std::ssize(rows_); ++row) {

@@ -33,6 +33,9 @@ class Tile {
   // accumulator. `point` gives values to reduction axes that are not loop variables.
   loop::Assign Update(const te::Reduction& reduction, const Strip& strip,
                       const ExprMap& point = {});
+  // Combines the accumulators of `part` into this tile's. It has the same shape, and began with
+  // StartLanes.
+  loop::Assign Absorb(const Tile& part) const;
   // Applies the epilogue, and stores the tile.
   loop::Block Finish();
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "targets/llvm/schedule/tile_shape.h"
 #include "targets/schedule/tile.h"
@@ -10,6 +11,8 @@ namespace heddle::cpu {
 namespace {
 
 constexpr int kUnroll = 4;
+// With fewer accumulators than this, each multiply-add waits for the one before.
+constexpr int kSumsInFlight = 8;
 
 // One way to see a stage as a contraction.
 struct Roles {
@@ -68,6 +71,8 @@ std::optional<Roles> Match(const Stage& stage, const Workspace& workspace) {
       if (!best || Cost(stage, roles, lanes) < Cost(stage, *best, lanes)) best = roles;
     }
   }
+  // Gathering the panel and scattering the tile can make this slower than scalar code.
+  if (best && Cost(stage, *best, lanes) > lanes) return std::nullopt;
   return best;
 }
 
@@ -91,7 +96,10 @@ class Contraction {
 
   Nest Schedule() && {
     RenameAxes();
-    if (roles_.constant) PackWhenCompiling();
+    if (roles_.constant) {
+      HoistGuardOfWeights();
+      PackWhenCompiling();
+    }
     Nest nest = {.tasks = roles_.batch};
     nest.tasks.insert(nest.tasks.end(), {block_, panel_});
     ranges_ = ir::Simplifier(nest.tasks);
@@ -117,13 +125,15 @@ class Contraction {
   const Expr& a() { return reduction().sources[0].operand(0); }
   const Expr& b() { return reduction().sources[0].operand(1); }
 
+  int64_t EstimateTiles() const { return CeilDiv(EstimatePoints({&row_, 1}), shape_.rows); }
+
   // A block of rows is read once per panel, and all of `b` once per block. Whichever of the two is
   // read again should still be in the second-level cache.
   int64_t ChooseTilesPerBlock() const {
     const Machine& machine = workspace_.machine();
     const int64_t depth_bytes =
         std::max<int64_t>(ByteSize(roles_.b.dtype(), ir::Estimate(stage_.Depth())), 1);
-    const int64_t tiles = std::max<int64_t>(ir::Estimate(tiles_), 1);
+    const int64_t tiles = EstimateTiles();
     const bool b_stays =
         roles_.constant && depth_bytes * ir::Estimate(roles_.column.extent) <= machine.l2_bytes / 2;
     const int64_t most =
@@ -147,6 +157,15 @@ class Contraction {
     std::vector<Axis> axes = reduction().axes;
     axes.push_back({strip_.axis, width_});
     return axes;
+  }
+
+  // In a strided convolution's gradient, whole taps have no weights. Those are skipped.
+  void HoistGuardOfWeights() {
+    if (!b().is(ExprKind::kIf) || b().operand(2) != ir::Constant(b().dtype(), 0)) return;
+    const Expr guard = b().operand(0);
+    if (Contains(guard, strip_.axis) || Contains(guard, reduction().axes.back().var)) return;
+    has_weights_ = guard;
+    reduction().sources = {a() * b().operand(1)};
   }
 
   void PackWhenCompiling() {
@@ -191,9 +210,17 @@ class Contraction {
     }
     if (const Expr left = ir::Simplify(FloorMod(row_.extent, shape_.rows)); left != 0) {
       const Expr is_last = And(Eq(block_.var, block_.extent - 1), Lt(0, left));
-      loop::Append(block,
-                   loop::Branch(ranges_.Simplify(is_last), Rows(stage, strip, whole_tiles - first,
-                                                                whole_tiles * shape_.rows, left)));
+      const auto rest = [&](const Expr& count) {
+        return Rows(stage, strip, whole_tiles - first, whole_tiles * shape_.rows, count);
+      };
+      loop::Block last = rest(left);
+      // A step of a decoder or a recurrent layer has few rows, and repeats would be most of its
+      // work. Each further case would lengthen compiling for less.
+      for (const int count : {2, 1}) {
+        if (!left.AsInt() && count < shape_.rows - 1)
+          last = loop::Branch(Eq(left, count), rest(count), std::move(last));
+      }
+      loop::Append(block, loop::Branch(ranges_.Simplify(is_last), std::move(last)));
     }
     return block;
   }
@@ -210,7 +237,12 @@ class Contraction {
     for (ExprMap& row : rows) {
       if (view) row[view->view] = ir::Var("view", view->view.dtype());
     }
-    Tile tile(stage, rows, strip, ranges_);
+    // A small tile has several copies, which take turns along the reduction.
+    const int copies =
+        std::clamp<int>(kSumsInFlight / std::max<int>(rows.size() * strip.vectors, 1), 1, kUnroll);
+    std::deque<Tile> sums;
+    for (int i = 0; i < copies; ++i) sums.emplace_back(stage, rows, strip, ranges_);
+    Tile& tile = sums.front();
     Strip unmasked = strip;  // Panels are padded to their full width.
     unmasked.count = {};
 
@@ -223,13 +255,16 @@ class Contraction {
       }
       loop::Append(block, Unrolled(inner, kUnroll, [&](const Expr& k, int repeat) {
                      loop::Block step = repeat == 0 ? PrefetchNextPanel(place, k) : loop::Block{};
-                     step.emplace_back(tile.Update(r, unmasked, {{inner.var, k}}));
+                     step.emplace_back(sums[repeat % copies].Update(r, unmasked, {{inner.var, k}}));
                      return step;
                    }));
-      return Loops(std::span(r.axes).first(r.axes.size() - 1), std::move(block));
+      return Loops(std::span(r.axes).first(r.axes.size() - 1),
+                   loop::Branch(tile.InRow(has_weights_, 0), std::move(block)));
     };
     loop::Block block = {tile.Start()};
+    for (int i = 1; i < copies; ++i) block.emplace_back(sums[i].StartLanes());
     loop::Append(block, tile.AvoidingGuards(reduce));
+    for (int i = 1; i < copies; ++i) block.emplace_back(tile.Absorb(sums[i]));
     loop::Append(block, tile.Finish());
     return block;
   }
@@ -265,7 +300,7 @@ class Contraction {
     for (const Expr& var : point) origin[var] = 0;
     point.back() = k;
     const Expr step = place * *depth + ir::FlattenIndex(point, ir::Extents(reduction().axes));
-    const int64_t tiles = std::min(tiles_per_block_, std::max<int64_t>(ir::Estimate(tiles_), 1));
+    const int64_t tiles = std::min(tiles_per_block_, EstimateTiles());
     const Expr index = Substitute(IndexOf(streamed_), origin) + step * CeilDiv(width_, tiles);
     return {loop::Prefetch{BufferOf(streamed_), ranges_.Simplify(index)}};
   }
@@ -282,8 +317,9 @@ class Contraction {
   Axis block_;
   Expr tiles_;
   int64_t tiles_per_block_;
-  Expr streamed_;      // The load of packed weights, if there is one.
-  Expr panel_buffer_;  // Otherwise, where each task packs its panel.
+  Expr has_weights_ = ir::Bool(true);  // Whether `b` is nonzero in an innermost loop.
+  Expr streamed_;                      // The load of packed weights, if there is one.
+  Expr panel_buffer_;                  // Otherwise, where each task packs its panel.
   ir::Simplifier ranges_;
 };
 

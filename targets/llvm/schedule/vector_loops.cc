@@ -13,6 +13,8 @@ constexpr int64_t kTaskSize = 16 << 10;
 // Independent accumulators hide the latency of combining into one.
 constexpr int kVectorsInFlight = 4;
 constexpr int kMostRows = 8;
+// A longer sum of floats is taken in parts, since terms lose their low bits to a large total.
+constexpr int64_t kLongestSum = 256;
 
 class VectorLoops {
  public:
@@ -220,8 +222,10 @@ class VectorLoops {
       loop::Block block;
       if (stage_.reduction) {
         block.emplace_back(tile.Start());
-        loop::Append(block, tile.AvoidingGuards(
-                                [&](const te::Reduction& r) { return Reduce(tile, r, strip); }));
+        loop::Append(block, tile.AvoidingGuards([&](const te::Reduction& r) {
+          return IsLongSum(r) ? SumInParts(tile, Tile(stage_, rows, strip, ranges_), r, strip)
+                              : Reduce(tile, r, strip);
+        }));
       }
       loop::Append(block, tile.Finish());
       return block;
@@ -242,6 +246,27 @@ class VectorLoops {
         Unrolled(inner, extent <= kLongestWindow ? kLongestWindow : 1, [&](const Expr& value, int) {
           return loop::Block{tile.Update(reduction, strip, {{inner.var, value}})};
         }));
+  }
+
+  static bool IsLongSum(const te::Reduction& reduction) {
+    if (reduction.axes.empty() || reduction.combiner.AsSimple() != ExprKind::kAdd) return false;
+    const Expr& extent = reduction.axes.back().extent;
+    return IsFloat(reduction.sources[0].dtype()) && ir::IsSizeExpr(extent) &&
+           !ir::CanProve(Le(extent, kLongestSum));
+  }
+
+  static loop::Block SumInParts(Tile& total, Tile part, const te::Reduction& reduction,
+                                const Strip& strip) {
+    const Axis& inner = reduction.axes.back();
+    std::vector<Axis> outer = reduction.axes;
+    outer.back() = BlocksOf(inner.extent, kLongestSum);
+    const Expr first = outer.back().var * kLongestSum;
+    const Axis term = ir::MakeAxis("term", Min(kLongestSum, inner.extent - first));
+    loop::Block block = {part.StartLanes()};
+    loop::Append(
+        block, Loops({&term, 1}, {part.Update(reduction, strip, {{inner.var, first + term.var}})}));
+    block.emplace_back(total.Absorb(part));
+    return Loops(outer, std::move(block));
   }
 
   loop::Block ReduceAcrossLanes() {
