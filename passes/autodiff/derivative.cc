@@ -80,7 +80,8 @@ absl::StatusOr<Expr> Chain(const Expr& e, std::span<const Expr> d) {
     case kCast: return Cast(e.dtype(), d[0]);
     case kAbs: return d[0] * Select(Lt(e.operand(0), ir::Float(e.dtype(), 0)), ir::Float(e.dtype(), -1),
                                     ir::Float(e.dtype(), 1));
-    case kMin: case kMax: return Select(TakesSecond(e), of(1), of(0));
+    // Where the second operand is taken it is the result, and so need not be kept either.
+    case kMin: case kMax: return Select(TakesSecond(e), Substitute(of(1), {{e.operand(1), e}}), of(0));
     case kSelect: case kIf: return Make(e.kind(), {e.operand(0), of(1), of(2)});
     default: break;
   }  // clang-format on

@@ -85,8 +85,10 @@ Expr BodyOf(Term term, std::span<const Axis> outer, bool unguarded) {
     term.value = Total(term.value, ranges);
   }
   const Expr condition = Total(All(term.tests), ranges);
-  return term.axes.empty() ? If(condition, term.value, ZeroLike(term.value))
-                           : te::Reduce(kAdd, term.value, term.axes, condition);
+  if (!term.axes.empty()) return te::Reduce(kAdd, term.value, term.axes, condition);
+  // A guard that protects nothing would keep this from being the epilogue of what it reads.
+  const bool is_total = Total(term.value, ranges) == term.value;
+  return Make(is_total ? kSelect : kIf, {condition, term.value, ZeroLike(term.value)});
 }
 
 // `axis` without the points at either end that fail a test of that axis alone.
