@@ -56,8 +56,9 @@ class ModelsTest : public testing::Test {
   // `text` is in ONNX's own syntax, without the header.
   void SetModel(const std::string& text, int opset = 21) {
     std::ofstream(folder_ / "model.onnx")
-        << Parse<onnx::ModelProto>(absl::StrCat(R"(<ir_version: 10, opset_import: ["": )", opset,
-                                                R"(, "ai.onnx.ml": 4, "local": 1]>)", text))
+        << Parse<onnx::ModelProto>(
+               absl::StrCat(R"(<ir_version: 10, opset_import: ["": )", opset,
+                            R"(, "ai.onnx.ml": 4, "com.microsoft": 1, "local": 1]>)", text))
                .SerializeAsString();
   }
 
@@ -158,6 +159,17 @@ TEST_F(ModelsTest, ScanOutputMayHaveASizeFromDataButOnlyOne) {
   EXPECT_EQ(run("0"), "y: i64[0,0] {}\n");
   EXPECT_EQ(run("2"), "y: i64[2,2] {0, 1, 0, 1}\n");
   EXPECT_THAT(run("3"), HasSubstr("differ in dimension 0"));
+}
+
+TEST_F(ModelsTest, BodyMayEndALoopThatHasNoCondition) {
+  SetModel(R"(
+    g (int64 n, float x) => (float y) <float limit = {5}> {
+      y = Loop(n, "", x) <body = b (int64 i, bool go, float v) => (bool more, float w) {
+        w = Add(v, v)
+        more = Less(w, limit)
+      }>
+    })");
+  EXPECT_EQ(Run({{"n", "int64 {10}"}, {"x", "float {1}"}}), "y: f32[] {8}\n");
 }
 
 TEST_F(ModelsTest, OptionalIsAbsentUnlessGiven) {
@@ -262,6 +274,27 @@ TEST_F(ModelsTest, LabelsAreFoundByValueAndTheLastKeyCounts) {
             "\n");
 }
 
+TEST_F(ModelsTest, WeightsBelongToGramsAndNotToColumns) {
+  SetModel(R"(
+    g (string[n] x) => (float y) {
+      y = TfIdfVectorizer<mode = "TFIDF", min_gram_length = 1, max_gram_length = 2,
+                          max_skip_count = 1, pool_strings = ["a", "b", "a", "b"],
+                          ngram_counts = [0, 2], ngram_indexes = [2, 0, 1],
+                          weights = [1.0, 10.0, 100.0]>(x)
+    })");
+  EXPECT_EQ(Run({{"x", R"(string[5] {"a", "a", "b", "c", "a"})"}}), "y: f32[3] {10, 200, 3}\n");
+}
+
+TEST_F(ModelsTest, OddNamesStaleShapesAndEmptyTensorsDoNoHarm) {
+  SetModel(R"(
+    g (float["a + b", ?] "in/put:0") => (float[7] "*/ out") <float[9, 9, 9] "1"> {
+      ["%s */"] "1" = Relu("in/put:0")
+      ["%s */"] "*/ out" = Transpose("1")
+    })");
+  std::ofstream(folder_ / "x.pb") << Serialize("float[2, 0] {}");
+  EXPECT_EQ(Run({}, "--input in/put:0=x.pb"), "*/ out: f32[0,2] {}\n");
+}
+
 TEST_F(ModelsTest, QuantisedWeightStaysPacked) {
   // Each entry is a byte, and so a row of two elements: 1 and -2.
   const std::string rows = absl::StrJoin(std::vector(1024, 0xe1), ",");
@@ -277,6 +310,32 @@ TEST_F(ModelsTest, QuantisedWeightStaysPacked) {
   EXPECT_THAT(simplified, Not(HasSubstr("value = f32[1024,2]")));
 }
 
+TEST_F(ModelsTest, ScatterOutOfRangeNamesTheNode) {
+  SetModel(R"(
+    g (int32[2, 2] x, int64[1, 2] i, int32[1] u) => (int32 y) { [put] y = ScatterND(x, i, u) })");
+  const auto run = [&](const std::string& index) {
+    return Run({{"x", "int32[2, 2] {1, 2, 3, 4}"},
+                {"i", "int64[1, 2] {" + index + "}"},
+                {"u", "int32[1] {9}"}});
+  };
+  EXPECT_EQ(run("-1, 0"), "y: i32[2,2] {1, 2, 9, 4}\n");
+  EXPECT_THAT(run("0, 2"), testing::AllOf(HasSubstr("put"), HasSubstr("out of range")));
+}
+
+TEST_F(ModelsTest, UniqueSortsStringsByTheirText) {
+  SetModel("g (string[n] x) => (string y) { y = Unique(x) }");
+  EXPECT_THAT(Run({{"x", R"(string[5] {"pear", "fig", "", "pear", "apple"})"}}),
+              HasSubstr(R"({"", "apple", "fig", "pear"})"));
+}
+
+TEST_F(ModelsTest, UnimplementedPartOfFusedOpIsRefusedByName) {
+  SetModel(R"(
+    g (float[1, 2, 4] x, float[4, 12] w) => (float y) {
+      y = com.microsoft.Attention<num_heads = 2, do_rotary = 1>(x, w)
+    })");
+  EXPECT_THAT(Run({}), HasSubstr(R"(the attribute "do_rotary" is not supported)"));
+}
+
 TEST_F(ModelsTest, InitializerIsReplacedIfGivenAndConvertedIfNeedBe) {
   SetModel("g (float[2] x, float[2] w = {2, 3}) => (float y) { y = Mul(x, w) }");
   EXPECT_EQ(Run({{"x", "float[2] {1, 10}"}}), "y: f32[2] {2, 30}\n");
@@ -289,6 +348,14 @@ TEST_F(ModelsTest, HeadIsOnesUnlessGiven) {
   const Inputs::value_type x = {"x", "float[2] {1, 10}"};
   EXPECT_THAT(Run({x}, "--wrt w"), EndsWith("w_grad: f32[] {11}\n"));
   EXPECT_THAT(Run({x, {"y_grad", "float[2] {2, 3}"}}, "--wrt w"), EndsWith("w_grad: f32[] {32}\n"));
+}
+
+TEST_F(ModelsTest, HeadWhoseSizeDependsOnDataMustBeGiven) {
+  SetModel("g (float[n] x, bool[n] keep) => (float y) { y = Compress(x, keep) }");
+  Inputs inputs = {{"x", "float[3] {1, 2, 3}"}, {"keep", "bool[3] {1, 0, 1}"}};
+  EXPECT_THAT(Run(inputs, "--wrt x"), HasSubstr("Give it with --input y_grad=FILE"));
+  inputs.emplace_back("y_grad", "float[2] {5, 7}");
+  EXPECT_THAT(Run(inputs, "--wrt x"), EndsWith("x_grad: f32[3] {5, 0, 7}\n"));
 }
 
 }  // namespace

@@ -88,6 +88,11 @@ std::map<std::string, std::string> Check(const std::vector<std::string>& cases) 
   return verdicts;
 }
 
+// These flip ten coins with no seed.
+bool MayPassByLuck(std::string_view name) {
+  return name.starts_with("node/test_bernoulli") && name.find("seed") == std::string_view::npos;
+}
+
 class SuiteTest : public testing::TestWithParam<int> {};
 
 TEST_P(SuiteTest, ExactlyTheKnownFailuresFail) {
@@ -104,7 +109,7 @@ TEST_P(SuiteTest, ExactlyTheKnownFailuresFail) {
         std::ranges::find_if(failures, [&](const auto& f) { return f.Covers(name); });
     if (known == failures.end()) {
       EXPECT_EQ(verdicts.at(name), "PASS " + name);
-    } else {
+    } else if (!MayPassByLuck(name) || verdicts.at(name) != "PASS " + name) {
       EXPECT_THAT(verdicts.at(name), HasSubstr(known->reason)) << "Update known_failures.txt.";
     }
   }

@@ -134,8 +134,9 @@ ValueOutputs ConvertLoop(Context& c) {
     IterationOf<Values> iteration = {.carried = returned};
     ABSL_ASSIGN_OR_RETURN(iteration.stacked, TensorsOf(std::span(outputs).subspan(carried_end)));
     ABSL_ASSIGN_OR_RETURN(const Terms condition, TensorsOf(std::span(outputs).first(1)));
-    // A loop that is given no condition is a plain for loop, whatever its body says.
-    if (c.has_input(1)) iteration.proceed = AsScalar(condition.front());
+    // The standard ignores this if the node has no condition, but ONNX Runtime, which models are
+    // tested with, does not.
+    iteration.proceed = AsScalar(condition.front());
     return iteration;
   };
   ABSL_ASSIGN_OR_RETURN(

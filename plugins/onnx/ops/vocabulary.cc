@@ -149,6 +149,17 @@ Term FindGrams(Context& c, const GramTree& tree, const Term& words, const Expr& 
   return Concat(found, 1);
 }
 
+// The weights are listed by n-gram, and this lists them by column.
+Term ColumnWeights(Context& c, const Ints& columns, const Floats& weights, const Expr& width) {
+  if (weights.size() != columns.size()) return Invalid("it needs one weight for each n-gram");
+  LookupTable grams;
+  for (int64_t i = 0; i < std::ssize(columns); ++i) {
+    if (weights[grams.try_emplace(columns[i], i).first->second] == weights[i]) continue;
+    return Unsupported("n-grams that share a column must have one weight");
+  }
+  return Gather(Vector(c, weights), Lookup(grams, c.emitter().Iota(width), 0), 0);
+}
+
 Term ConvertTfIdfVectorizer(Context& c) {
   const Term& x = c.input();
   if (x.rank() != 1) ABSL_RETURN_IF_ERROR(c.RequireRank(0, 2));
@@ -168,7 +179,7 @@ Term ConvertTfIdfVectorizer(Context& c) {
                       Eq(in[0]({i[0], gram.var}), i[1]));
   });
   if (mode == "IDF") y = Min(y, 1);
-  if (mode != "TF" && !weights.empty()) y = y * Slice(Vector(c, weights), 0, 0, width);
+  if (mode != "TF" && !weights.empty()) y = y * ColumnWeights(c, columns, weights, width);
   return x.rank() == 1 ? RemoveAxis(y, 0) : y;
 }
 
