@@ -80,7 +80,9 @@ class Forest {
     thresholds_.push_back(threshold);
     const bool less = test == kLessOrEqual || test == kLess || test == kUnequal;
     const bool equal = test == kLessOrEqual || test == kGreaterOrEqual || test == kEqual;
-    const bool greater = test == kGreaterOrEqual || test == kGreater || test == kUnequal;
+    // Every number counts as greater than a threshold of NaN, but is only unequal to it.
+    const bool greater = test == kUnequal ||
+                         ((test == kGreaterOrEqual || test == kGreater) && !std::isnan(threshold));
     for (const bool passes : {less, equal, greater, missing_passes || test == kUnequal}) {
       children_.push_back(passes ? pass : fail);
     }
@@ -171,9 +173,8 @@ class Forest {
       const Expr node = ir::Cast(DType::kI64, in[0](i));
       const Expr value = in[1]({i[0], ir::Cast(DType::kI64, in[2]({node}))});
       const Expr threshold = in[3]({node});
-      const Expr outcome =
-          Select(Lt(value, threshold), 0,
-                 Select(Eq(value, threshold), 1, Select(Lt(threshold, value), Expr(2), Expr(3))));
+      const Expr order = Select(Lt(value, threshold), 0, Select(Eq(value, threshold), 1, 2));
+      const Expr outcome = Select(Ne(value, value), 3, order);
       return If(Le(0, node), in[4]({node, outcome}), in[0](i));
     };
     const auto descend = [&](const Term&, const Terms& nodes) -> absl::StatusOr<Iteration> {
