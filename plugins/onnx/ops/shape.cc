@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plugins/onnx/converter.h"
+#include "plugins/onnx/known_dims.h"
 #include "plugins/onnx/ops/axes.h"
 
 namespace heddle::onnx_import {
@@ -13,7 +14,8 @@ namespace {
 absl::StatusOr<Expr> CopyIfZero(Context& c, const Expr& entry, const Expr& original) {
   // An entry that is computed from sizes is meant literally, even if its exporter did not say so.
   // Holding it to that keeps a select out of every later shape.
-  const bool is_size = !entry.AsInt() && CanProve(Le(0, entry));
+  const bool is_size =
+      !entry.AsInt() && KnownDims(c.emitter().builder().block()).IsNonNegative(entry);
   if (original && !is_size) return Select(Eq(entry, 0), original, entry);
   const Expr harmless = original ? Eq(original, 0) : ir::Bool(false);
   if (entry != original) {
@@ -160,17 +162,11 @@ Term ConvertSpaceToDepth(Context& c) {
 }
 
 constexpr Converter kConverters[] = {
-    {"Concat", ConvertConcat},
-    {"DepthToSpace", ConvertDepthToSpace},
-    {"Expand", ConvertExpand},
-    {"Flatten", ConvertFlatten},
-    {"Identity", [](Context& c) { return c.input(); }},
-    {"Reshape", ConvertReshape},
-    {"SpaceToDepth", ConvertSpaceToDepth},
-    {"Squeeze", ConvertSqueeze},
-    {"Tile", ConvertTile},
-    {"Transpose", ConvertTranspose},
-    {"Unsqueeze", ConvertUnsqueeze},
+    {"Concat", ConvertConcat},       {"DepthToSpace", ConvertDepthToSpace},
+    {"Expand", ConvertExpand},       {"Flatten", ConvertFlatten},
+    {"Reshape", ConvertReshape},     {"SpaceToDepth", ConvertSpaceToDepth},
+    {"Squeeze", ConvertSqueeze},     {"Tile", ConvertTile},
+    {"Transpose", ConvertTranspose}, {"Unsqueeze", ConvertUnsqueeze},
 };
 
 }  // namespace
