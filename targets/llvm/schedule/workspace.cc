@@ -19,8 +19,9 @@ bool Workspace::CanPack(const Expr& load, std::span<const Axis> axes) const {
     if (axis == axes.end() || !axis->extent.AsInt()) return false;
     points *= static_cast<double>(*axis->extent.AsInt());
   }
-  // A window that slides over a constant would store each element many times.
-  return points <= static_cast<double>(constant->second.size);
+  // A window that slides over a constant would store each element many times. Padding is less.
+  constexpr double kMostGrowth = 2;
+  return points <= kMostGrowth * static_cast<double>(constant->second.size);
 }
 
 Expr Workspace::Pack(const Expr& load, std::span<const Axis> axes) {
