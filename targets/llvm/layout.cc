@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "ir/ops.h"
 #include "ir/te_rewrite.h"
+#include "targets/llvm/own_kernel.h"
 #include "targets/schedule/cluster.h"
 
 namespace heddle::cpu {
@@ -86,14 +87,6 @@ class Arranger {
   absl::flat_hash_set<te::Tensor> constants_;
   absl::flat_hash_set<te::Tensor> rearranged_;
 };
-
-// Whether `node` is a lowered kernel of this target. If no device is planned, they all are.
-bool IsOwnKernel(const ir::Node& node) {
-  if (node.op != &ir::ops::kCompute) return false;
-  return std::ranges::all_of(node.results, [](const auto& result) {
-    return !result->device.target || result->device.target->kind == "llvm";
-  });
-}
 
 class LayoutChooser {
  public:

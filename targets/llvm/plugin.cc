@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
+#include "ir/config.h"
 #include "plugins/sdk.h"
 #include "runtime/thread_pool.h"
 #include "targets/llvm/cpu.h"
@@ -12,6 +13,7 @@
 #include "targets/llvm/link.h"
 #include "targets/llvm/object.h"
 #include "targets/llvm/schedule/schedule.h"
+#include "targets/llvm/winograd.h"
 #include "targets/roofline/roofline.h"
 
 namespace heddle::cpu {
@@ -67,7 +69,24 @@ const PassDef kLayoutPass = {
     .run = ChooseLayouts,
 };
 
+absl::StatusOr<bool> RunWinograd(ir::Module& module, PassContext& context) {
+  const ir::Target* target = context.config->FindTarget(ir::kCpuType);
+  if (!target || target->kind != kTarget.name) return false;
+  ABSL_ASSIGN_OR_RETURN(const Cpu cpu, FindCpu(*target));
+  return UseWinograd(module, cpu.machine);
+}
+
+const PassDef kWinogradPass = {
+    .name = "cpu_winograd",
+    .description = "Computes 3 by 3 convolutions with fewer multiplications.",
+    .phase = Phase::kLayout,
+    .after = {"cpu_layout"},
+    .target = "llvm",
+    .run = RunWinograd,
+};
+
 }  // namespace
 }  // namespace heddle::cpu
 
-HEDDLE_PLUGIN("llvm", heddle::Entry(heddle::cpu::kTarget), heddle::Entry(heddle::cpu::kLayoutPass));
+HEDDLE_PLUGIN("llvm", heddle::Entry(heddle::cpu::kTarget), heddle::Entry(heddle::cpu::kLayoutPass),
+              heddle::Entry(heddle::cpu::kWinogradPass));

@@ -190,6 +190,26 @@ std::vector<Case> ConvCases() {
   };
 }
 
+// With this many channels, a target may transform a 3 by 3 convolution.
+std::vector<Case> WideConvCases() {
+  const auto wide = [](std::string name, int height, int width, int pad,
+                       std::vector<std::string> wrt = {}) {
+    return Case{.name = std::move(name),
+                .text = absl::Substitute(R"(func @main(%x: f32[n,48,$0,$1]) {
+  %w = random(f32[45,48,3,3])
+  %bias = random(f32[45,1,1])
+  %sum = conv(%x, %w, groups = 1, strides = [1, 1], dilations = [1, 1], before = [$2, $2], after = [1, 1])
+  %y = add(%sum, %bias)
+  return %y
+})",
+                                         height, width, pad),
+                .runs = {{"n=1"}, {"n=2", "", /*spotted=*/true}, {"n=1 %x=0,0,1e30,0,0,0,0"}},
+                .wrt = std::move(wrt)};
+  };
+  return {wide("wide_conv", 16, 16, 1), wide("wide_conv_of_partial_tiles", 20, 15, 0),
+          wide("wide_conv_gradient", 16, 16, 1, {"x"})};
+}
+
 std::vector<Case> AttentionCases() {
   return {
       {"attention",
@@ -229,7 +249,7 @@ std::vector<Case> AttentionCases() {
 
 std::vector<Case> ContractionCases() {
   std::vector<Case> cases;
-  for (const auto& group : {MatmulCases(), ConvCases(), AttentionCases()}) {
+  for (const auto& group : {MatmulCases(), ConvCases(), WideConvCases(), AttentionCases()}) {
     cases.insert(cases.end(), group.begin(), group.end());
   }
   for (const char* dtype : {"f16", "bf16", "f64", "i32", "i8"}) cases.push_back(MatmulOf(dtype));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "targets/schedule/tile.h"
 
@@ -13,6 +14,7 @@ constexpr int64_t kTaskSize = 16 << 10;
 // Independent accumulators hide the latency of combining into one.
 constexpr int kVectorsInFlight = 4;
 constexpr int kMostRows = 8;
+constexpr size_t kMostCases = 36;
 // A longer sum of floats is taken in parts, since terms lose their low bits to a large total.
 constexpr int64_t kLongestSum = 256;
 
@@ -24,10 +26,11 @@ class VectorLoops {
         lanes_(workspace.machine().Lanes(stage_.HotExpressions()[0].dtype())) {}
 
   Nest Schedule(bool parallel) && {
+    UnrollCases();
     ChooseVectorAxis();
     if (vector_axis_ && !along_reduction_) {
       if (stage_.reduction) PackConstants();
-      ChooseRows();
+      if (cases_.size() == 1) ChooseRows();
     }
     Nest nest;
     if (parallel) nest.tasks = SplitOffTasks();
@@ -50,6 +53,26 @@ class VectorLoops {
   Axis AxisOf(const Expr& var) const {
     const std::vector<Axis> axes = AllAxes();
     return *std::ranges::find(axes, var, &Axis::var);
+  }
+
+  // A short axis that picks among formulas becomes the rows of one tile. Then each row has only its
+  // own formula, and the rows share what they have in common.
+  void UnrollCases() {
+    std::vector<Expr> roots = stage_.reduction ? stage_.reduction->initial : std::vector<Expr>();
+    roots.push_back(stage_.value);
+    for (const Expr& e : ir::PostOrder(roots)) {
+      if (!e.is(ExprKind::kSelect) || !e.operand(0).is(ExprKind::kEq)) continue;
+      const Expr& test = e.operand(0);
+      const auto axis = std::ranges::find(stage_.axes, test.operand(0), &Axis::var);
+      if (axis == stage_.axes.end() || !test.operand(1).AsInt() || stage_.RangesDependOn(axis->var))
+        continue;
+      const int64_t extent = axis->extent.AsInt().value_or(0);
+      if (extent < 1 || extent > kMostRows || extent * cases_.size() > kMostCases) continue;
+      for (const ExprMap& others : std::exchange(cases_, {})) {
+        for (int64_t i = 0; i < extent; ++i) cases_.emplace_back(others)[axis->var] = i;
+      }
+      stage_.axes.erase(axis);
+    }
   }
 
   // In loads. A strided access takes one per lane.
@@ -89,7 +112,10 @@ class VectorLoops {
     double best = Cost(nullptr, false);
     for (size_t i = 0; const Axis& axis : AllAxes()) {
       const bool along_reduction = i++ >= stage_.axes.size();
-      if (stage_.RangesDependOn(axis.var) || axis.extent.node().touches_data) continue;
+      if (stage_.RangesDependOn(axis.var) || axis.extent.node().touches_data ||
+          (along_reduction && cases_.size() > 1)) {
+        continue;
+      }
       if (const double cost = Cost(&axis, along_reduction); cost <= best) {
         best = cost;
         vector_axis_ = axis.var;
@@ -150,7 +176,8 @@ class VectorLoops {
     while (!stage_.axes.empty()) {
       const Axis axis = stage_.axes.front();
       const ir::Shape inner = ir::Extents(std::span(stage_.axes).subspan(1));
-      const int64_t work = std::max<int64_t>(ir::Estimate(ir::Product(inner) * stage_.Depth()), 1);
+      const int64_t work =
+          std::max<int64_t>(ir::Estimate(ir::Product(inner) * stage_.Depth() * cases_.size()), 1);
       const int64_t unit = axis.var == vector_axis_ ? lanes_ * kVectorsInFlight
                            : axis.var == row_axis_  ? rows_
                                                     : 1;
@@ -201,7 +228,7 @@ class VectorLoops {
   }
 
   loop::Block CoverRows() {
-    if (!row_axis_) return CoverColumns({{}});
+    if (!row_axis_) return CoverColumns(cases_);
     const auto rows = [&](const Expr& first, int64_t count) {
       std::vector<ExprMap> bindings(count);
       for (int64_t i = 0; i < count; ++i) bindings[i][row_axis_] = first + i;
@@ -291,6 +318,7 @@ class VectorLoops {
   bool along_reduction_ = false;
   Expr row_axis_;  // Undefined if a tile has one row.
   int rows_ = 1;
+  std::vector<ExprMap> cases_ = {{}};  // The rows, if there is no such axis.
   ir::Simplifier ranges_;
 };
 
