@@ -422,5 +422,11 @@ TEST_F(CliTest, WrongUsageExitsWithTwo) {
   EXPECT_THAT(Succeed("run --help"), HasSubstr("--output-dir"));
 }
 
+TEST_F(CliTest, AGradientThatIsSavedAsTextCanBeDifferentiatedAgain) {
+  Write("first.hir", Succeed("opt squares.hir --wrt x --pass autodiff"));
+  EXPECT_THAT(Succeed("run first.hir --wrt x --of x_grad --input x=x.npy"),
+              HasSubstr("x_grad: f32[1,2] {3, -6}\nx_grad_2: f32[1,2] {2, 2}\n"));
+}
+
 }  // namespace
 }  // namespace heddle

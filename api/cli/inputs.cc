@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "api/convert_input.h"
@@ -31,7 +32,7 @@ bool IsHead(const runtime::Program& program, const ValuePorts& input) {
   std::string_view output = input.name();
   return IsFloat(input.contents().dtype) && absl::ConsumeSuffix(&output, "_grad") &&
          std::ranges::count(program.outputs, output, &Port::name) > 0 &&
-         program.outputs.back().name.ends_with("_grad");
+         absl::StrContains(program.outputs.back().name, "_grad");
 }
 
 // Integers are zeros, because they are often indices.

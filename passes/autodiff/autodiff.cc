@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -25,20 +26,21 @@ bool IsDifferentiable(const ir::Value* value) {
 // The positions of `names` among a function's inputs or outputs, whose values are `values`.
 template <typename Port>
 absl::StatusOr<std::vector<int>> Find(const std::vector<std::string>& names,
-                                      const std::vector<Port>& ports, const Values& values,
-                                      std::string_view what, std::string_view known_as) {
+                                      const std::vector<Port>& ports, const Values& values) {
+  constexpr bool kIsInput = std::is_same_v<Port, ir::Input>;
   std::vector<int> positions;
   for (const std::string& name : names) {
     const auto error = [&](const auto&... cause) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("cannot take the gradient ", what, " \"", name, "\": ", cause...));
+      return absl::InvalidArgumentError(absl::StrCat(
+          "cannot take the gradient ", kIsInput ? "by" : "of", " \"", name, "\": ", cause...));
     };
     const int position = std::ranges::find(ports, name, &Port::name) - ports.begin();
     if (position == std::ssize(ports)) {
       const auto quote = [](std::string* out, const Port& port) {
         absl::StrAppend(out, "\"", port.name, "\"");
       };
-      return error("the model has no ", known_as, " of that name. It has ",
+      return error(kIsInput ? "no input or initializer has that name. The inputs are "
+                            : "no output has that name. The outputs are ",
                    ports.empty() ? "none" : absl::StrJoin(ports, ", ", quote));
     }
     if (std::ranges::count(positions, position) > 0) return error("it is named twice");
@@ -86,10 +88,8 @@ absl::Status AddGradients(ir::Module& module, const GradientRequest& request) {
   if (request.wrt.empty()) {
     return absl::InvalidArgumentError("a gradient needs an input or initializer to be taken by");
   }
-  ABSL_ASSIGN_OR_RETURN(const std::vector<int> wrt,
-                        Find(request.wrt, function.inputs, params, "by", "initializer or input"));
-  ABSL_ASSIGN_OR_RETURN(std::vector<int> of,
-                        Find(request.of, function.outputs, body.results, "of", "output"));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<int> wrt, Find(request.wrt, function.inputs, params));
+  ABSL_ASSIGN_OR_RETURN(std::vector<int> of, Find(request.of, function.outputs, body.results));
   for (int i = 0; request.of.empty() && i < std::ssize(body.results); ++i) {
     if (function.outputs[i].role == Role::kTensor && IsDifferentiable(body.results[i]))
       of.push_back(i);

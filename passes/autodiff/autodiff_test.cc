@@ -97,10 +97,10 @@ TEST(AutodiffTest, AHeadHasItsOwnSymbolForASizeThatDependsOnData) {
 
 TEST(AutodiffTest, RefusesNamesThatHaveNoGradient) {
   EXPECT_EQ(ErrorOf(kModel, {.wrt = {"z"}}),
-            R"(cannot take the gradient by "z": the model has no initializer or input of that )"
-            R"(name. It has "x", "w", "i")");
+            R"(cannot take the gradient by "z": no input or initializer has that )"
+            R"(name. The inputs are "x", "w", "i")");
   EXPECT_THAT(ErrorOf(kModel, {.wrt = {"x"}, .of = {"z"}}),
-              HasSubstr(R"(of "z": the model has no output)"));
+              HasSubstr(R"(of "z": no output has that name)"));
   EXPECT_THAT(ErrorOf(kModel, {.wrt = {"i"}}),
               HasSubstr(R"(by "i": it is i64[2], and only floats)"));
   EXPECT_THAT(ErrorOf(kModel, {.wrt = {"x"}, .of = {"i"}}), HasSubstr(R"(of "i": it is i64[2])"));

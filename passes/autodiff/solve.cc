@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 #include "passes/autodiff/linear.h"
 
@@ -263,17 +264,17 @@ class Solver {
                (Divides(d, axis.extent) || (d.AsInt() && !solution_.origins.contains(axis.var)));
       });
       if (axis == solution_.outer.end()) continue;
-      const Axis whole = *axis;
+      const Axis whole = std::exchange(*axis, ir::MakeAxis("r", d));
+      const Expr remainder = axis->var;
       const bool exact = Divides(d, whole.extent);
       const Axis quotient = ir::MakeAxis(
           "q", ir::Simplify(exact ? FloorDiv(whole.extent, d) : CeilDiv(whole.extent, d)));
-      const Axis remainder = *axis = ir::MakeAxis("r", d);
       solution_.outer.insert(axis, quotient);
       const Expr origin = Substitute(whole.var, solution_.origins);
       solution_.origins[quotient.var] = FloorDiv(origin, d);
-      solution_.origins[remainder.var] = FloorMod(origin, d);
+      solution_.origins[remainder] = FloorMod(origin, d);
       if (!exact) tests().push_back(Lt(whole.var, whole.extent));
-      Replace({{whole.var, quotient.var * d + remainder.var}});
+      Replace({{whole.var, quotient.var * d + remainder}});
       return true;
     }
     return false;

@@ -157,6 +157,34 @@ std::string NameOf(const testing::TestParamInfo<Case>& info) { return info.param
 
 INSTANTIATE_TEST_SUITE_P(, GradientsTest, testing::ValuesIn(GradientCases()), NameOf);
 
+TEST(TrainingTest, DescentOnAReplaceableWeightFitsALine) {
+  ir::Module module = ir::Parse(R"(
+    func @main(%x: f64[n,2], %y: f64[n,1], %w: f64[2,1] = f64[2,1] {0, 0}) {
+      %guess = matmul(%x, %w)
+      %error = sub(%guess, %y)
+      %loss = mul(%error, %error)
+      return %loss
+    })",
+                                Plugins().ops())
+                          .value();
+  Compiled compiled = Compile(std::move(module), Plugins(), {.gradients = {.wrt = {"w"}}}).value();
+  runtime::Context context(LoadExecutable(std::move(compiled.program), Plugins()).value(), 1);
+
+  const auto matrix = [](int64_t rows, const std::vector<double>& values) {
+    return Tensor::FromFloats(DType::kF64, {rows, std::ssize(values) / rows}, values);
+  };
+  const std::vector inputs = {matrix(3, {-1, 1, 0, 1, 1, 1}), matrix(3, {-5, -2, 1}),
+                              matrix(3, {1, 1, 1})};
+  std::vector<double> w = {0, 0};
+  for (int step = 0; step < 60; ++step) {
+    const Tensor gradient = context.Run(inputs).value().back();
+    for (int i = 0; i < 2; ++i) w[i] -= 0.1 * gradient.FloatAt(i);
+    ASSERT_EQ(context.SetWeight("w", matrix(2, w)), absl::OkStatus());
+  }
+  EXPECT_NEAR(w[0], 3, 1e-9);
+  EXPECT_NEAR(w[1], -2, 1e-9);
+}
+
 class GradientCostTest : public GradientsTest {};
 
 TEST_P(GradientCostTest, IsAtMostFourTimesTheForwardPlusItsSize) {
