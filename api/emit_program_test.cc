@@ -255,10 +255,10 @@ TEST_F(EmitProgramTest, AnOutputOnADeviceIsKeptAndCanComeBack) {
   const std::vector<DeviceTensor> x = {context.Upload(Vector({1}), 0).value()};
   driver_.TakeCalls();
   const std::span<const DeviceTensor> first = context.Run(x, device).value();
-  const DeviceTensor kept = first[0];
+  const std::vector kept(first.begin(), first.end());
   const DeviceTensor second = context.Run(first, device).value()[0];
   EXPECT_THAT(driver_.TakeCalls(), Not(testing::ContainsRegex("upload|download")));
-  EXPECT_EQ(context.Download(kept).value(), Vector({2}));
+  EXPECT_EQ(context.Download(kept[0]).value(), Vector({2}));
   EXPECT_EQ(context.Download(second).value(), Vector({4}));
 }
 

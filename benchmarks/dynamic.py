@@ -7,9 +7,7 @@ compile, run or match.
 import argparse
 import functools
 import importlib.metadata
-import statistics
 import sys
-import time
 from collections.abc import Iterator
 
 from benchmarks import heddle_cli, models, peers, report, time_peer, timing, tolerance
@@ -22,16 +20,6 @@ def _describe(inputs: Tensors) -> str:
     arrays = list(inputs.values())
     shapes = dict.fromkeys([arrays[0].shape, max(arrays, key=lambda array: array.size).shape])
     return ", ".join("\N{MULTIPLICATION SIGN}".join(map(str, shape)) for shape in shapes)
-
-
-def _alternate(timers: list[timing.Timer], rounds: int) -> list[float]:
-    """Each timer's median over rounds in which they take turns."""
-    times: list[list[float]] = [[] for _ in timers]
-    for _ in range(rounds):
-        for own, timer in zip(times, timers, strict=True):
-            time.sleep(timing.PAUSE_SECONDS)
-            own.append(timer())
-    return [statistics.median(own) for own in times]
 
 
 def _rows(name: str, case: Case, args: argparse.Namespace) -> Iterator[list[str]]:
@@ -49,7 +37,7 @@ def _rows(name: str, case: Case, args: argparse.Namespace) -> Iterator[list[str]
                     timing.heddle_timer(program, inputs, threads, args.seconds, rough_ms),
                     functools.partial(time_peer.median_ms, reference, inputs, args.seconds),
                 ]
-                ours, theirs = _alternate(timers, args.rounds)
+                ours, theirs = timing.alternate(timers, args.rounds)
                 cells += [f"{ours:.1f} / {theirs:.1f}", f"{theirs / ours:.2f}"]
             yield [
                 name,

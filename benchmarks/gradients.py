@@ -6,10 +6,8 @@ pass plus the gradient by the image, or by MiniLM's embedding table.
 
 import argparse
 import contextlib
-import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,7 +17,7 @@ import torch
 from onnx import numpy_helper
 from torch.fx.experimental.optimization import fuse
 
-from benchmarks import heddle_cli, models, networks, time_peer, timing, tolerance
+from benchmarks import heddle_cli, models, networks, report, time_peer, timing, tolerance
 from benchmarks.cases import Array, Case, Tensors
 from benchmarks.commands import CommandError
 
@@ -35,6 +33,7 @@ class Twin:
     """An exported model, and a PyTorch module that holds the very same weights."""
 
     def __init__(self, name: str):
+        self.name = name
         self.case: Case = models.get(name, "dynamo")
         self.proto = onnx.load(self.case.model)
         module = networks.BUILDERS[name]().module.eval()
@@ -118,7 +117,7 @@ def _relative_error(actual: list[Array], expected: list[Array]) -> float:
     return float(np.sqrt(difference / sum(np.square(e).sum() for e in expected)))
 
 
-def check(twin: Twin, binary: Path) -> str:
+def check(twin: Twin, binary: Path) -> list[str]:
     """Returns a row of the accuracy table, and raises if float64 is outside the tolerance."""
     wrt = [name for name, a in twin.case.inputs().items() if a.dtype.kind == "f"] + [*twin.weights]
     flags = [word for name in wrt for word in ("--wrt", name)]
@@ -141,10 +140,11 @@ def check(twin: Twin, binary: Path) -> str:
                 tolerance.check([got], [want])
         except tolerance.MismatchError as error:
             raise tolerance.MismatchError(f"the gradient by {name}: {error}") from error
-    return f"| {twin.case.name} | {len(wrt)} | " + " | ".join(f"{e:.1e}" for e in errors) + " |"
+    return [twin.name, str(len(wrt)), *(f"{error:.0e}" for error in errors)]
 
 
-def time_rows(twin: Twin, wrt: str, args: argparse.Namespace) -> Iterator[str]:
+def time_rows(twin: Twin, args: argparse.Namespace) -> Iterator[list[str]]:
+    wrt = TIMED_BY[twin.name]
     inputs = twin.inputs("float32")
     with (
         heddle_cli.compiled(args.heddle, twin.case.model) as forward,
@@ -164,16 +164,14 @@ def time_rows(twin: Twin, wrt: str, args: argparse.Namespace) -> Iterator[str]:
                 timing.heddle_timer(gradient, inputs, threads, args.seconds),
                 lambda: time_peer.median_ms(pytorch, inputs, args.seconds),
             ]
-            rounds: list[list[float]] = [[] for _ in timers]
-            for _ in range(args.rounds):
-                for timer, times in zip(timers, rounds, strict=True):
-                    time.sleep(timing.PAUSE_SECONDS)
-                    times.append(timer())
-            alone, ours, theirs = map(statistics.median, rounds)
-            yield (
-                f"| {twin.case.name} | {threads} | {alone:.1f} | {ours:.1f} | {theirs:.1f} | "
-                f"{ours / alone:.2f} | {theirs / ours:.2f} | {error:.1e} |"
-            )
+            alone, ours, theirs = timing.alternate(timers, args.rounds)
+            yield [
+                twin.name,
+                str(threads),
+                *(f"{ms:.1f}" for ms in (alone, ours, theirs)),
+                *(f"{ratio:.2f}" for ratio in (ours / alone, theirs / ours)),
+                f"{error:.0e}",
+            ]
 
 
 def main() -> None:
@@ -183,22 +181,16 @@ def main() -> None:
     parser.add_argument("--only", choices=["check", "time"], help="default: both")
     timing.add_arguments(parser)
     args = parser.parse_args()
-    twins = {name: Twin(name) for name in args.models}
+    twins = [Twin(name) for name in args.models]
     try:
         if args.only != "time":
-            print("| Model | Tensors | Heddle, float64 | Heddle, float32 | PyTorch, float32 |")
-            print("|---|--:|--:|--:|--:|")
-            for twin in twins.values():
-                print(check(twin, args.heddle), flush=True)
+            header = ["Model", "Tensors", "Heddle, float64", "Heddle, float32", "PyTorch, float32"]
+            print(report.table(header, [check(twin, args.heddle) for twin in twins]), end="\n\n")
         if args.only != "check":
-            print(
-                "\n| Model | Threads | Forward, ms | With gradient, ms | PyTorch, ms "
-                "| Over forward | Speed against PyTorch | Difference |"
-            )
-            print("|---|--:|--:|--:|--:|--:|--:|--:|")
-            for name, twin in twins.items():
-                for row in time_rows(twin, TIMED_BY[name], args):
-                    print(row, flush=True)
+            header = ["Model", "Threads", "Forward, ms", "With gradient, ms", "PyTorch, ms"]
+            header += ["Over forward", "Speed vs PyTorch", "Difference"]
+            print(f"{report.cpu_name()}. PyTorch {torch.__version__}.\n")
+            print(report.table(header, [row for twin in twins for row in time_rows(twin, args)]))
     except (CommandError, tolerance.MismatchError) as error:
         sys.exit(f"FAILED: {error}")
 

@@ -3,6 +3,8 @@
 import argparse
 import functools
 import math
+import statistics
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -26,6 +28,16 @@ def heddle_timer(
     expected_ms = expected_ms or program.median_ms(inputs, threads, runs=1)
     runs = max(MIN_RUNS, math.ceil(1e3 * seconds / expected_ms))
     return functools.partial(program.median_ms, inputs, threads, runs)
+
+
+def alternate(timers: list[Timer], rounds: int) -> list[float]:
+    """Each timer's median over rounds in which they take turns."""
+    times: list[list[float]] = [[] for _ in timers]
+    for _ in range(rounds):
+        for own, timer in zip(times, timers, strict=True):
+            time.sleep(PAUSE_SECONDS)
+            own.append(timer())
+    return [statistics.median(own) for own in times]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
