@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <type_traits>
 #include <vector>
 
 #include "plugins/host/call.h"
@@ -15,7 +16,10 @@ namespace {
 // A total order, in which NaN is greater than every number.
 template <typename T>
 bool Less(const T& a, const T& b) {
-  return a < b || (a == a && b != b);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(b)) return !std::isnan(a);
+  }
+  return a < b;
 }
 
 // Puts the positions of the `count` greatest or least keys first, in order. Equal keys keep theirs.

@@ -132,8 +132,8 @@ absl::StatusOr<GramTree> ReadGrams(Context& c, const Ints& columns) {
 // apart.
 Term FindGrams(Context& c, const GramTree& tree, const Term& words, const Expr& spacings) {
   ABSL_RETURN_IF_ERROR(words.status());
-  const Expr rows = words.dim(0);
-  const Expr length = words.dim(1);
+  const Expr& rows = words.dim(0);
+  const Expr& length = words.dim(1);
   Terms found;
   Term states = c.emitter().Size(GramTree::kRoot);
   for (int64_t n = 0; n < std::max<int64_t>(tree.depth, 1); ++n) {
