@@ -58,11 +58,7 @@ class Backward {
   absl::Status Run(std::span<const Seed> seeds) {
     for (const auto& [value, head] : seeds) {
       if (!varied_.contains(value)) continue;
-      // A size that depends on data has another name in the head.
-      ABSL_RETURN_IF_ERROR(Accumulate(
-          value, head->type == value->type
-                     ? head
-                     : builder_.Emit(ops::kReshape, {head}, {{"shape", value->type.shape}})));
+      ABSL_RETURN_IF_ERROR(Accumulate(value, HeadOf(*value, head)));
     }
     for (const Node* node : std::views::reverse(forward_)) {
       Values heads;
@@ -87,6 +83,17 @@ class Backward {
 
  private:
   bool Varies(const Value* value) const { return varied_.contains(value); }
+
+  // A size that depends on data has another name in the head, and is known only in the run.
+  ir::Result HeadOf(const Value& value, Value* head) {
+    if (head->type == value.type) return head;
+    builder_.set_sources(value.node ? value.node->sources : std::vector<std::string>());
+    ir::Expr same = ir::Bool(true);
+    for (int axis = 0; const ir::Expr& dim : value.type.shape)
+      same = And(same, Eq(head->type.shape[axis++], dim));
+    ABSL_RETURN_IF_ERROR(builder_.Require(same, "a gradient's head must have its output's shape"));
+    return builder_.Emit(ops::kReshape, {head}, {{"shape", value.type.shape}});
+  }
 
   // Finds the floats that depend on what is differentiated by.
   void MarkVaried(const ir::Block& block) {

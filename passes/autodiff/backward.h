@@ -10,7 +10,7 @@ namespace heddle::autodiff {
 
 struct Seed {
   ir::Value* value;
-  ir::Value* head;  // It has as many elements as the value.
+  ir::Value* head;  // It has the value's shape, though perhaps under other symbols.
 };
 
 // Appends to `block` the gradient of the seeds' values, each weighted by its head, by each of

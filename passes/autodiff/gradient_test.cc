@@ -3,6 +3,7 @@
 
 #include "passes/autodiff/gradient.h"
 
+#include <cmath>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -94,6 +95,12 @@ TEST(GradientTest, AConstantPowerIsFiniteAtZeroAndBelow) {
 TEST(GradientTest, ABranchThatIsNotTakenGivesNoNan) {
   const te::Program p = ParseTe("x: f64[1]", "y[i: 1] = select(x[i] < f64(0), -x[i], sqrt(x[i]))");
   EXPECT_THAT(JacobianAt(p, {{-4}}), ElementsAre(-1));
+}
+
+TEST(GradientTest, RoundingGivesZeroWhateverTheHead) {
+  const te::Program p = ParseTe("x: f64[2], h: f64[2]", "y[i: 2] = floor(x[i])");
+  const te::Tensor gradient = Gradient(p.outputs[0], p.inputs, p.inputs[1]).value()[0];
+  EXPECT_THAT(Evaluate(gradient, p, {{0.5, 1.5}, {NAN, 1}}), ElementsAre(0, 0));
 }
 
 TEST(GradientTest, PassesThroughFloatCasts) {

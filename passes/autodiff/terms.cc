@@ -20,6 +20,11 @@ std::vector<T> Concat(std::vector<T> a, const std::vector<T>& b) {
   return a;
 }
 
+// A zero here stands for no dependence at all, so it wins over an infinity or NaN.
+bool IsZero(const Expr& e) {
+  return e.AsFloat() == 0 || (e.is(kMul) && std::ranges::any_of(e.operands(), IsZero));
+}
+
 class Splitter {
  public:
   Splitter(const Expr& root, std::span<const ir::Axis> outer) {
@@ -40,7 +45,7 @@ class Splitter {
   bool Depends(const Expr& e) const { return dependent_.contains(e); }
 
   Terms SplitAnew(const Expr& e) {
-    if (e.AsFloat() == 0) return {};
+    if (IsZero(e)) return {};
     if (!Depends(e) && !Contains(e, kReduce)) return {{.value = e}};
     switch (e.kind()) {
       case kAdd:

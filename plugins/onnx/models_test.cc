@@ -356,6 +356,8 @@ TEST_F(ModelsTest, HeadWhoseSizeDependsOnDataMustBeGiven) {
   EXPECT_THAT(Run(inputs, "--wrt x"), HasSubstr("Give it with --input y_grad=FILE"));
   inputs.emplace_back("y_grad", "float[2] {5, 7}");
   EXPECT_THAT(Run(inputs, "--wrt x"), EndsWith("x_grad: f32[3] {5, 0, 7}\n"));
+  inputs.back() = {"y_grad", "float[1] {5}"};
+  EXPECT_THAT(Run(inputs, "--wrt x"), HasSubstr("a gradient's head must have its output's shape"));
 }
 
 }  // namespace
