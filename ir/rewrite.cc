@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
+#include "ir/host_reads.h"
 #include "ir/ops.h"
 
 namespace heddle::ir {
@@ -34,7 +35,9 @@ absl::Status RewriteBlock(Block& block, Rule rule, ValueMap& replaced) {
       continue;
     }
     for (auto added = it; old_size++ < block.nodes.size();) {
-      for (const auto& result : (--added)->results) result->device = node.result()->device;
+      // A host function runs on the host, wherever the node was.
+      if (IsHostCall(*--added)) continue;
+      for (const auto& result : added->results) result->device = node.result()->device;
     }
     for (size_t i = 0; i < values.size(); ++i) replaced[node.results[i].get()] = values[i];
   }

@@ -9,6 +9,7 @@
 #include "ir/te_rewrite.h"
 #include "passes/autodiff/jacobian.h"
 #include "passes/autodiff/simplify_sums.h"
+#include "passes/common/lists.h"
 
 namespace heddle::autodiff {
 namespace {
@@ -16,11 +17,7 @@ namespace {
 using ir::Axis;
 using ir::Expr;
 using ir::Shape;
-
-std::vector<Expr> Concat(std::vector<Expr> a, std::span<const Expr> b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
+using passes::Concat;
 
 std::vector<Axis> AxesOver(const char* name, const Shape& shape) {
   std::vector<Axis> axes;
@@ -54,7 +51,7 @@ absl::StatusOr<te::Tensor> VectorJacobianProduct(const te::Tensor& y, const te::
 
   Expr slope = jacobian(Concat(i, std::span(p).subspan(prefix.size())));
   if (IsSumOrElementwise(jacobian)) slope = te::ExpandRead(slope);
-  const Expr weight = head(Concat({p.begin(), p.end() - x.rank()}, i));
+  const Expr weight = head(Concat(std::vector(p.begin(), p.end() - x.rank()), i));
   // As in the forward ops, 16-bit floats accumulate in f32.
   const DType wide = BitWidth(y.dtype()) < 32 ? DType::kF32 : y.dtype();
   const te::Tensor product = SimplifySums(absl::StrCat(x.name(), "_grad"), axes,

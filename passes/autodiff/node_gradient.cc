@@ -1,15 +1,14 @@
 #include "passes/autodiff/node_gradient.h"
 
-#include <memory>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "ir/lower.h"
 #include "ir/ops.h"
 #include "ir/te_rewrite.h"
 #include "passes/autodiff/gradient.h"
+#include "passes/common/emit_compute.h"
 
 namespace heddle::autodiff {
 namespace {
@@ -35,24 +34,6 @@ absl::StatusOr<te::Tensor> Registered(const ir::Node& node, int operand,
                                                    operand, " is ", ir::ToString(type)));
   }
   return gradients[operand];
-}
-
-// Emits `result` over those of `inputs` that it reads, which stand for `values`.
-ir::Result EmitCompute(const te::Tensor& result, std::span<const te::Tensor> inputs,
-                       std::span<ir::Value* const> values, ir::Builder& builder) {
-  te::Program program = {.outputs = te::DistinctComputes({result})};
-  absl::flat_hash_set<te::Tensor> read;
-  for (const te::Tensor& compute : te::Computes(program.outputs)) {
-    for (const te::Tensor& tensor : te::Reads(compute.body())) read.insert(tensor);
-  }
-  std::vector<ir::Result> operands;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!read.contains(inputs[i])) continue;
-    program.inputs.push_back(inputs[i]);
-    operands.emplace_back(values[i]);
-  }
-  return builder.Emit(ops::kCompute, operands,
-                      {{"te", std::make_shared<const te::Program>(std::move(program))}});
 }
 
 }  // namespace
@@ -94,7 +75,10 @@ ir::Result EmitGradient(const ir::Node& node, int operand, std::span<ir::Value* 
     gradient = te::Rebuild(derived, std::move(stored))[0];
   }
   if (!gradient.is_placeholder() && gradient.body().AsFloat() == 0) return nullptr;
-  return EmitCompute(gradient, inputs, values, builder);
+  ABSL_ASSIGN_OR_RETURN(
+      const ir::Node* compute,
+      passes::EmitCompute({inputs, te::DistinctComputes({gradient})}, values, builder));
+  return compute->result();
 }
 
 }  // namespace heddle::autodiff

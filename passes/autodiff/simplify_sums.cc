@@ -7,12 +7,14 @@
 #include "passes/autodiff/linear.h"
 #include "passes/autodiff/solve.h"
 #include "passes/autodiff/terms.h"
+#include "passes/common/lists.h"
 
 namespace heddle::autodiff {
 namespace {
 
 using ir::Axis;
 using ir::Expr;
+using passes::Points;
 using enum ir::ExprKind;
 using Exprs = std::vector<Expr>;
 
@@ -104,8 +106,6 @@ Axis Narrowed(Axis axis, Exprs tests) {
   for (int64_t i = 0; i < kLongestScan && first < last && fails(last); ++i) --last;
   return {axis.var, last - first + 1, first};
 }
-
-int64_t Points(std::span<const Axis> axes) { return ir::Estimate(ir::Product(ir::Extents(axes))); }
 
 class SumBuilder {
  public:

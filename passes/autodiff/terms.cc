@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "ir/expr_walk.h"
+#include "passes/common/lists.h"
 
 namespace heddle::autodiff {
 namespace {
@@ -13,12 +14,7 @@ namespace {
 using ir::Expr;
 using enum ir::ExprKind;
 using Terms = std::vector<Term>;
-
-template <typename T>
-std::vector<T> Concat(std::vector<T> a, const std::vector<T>& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
+using passes::Concat;
 
 // A zero here stands for no dependence at all, so it wins over an infinity or NaN.
 bool IsZero(const Expr& e) {

@@ -9,6 +9,7 @@
 #include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "ir/te_rewrite.h"
+#include "passes/common/lists.h"
 
 namespace heddle::passes {
 namespace {
@@ -20,13 +21,6 @@ using ir::ExprKind;
 
 // With fewer keys or buckets than this, the scan costs less than the sort.
 constexpr int64_t kFewest = 16;
-
-int64_t Points(std::span<const Axis> axes) { return ir::Estimate(ir::Product(ir::Extents(axes))); }
-
-std::vector<Axis> Concat(std::vector<Axis> a, std::span<const Axis> b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
 
 // A reduction in which a point counts only toward the element that its keys name.
 struct Scatter {
@@ -161,20 +155,10 @@ class Bucketer {
 }  // namespace
 
 absl::StatusOr<bool> BucketReductions(ir::Module& module) {
-  ABSL_ASSIGN_OR_RETURN(
-      const bool changed,
-      ir::RewriteNodes(module, [](ir::Node& node, ir::Builder& b) -> ir::Replacement {
-        if (node.op != &ops::kCompute) return std::vector<ir::Value*>();
-        return Bucketer(node, b).Run();
-      }));
-  // New nodes inherit the old one's device, but a host function runs nowhere else than the host.
-  for (ir::Function& function : module.functions) {
-    ir::Walk(function.body, [](ir::Node& node) {
-      if (node.op != &ops::kHostCall || node.attrs.Get<std::string>("function") != "bucket") return;
-      for (ir::Value* result : node.Results()) result->device = {};
-    });
-  }
-  return changed;
+  return ir::RewriteNodes(module, [](ir::Node& node, ir::Builder& b) -> ir::Replacement {
+    if (node.op != &ops::kCompute) return std::vector<ir::Value*>();
+    return Bucketer(node, b).Run();
+  });
 }
 
 }  // namespace heddle::passes

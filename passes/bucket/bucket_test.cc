@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
+#include "ir/op.h"
 #include "ir/test_util.h"
 
 namespace heddle::passes {
@@ -36,6 +37,15 @@ TEST(BucketTest, EachElementVisitsOnlyItsOwnKeys) {
       })
       return %y
     })");
+}
+
+TEST(BucketTest, OnlyTheSortLeavesAPinnedDevice) {
+  ir::Module module = ir::ParseModule(Module("y[v: 99] = sum over [i: n] where k[i] == v of x[i]"));
+  ir::Block& body = module.functions[0].body;
+  body.results[0]->device.type = "cuda";
+  ASSERT_TRUE(BucketReductions(module).value());
+  for (const ir::Node& node : body.nodes)
+    EXPECT_EQ(node.result()->device.unconstrained(), node.op->name == "host_call") << node.op->name;
 }
 
 TEST(BucketTest, FewBucketsAreScanned) {

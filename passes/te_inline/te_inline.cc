@@ -5,9 +5,9 @@
 
 #include "absl/status/status_macros.h"
 #include "ir/lower.h"
-#include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "ir/te_rewrite.h"
+#include "passes/common/emit_compute.h"
 
 namespace heddle::passes {
 namespace {
@@ -76,20 +76,7 @@ ir::Replacement LowerAndInline(const ir::Node& node, ir::Builder& b) {
   program.outputs = InlineCheapTensors(program.outputs);
 
   // Scalar constants have moved into the bodies, so some operands are no longer read.
-  absl::flat_hash_set<te::Tensor> read;
-  for (const te::Tensor& compute : te::Computes(program.outputs)) {
-    for (const te::Tensor& tensor : te::Reads(compute.body())) read.insert(tensor);
-  }
-  std::vector<ir::Value*> operands;
-  for (size_t i = 0; i < node.operands.size(); ++i) {
-    if (read.contains(program.inputs[i])) operands.push_back(node.operands[i]);
-  }
-  std::erase_if(program.inputs, [&](const te::Tensor& input) { return !read.contains(input); });
-
-  ABSL_ASSIGN_OR_RETURN(
-      const ir::Node* compute,
-      b.EmitNode(ir::ops::kCompute, std::move(operands),
-                 {{"te", std::make_shared<const te::Program>(std::move(program))}}));
+  ABSL_ASSIGN_OR_RETURN(const ir::Node* compute, EmitCompute(std::move(program), node.operands, b));
   return compute->Results();
 }
 
