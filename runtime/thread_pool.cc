@@ -7,7 +7,10 @@
 
 #include "runtime/thread_pool.h"
 
+#include <linux/futex.h>
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -39,29 +42,56 @@ void Pause() {
 #endif
 }
 
-// Returns the value of `word` once `ready` accepts it. Launches are microseconds apart, so this
-// spins first. Then it yields, in case it is waiting for a thread that needs this core. It sleeps
-// only when the run is probably over.
-template <typename Predicate>
-uint32_t Await(const std::atomic<uint32_t>& word, Predicate ready) {
-  constexpr int kSpins = 256;
-  constexpr std::chrono::milliseconds kTimeBeforeSleep(1);
+// A number that threads wait on. It calls the kernel itself because std::atomic::wait needs a newer
+// libstdc++ than the one that a host program may already have loaded.
+class Counter {
+ public:
+  void Reset(uint32_t value) { value_.store(value, std::memory_order_relaxed); }
 
-  std::chrono::steady_clock::time_point sleep_time;
-  for (int64_t attempt = 0;; ++attempt) {
-    const uint32_t value = word.load(std::memory_order_acquire);
-    if (ready(value)) return value;
-    if (attempt < kSpins) {
-      Pause();
-    } else if (attempt == kSpins) {
-      sleep_time = std::chrono::steady_clock::now() + kTimeBeforeSleep;
-    } else if (std::chrono::steady_clock::now() < sleep_time) {
-      std::this_thread::yield();
-    } else {
-      word.wait(value, std::memory_order_relaxed);
+  // These return the new value.
+  uint32_t Add(uint32_t amount) { return value_ += amount; }
+  uint32_t Subtract(uint32_t amount) { return value_ -= amount; }
+
+  // Makes the waiters look at the value again, with no system call unless one of them sleeps.
+  void Wake() {
+    if (sleepers_ > 0) Futex(FUTEX_WAKE_PRIVATE, INT32_MAX);
+  }
+
+  // Returns the value once `ready` accepts it. Launches are microseconds apart, so this spins
+  // first. Then it yields, in case it is waiting for a thread that needs this core. It sleeps only
+  // when the run is probably over.
+  template <typename Predicate>
+  uint32_t Await(Predicate ready) {
+    constexpr int kSpins = 256;
+    constexpr std::chrono::milliseconds kTimeBeforeSleep(1);
+
+    std::chrono::steady_clock::time_point sleep_time;
+    for (int64_t attempt = 0;; ++attempt) {
+      const uint32_t value = value_.load(std::memory_order_acquire);
+      if (ready(value)) return value;
+      if (attempt < kSpins) {
+        Pause();
+      } else if (attempt == kSpins) {
+        sleep_time = std::chrono::steady_clock::now() + kTimeBeforeSleep;
+      } else if (std::chrono::steady_clock::now() < sleep_time) {
+        std::this_thread::yield();
+      } else {
+        // Either Wake sees this sleeper, or the kernel sees the new value and returns at once.
+        ++sleepers_;
+        Futex(FUTEX_WAIT_PRIVATE, value);
+        --sleepers_;
+      }
     }
   }
-}
+
+ private:
+  void Futex(int operation, uint32_t argument) {
+    syscall(SYS_futex, &value_, operation, argument, /*timeout=*/nullptr);
+  }
+
+  std::atomic<uint32_t> value_ = 0;
+  std::atomic<int> sleepers_ = 0;
+};
 
 // Aligned so that an atomic one is a single word.
 struct alignas(uint64_t) Units {
@@ -123,14 +153,14 @@ class ThreadPool::Impl {
 
   void Run(int64_t count, Body body) {
     loop_ = {.body = &body, .count = count, .units = std::min(count, threads() * kUnitsPerShare)};
-    unfinished_units_.store(loop_.units, std::memory_order_relaxed);
+    unfinished_units_.Reset(loop_.units);
     for (int thread = 0; thread < threads(); ++thread) {
       shares_[thread].Reset({static_cast<uint32_t>(PartStart(loop_.units, threads(), thread)),
                              static_cast<uint32_t>(PartStart(loop_.units, threads(), thread + 1))});
     }
     WakeWorkers();
     Work(0);
-    Await(unfinished_units_, [](uint32_t units) { return units == 0; });
+    unfinished_units_.Await([](uint32_t units) { return units == 0; });
   }
 
  private:
@@ -150,13 +180,13 @@ class ThreadPool::Impl {
   };
 
   void WakeWorkers() {
-    epoch_.fetch_add(1);
-    epoch_.notify_all();  // Makes no system call unless a worker sleeps.
+    epoch_.Add(1);
+    epoch_.Wake();
   }
 
   void Serve(int thread) {
     for (uint32_t seen = 0;;) {
-      seen = Await(epoch_, [seen](uint32_t epoch) { return epoch != seen; });
+      seen = epoch_.Await([seen](uint32_t epoch) { return epoch != seen; });
       if (stopping_.load(std::memory_order_relaxed)) return;
       Work(thread);
     }
@@ -173,8 +203,8 @@ class ThreadPool::Impl {
                       loop_.FirstTask(units->end, threads()), thread);
         done += units->end - units->begin;
       }
-      if (done > 0 && unfinished_units_.fetch_sub(done) == done) {
-        unfinished_units_.notify_one();
+      if (done > 0 && unfinished_units_.Subtract(done) == 0) {
+        unfinished_units_.Wake();
         return;
       }
     }
@@ -183,9 +213,9 @@ class ThreadPool::Impl {
   std::vector<Share> shares_;
   std::vector<std::thread> workers_;
   std::atomic<bool> stopping_ = false;
-  alignas(kNoFalseSharing) std::atomic<uint32_t> epoch_ = 0;  // Counts loops.
+  alignas(kNoFalseSharing) Counter epoch_;  // Counts loops.
   Loop loop_;
-  alignas(kNoFalseSharing) std::atomic<uint32_t> unfinished_units_ = 0;
+  alignas(kNoFalseSharing) Counter unfinished_units_;
 };
 
 int AvailableCpus() {
