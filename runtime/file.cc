@@ -3,13 +3,17 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <climits>
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
@@ -31,6 +35,15 @@ absl::Status RequireRegularFile(std::string_view path, const struct stat& info) 
 
 }  // namespace
 
+void MappedFile::Scan(int64_t offset, absl::FunctionRef<void(std::string_view)> read) const {
+  constexpr int64_t kPieceBytes = int64_t{2} << 20;  // Whole pages, even huge ones.
+  for (int64_t start = offset - offset % kPieceBytes; start < size; start += kPieceBytes) {
+    const std::string_view piece = view().substr(start, kPieceBytes);
+    read(piece.substr(std::max<int64_t>(offset - start, 0)));
+    if (is_paged_in_on_demand) madvise(storage.get() + start, piece.size(), MADV_DONTNEED);
+  }
+}
+
 absl::StatusOr<MappedFile> MapFile(const std::string& path) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -47,14 +60,28 @@ absl::StatusOr<MappedFile> MapFile(const std::string& path) {
   if (data == MAP_FAILED) return LastError(path, "map");
   madvise(data, size, MADV_HUGEPAGE);  // Only advice, so failure is harmless.
   const auto unmap = [size](std::byte* mapping) { munmap(mapping, size); };
-  return MappedFile{Storage(static_cast<std::byte*>(data), unmap), size};
+  return MappedFile{Storage(static_cast<std::byte*>(data), unmap), size,
+                    /*is_paged_in_on_demand=*/true};
 }
 
-bool WriteAll(int fd, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
-    if (written < 0) return false;
-    bytes.remove_prefix(written);
+// Linux caches a file in huge pages only where one call has written all of one, and a mapping of
+// those is much quicker to fault in. So the pieces are written together.
+bool WriteAll(int fd, std::span<const std::string_view> pieces) {
+  std::vector<iovec> vectors;
+  for (std::string_view piece : pieces) {
+    if (!piece.empty()) vectors.push_back({const_cast<char*>(piece.data()), piece.size()});
+  }
+  for (std::span<iovec> left = vectors; !left.empty();) {
+    const int count = static_cast<int>(std::min<size_t>(left.size(), IOV_MAX));
+    const ssize_t result = TEMP_FAILURE_RETRY(writev(fd, left.data(), count));
+    if (result < 0) return false;
+    for (size_t written = result; written > 0;) {
+      iovec& first = left.front();
+      const size_t step = std::min(written, first.iov_len);
+      first = {static_cast<char*>(first.iov_base) + step, first.iov_len - step};
+      written -= step;
+      if (first.iov_len == 0) left = left.subspan(1);
+    }
   }
   return true;
 }
@@ -80,9 +107,7 @@ absl::Status WriteFileAtomically(const std::string& path,
   if (fd < 0) return LastError(path, "create");
 
   absl::Status status;
-  for (std::string_view piece : pieces) {
-    if (status.ok() && !WriteAll(fd, piece)) status = LastError(path, "write");
-  }
+  if (!WriteAll(fd, pieces)) status = LastError(path, "write");
   if (close(fd) != 0) status.Update(LastError(path, "write"));
   if (status.ok() && rename(temporary.c_str(), target.c_str()) != 0) {
     status = LastError(path, "replace");

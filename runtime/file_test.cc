@@ -2,9 +2,13 @@
 
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <climits>
 #include <csignal>
+#include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <vector>
 
 #include "gmock/gmock.h"
@@ -26,6 +30,51 @@ TEST(FileTest, AMappingOutlivesTheFilesReplacement) {
   ASSERT_TRUE(Write(path, {"n", "", "ew"}).ok());
   EXPECT_EQ(old.view(), "old");
   EXPECT_EQ(MapFile(path)->view(), "new");
+}
+
+TEST(FileTest, WritesMorePiecesThanOneCallTakes) {
+  std::vector<std::string_view> pieces;
+  std::string expected;
+  for (int i = 0; i < 3 * IOV_MAX; ++i) {
+    expected += pieces.emplace_back(std::string_view("abcdef").substr(i % 7));
+  }
+  ASSERT_TRUE(Write(TestPath("file"), pieces).ok());
+  EXPECT_EQ(ReadTestFile(TestPath("file")), expected);
+}
+
+std::string Megabytes(int count) {
+  std::string bytes(count << 20, 0);
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>(i % 251);
+  return bytes;
+}
+
+int64_t ResidentBytes() {
+  int64_t mapped_pages = 0;
+  int64_t resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
+  return resident_pages * getpagesize();
+}
+
+TEST(FileTest, AScanReadsEverythingAfterTheOffsetAndChangesNothing) {
+  const std::string contents = Megabytes(5);
+  const MappedFile in_memory = {AllocateStorage(std::ssize(contents)).value(),
+                                std::ssize(contents)};
+  std::memcpy(in_memory.storage.get(), contents.data(), contents.size());
+  for (const MappedFile& file : {MapFile(WriteTestFile("file", contents)).value(), in_memory}) {
+    for (int64_t offset : {0, 64, (2 << 20) + 64, 5 << 20}) {
+      std::string seen;
+      file.Scan(offset, [&](std::string_view piece) { seen += piece; });
+      EXPECT_TRUE(seen == contents.substr(offset)) << offset;
+    }
+    EXPECT_TRUE(file.view() == contents);
+  }
+}
+
+TEST(FileTest, AScanLeavesAMappingOutOfMemory) {
+  const MappedFile file = MapFile(WriteTestFile("file", Megabytes(32))).value();
+  const int64_t before = ResidentBytes();
+  file.Scan(0, [](std::string_view piece) { EXPECT_EQ(piece.find('\xff'), piece.npos); });
+  EXPECT_LT(ResidentBytes() - before, file.size / 4);
 }
 
 TEST(FileTest, SaysWhyAFileCannotBeMapped) {

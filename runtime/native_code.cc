@@ -36,7 +36,8 @@ absl::StatusOr<std::unique_ptr<NativeCode>> NativeCode::Load(const Code& code) {
 
   std::unique_ptr<NativeCode> loaded(new NativeCode);
   loaded->fd_ = memfd_create("heddle_kernels", MFD_CLOEXEC);
-  if (loaded->fd_ < 0 || !WriteAll(loaded->fd_, code.image)) {
+  const std::string_view image = code.image;
+  if (loaded->fd_ < 0 || !WriteAll(loaded->fd_, {&image, 1})) {
     return absl::ErrnoToStatus(errno, kCannotLoad);
   }
   const std::string path = absl::StrCat("/proc/self/fd/", loaded->fd_);
