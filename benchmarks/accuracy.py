@@ -14,8 +14,8 @@ import numpy as np
 from timm.data.imagenet_info import ImageNetInfo
 
 from benchmarks import heddle_cli, models, peers, samples, tolerance
-from benchmarks.cases import Array
 from benchmarks.commands import CommandError
+from benchmarks.tensors import Array
 
 _HOUSE_CATS = range(281, 286)  # ImageNet's classes from tabby to Egyptian cat.
 
@@ -51,7 +51,7 @@ def _embed_sentences(heddle: Path) -> str:
         for sentence in samples.SENTENCES:
             inputs = samples.sentences(models.PUBLISHED_MINILM, [sentence])
             outputs = program.run(inputs)
-            worst = max(worst, tolerance.check(outputs, list(reference(inputs).values())))
+            worst = max(worst, tolerance.check(outputs, reference(inputs)))
             embeddings.append(outputs[0][0].mean(axis=0))
             lengths.append(inputs["input_ids"].size)
     lines = [f"one compilation, worst error {worst:.3f} of the tolerance; cosine similarities:"]

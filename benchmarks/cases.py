@@ -2,20 +2,35 @@
 
 import dataclasses
 import os
+import sys
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
 
-import numpy.typing as npt
 import onnx
 from onnx import numpy_helper
 
-Array: TypeAlias = npt.NDArray[Any]
-Tensors = dict[str, Array]  # By name, in graph order.
+from benchmarks.tensors import Tensors
 
 
 def cache_root() -> Path:
     """The folder that holds every exported model."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "heddle/benchmarks"
+
+
+def cached_folder(name: str, fill: Callable[[Path], None]) -> Path:
+    """Returns a folder in the cache, which `fill` makes on first use."""
+    folder = cache_root() / name
+    if not folder.exists():
+        print(f"Preparing {name}", file=sys.stderr)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # The folder gets its name only when it is complete, so interrupted work is redone.
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as scratch:
+            draft = Path(scratch) / folder.name
+            draft.mkdir()
+            fill(draft)
+            draft.rename(folder)
+    return folder
 
 
 @dataclasses.dataclass(frozen=True)

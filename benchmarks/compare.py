@@ -1,93 +1,46 @@
-"""Times Heddle beside ONNX Runtime and OpenVINO, and prints a Markdown table.
+"""Measures Heddle beside other engines, and prints whether it meets each target.
 
-Every engine gets the same file, inputs, precision and thread count, and has its outputs checked
-before it is timed. The engines take turns, each round in a fresh process.
+Results are saved as they come, and replace only those of the same part and model. So a part can be
+run alone, and what is printed is all that the file holds. The exit status is 1 if a model fails to
+compile, run or match. A missed target is not a failure.
 """
 
 import argparse
-import contextlib
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import heddle_cli, models, report, timing, tolerance
-from benchmarks.cases import Case
-from benchmarks.commands import REPOSITORY, CommandError, output_of
-from benchmarks.timing import Timer
+from benchmarks import costs, crowding, report, scaling, speed, timing, tolerance
+from benchmarks.cases import cache_root
+from benchmarks.commands import REPOSITORY, CommandError
+from benchmarks.parts import Part
+from benchmarks.results import Results
 
-
-def _heddle_timer(program: heddle_cli.Program, case: Case, threads: int, seconds: float) -> Timer:
-    inputs = case.inputs()
-    tolerance.check(program.run(inputs, threads), list(case.outputs().values()))
-    return timing.heddle_timer(program, inputs, threads, seconds)
-
-
-def _peer_timer(engine: str, case: Case, threads: int, seconds: float) -> Timer:
-    command = (sys.executable, "-m", "benchmarks.time_peer", engine, case.folder)
-    return lambda: float(output_of(*command, threads, str(seconds)))
-
-
-class _Comparison:
-    """Measures models one by one. An engine's failure is reported and does not stop the rest."""
-
-    def __init__(self, args: argparse.Namespace):
-        self._args = args
-        self.failed = False
-
-    def measure(self, case: Case) -> list[report.Row]:
-        with contextlib.ExitStack() as stack:
-            program = None
-            if "heddle" in self._args.engines:
-                with self._reporting(case, "heddle"):
-                    program = stack.enter_context(
-                        heddle_cli.compiled(self._args.heddle, case.model)
-                    )
-            return [self._row(case, threads, program) for threads in self._args.threads]
-
-    def _row(self, case: Case, threads: int, program: heddle_cli.Program | None) -> report.Row:
-        print(f"Timing {case.name}, threads: {threads}", file=sys.stderr)
-        timers: dict[str, Timer] = {}
-        for engine in self._args.engines:
-            if engine != "heddle":
-                timers[engine] = _peer_timer(engine, case, threads, self._args.seconds)
-            elif program:
-                with self._reporting(case, engine):
-                    timers[engine] = _heddle_timer(program, case, threads, self._args.seconds)
-        rounds = self._alternate(case, timers)
-        return report.Row(case.name, threads, rounds, program.compile_seconds if program else None)
-
-    def _alternate(self, case: Case, timers: dict[str, Timer]) -> dict[str, list[float]]:
-        rounds: dict[str, list[float]] = {engine: [] for engine in timers}
-        for _ in range(self._args.rounds):
-            for engine in list(rounds):
-                time.sleep(timing.PAUSE_SECONDS)
-                earlier = rounds.pop(engine)  # An engine that fails stays out.
-                with self._reporting(case, engine):
-                    rounds[engine] = [*earlier, timers[engine]()]
-        return rounds
-
-    @contextlib.contextmanager
-    def _reporting(self, case: Case, engine: str) -> Iterator[None]:
-        try:
-            yield
-        except (CommandError, tolerance.MismatchError) as error:
-            print(f"FAILED {case.name} on {engine}: {error}", file=sys.stderr)
-            self.failed = True
+PARTS: tuple[Part, ...] = (
+    *speed.AGAINST_PEERS,
+    costs.Compiling(),
+    costs.Starting(),
+    costs.Idling(),
+    scaling.Scaling(),
+    crowding.Crowding(),
+    speed.Compilers(),
+)
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="benchmarks/run",
         description=__doc__,
-        epilog="See also `benchmarks/run accuracy`, `dynamic` and `models`.",
+        epilog="The top of benchmarks/run lists its other forms.",
     )
-    engines = list(report.ENGINE_TITLES)
+    parts = [part.name for part in PARTS]
+    models = list(dict.fromkeys(model for part in PARTS for model in part.models))
     add = parser.add_argument
-    add("--models", nargs="+", choices=models.NAMES, default=models.NAMES, help="default: all")
-    add("--exporter", choices=[*models.EXPORTERS, "both"], default="dynamo", help="default: dynamo")
-    add("--engines", nargs="+", choices=engines, default=engines, help="default: all")
+    add("--parts", nargs="*", choices=parts, default=parts, help="default: all; none only reports")
+    add("--models", nargs="+", choices=models, default=models, help="default: all")
     timing.add_arguments(parser)
+    parser.set_defaults(rounds=9, seconds=0.2)
+    add("--baseline", type=Path, metavar="PATH", help="another binary, to time in `further` too")
     add(
         "--fma-peak",
         type=Path,
@@ -95,24 +48,69 @@ def _parse_arguments() -> argparse.Namespace:
         metavar="PATH",
         help="its binary",
     )
-    add("--json", type=Path, metavar="FILE", help="also write the results, with every round, here")
+    add(
+        "--results",
+        type=Path,
+        default=cache_root() / "results.json",
+        metavar="FILE",
+        help="default: %(default)s",
+    )
+    add("--write-docs", action="store_true", help="put the tables and the chart in the docs")
     return parser.parse_args()
+
+
+def _measure(results: Results, args: argparse.Namespace) -> bool:
+    """Returns whether everything ran. One model's failure does not stop the rest."""
+    if not results.machine:
+        results.set_machine(report.measure_machine(args.fma_peak.absolute()))
+    elif results.machine | report.identify_machine() != results.machine:
+        raise CommandError(
+            f"{args.results} is from another machine or other versions of the engines. "
+            "Remove it, or name another file with --results."
+        )
+    succeeded = True
+    for part in (part for part in PARTS if part.name in args.parts):
+        for model in (model for model in part.models if model in args.models):
+            start, records, outcome = time.perf_counter(), [], "done"
+            try:
+                records = list(part.measure(model, args))
+            except (CommandError, tolerance.MismatchError) as error:
+                succeeded, outcome = False, f"FAILED: {error}"
+            results.replace(part, model, records)
+            seconds = time.perf_counter() - start
+            print(f"{part.name}, {model} ({seconds:.0f} s): {outcome}", file=sys.stderr)
+    return succeeded
+
+
+def _write_docs(results: Results) -> None:
+    from benchmarks import chart  # Matplotlib takes a second to import.
+
+    report.write_docs({part.name: "Not measured." for part in PARTS} | results.sections(PARTS))
+    measured = [
+        (part, records) for part in speed.AGAINST_PEERS if (records := results.records(part))
+    ]
+    if measured:
+        chart.draw(measured, report.PAGE.with_suffix(".svg"))
 
 
 def main() -> None:
     args = _parse_arguments()
     try:
-        machine = report.measure_machine(args.fma_peak.absolute())
+        args.results.parent.mkdir(parents=True, exist_ok=True)
+        results = Results(args.results)
+    except (OSError, ValueError) as error:
+        sys.exit(f"{args.results}: cannot read the results: {error}")
+    try:
+        succeeded = not args.parts or _measure(results, args)
     except CommandError as error:
         sys.exit(str(error))
-    exporters = models.EXPORTERS if args.exporter == "both" else [args.exporter]
-    cases = [models.get(name, exporter) for name in args.models for exporter in exporters]
-    comparison = _Comparison(args)
-    rows = [row for case in cases for row in comparison.measure(case)]
-    print(report.to_markdown(machine, rows))
-    if args.json:
-        args.json.write_text(report.to_json(machine, rows) + "\n")
-    sys.exit(1 if comparison.failed else 0)
+    if not results.machine:
+        sys.exit(f"{args.results}: there are no results yet")
+    for name, text in results.sections(PARTS).items():
+        print(f"## {name}\n\n{text}\n")
+    if args.write_docs:
+        _write_docs(results)
+    sys.exit(0 if succeeded else 1)
 
 
 if __name__ == "__main__":

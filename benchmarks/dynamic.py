@@ -5,56 +5,37 @@ compile, run or match.
 """
 
 import argparse
-import functools
-import importlib.metadata
+import statistics
 import sys
 from collections.abc import Iterator
 
-from benchmarks import heddle_cli, models, peers, report, time_peer, timing, tolerance
-from benchmarks.cases import Case, Tensors
+from benchmarks import models, report, timing, tolerance
 from benchmarks.commands import CommandError
+from benchmarks.engines import ENGINES
+from benchmarks.race import Race
 
 
-def _describe(inputs: Tensors) -> str:
-    """The shape of the first input, and of the largest if that is another."""
-    arrays = list(inputs.values())
-    shapes = dict.fromkeys([arrays[0].shape, max(arrays, key=lambda array: array.size).shape])
-    return ", ".join("\N{MULTIPLICATION SIGN}".join(map(str, shape)) for shape in shapes)
-
-
-def _rows(name: str, case: Case, args: argparse.Namespace) -> Iterator[list[str]]:
-    references = {threads: peers.load_onnxruntime(case.model, threads) for threads in args.threads}
-    with heddle_cli.compiled(args.heddle, case.model) as program:
-        for index in case.data_sets():
-            inputs, expected = case.inputs(index), case.outputs(index)
-            print(f"Timing {name} at {_describe(inputs)}", file=sys.stderr)
-            worst, cells = 0.0, []
-            for threads, reference in references.items():
-                error = tolerance.check(program.run(inputs, threads), list(expected.values()))
-                worst = max(worst, error)
-                rough_ms = time_peer.warm_up(reference, inputs, expected)
-                timers: list[timing.Timer] = [
-                    timing.heddle_timer(program, inputs, threads, args.seconds, rough_ms),
-                    functools.partial(time_peer.median_ms, reference, inputs, args.seconds),
-                ]
-                ours, theirs = timing.alternate(timers, args.rounds)
-                cells += [f"{ours:.1f} / {theirs:.1f}", f"{theirs / ours:.2f}"]
-            yield [
-                name,
-                _describe(inputs),
-                f"{worst:.3f}",
-                *cells,
-                f"{program.compile_seconds:.1f}",
-            ]
+def _rows(name: str, args: argparse.Namespace) -> Iterator[list[str]]:
+    print(f"Timing {name}", file=sys.stderr)
+    race = Race(["onnxruntime"], every_data_set=True)
+    records = list(race.run(models.get(name, args.exporter), args, args.threads))
+    for shape in dict.fromkeys(record["input"] for record in records):
+        own = [record for record in records if record["input"] == shape]
+        row = [name, shape, f"{max(record['error'] for record in own):.3f}"]
+        for record in own:
+            ours, theirs = record["ms"]["heddle"], record["ms"]["onnxruntime"]
+            row.append(f"{statistics.median(ours):.1f} / {statistics.median(theirs):.1f}")
+            row.append(f"{timing.median_ratio(theirs, ours):.2f}")
+        yield [*row, f"{own[0]['compile_seconds']:.1f}"]
 
 
 def _to_markdown(rows: list[list[str]], thread_counts: list[int]) -> str:
     header = ["Model", "Input", "Error"]
     for threads in thread_counts:
-        header += [f"{threads} thread{'s' * (threads > 1)}, ms", "Speed"]
+        header += [f"{report.count(threads, 'thread')}, ms", "Speed"]
     return "\n".join(
         [
-            f"{report.cpu_name()}. ONNX Runtime {importlib.metadata.version('onnxruntime')}.",
+            f"{report.cpu_name()}. ONNX Runtime {ENGINES['onnxruntime'].version}.",
             "Times are medians, Heddle's / ONNX Runtime's. A speed above 1 means that Heddle is",
             "faster. The error is the worst one, as a fraction of the tolerance.",
             "",
@@ -72,12 +53,11 @@ def main() -> None:
     timing.add_arguments(parser)
     parser.set_defaults(seconds=0.3)
     args = parser.parse_args()
-    cases = {name: models.get(name, args.exporter) for name in args.models}
     rows: list[list[str]] = []
     failed = False
-    for name, case in cases.items():
+    for name in args.models:
         try:
-            rows += _rows(name, case, args)
+            rows += _rows(name, args)
         except (CommandError, tolerance.MismatchError) as error:
             print(f"FAILED {name}: {error}", file=sys.stderr)
             failed = True

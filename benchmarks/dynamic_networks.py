@@ -6,12 +6,10 @@ import numpy as np
 import torch
 import transformers
 
-from benchmarks import samples
-from benchmarks.cases import Array, Tensors
-from benchmarks.networks import Network, Positional
+from benchmarks import networks, samples
+from benchmarks.networks import BERT_INPUTS, BERT_OUTPUTS, MINILM, T5, WHISPER, Network, Positional
+from benchmarks.tensors import Tensors
 
-_WHISPER = "openai/whisper-tiny"
-_T5 = "google-t5/t5-small"
 _GPT2 = "distilbert/distilgpt2"
 _WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
@@ -67,18 +65,18 @@ class _Tagger(torch.nn.Module):  # type: ignore[misc,unused-ignore]
         return self.head(self.lstm(self.embedding(*tensors))[0])
 
 
-def _outputs(module: torch.nn.Module, inputs: Tensors) -> list[Array]:
-    with torch.no_grad():
-        return [x.numpy() for x in module.eval()(*map(torch.from_numpy, inputs.values()))]
+def _minilm() -> Network:
+    sizes = [(batch, tokens) for batch in (1, 8) for tokens in (7, 32, 128, 512)]
+    data_sets = [samples.token_rows(MINILM, batch, tokens) for batch, tokens in sizes]
+    module = Positional(transformers.AutoModel.from_pretrained(MINILM), BERT_INPUTS, BERT_OUTPUTS)
+    return Network(module, BERT_OUTPUTS, data_sets, dict.fromkeys(BERT_INPUTS, _TOKEN_AXES))
 
 
 def _whisper_encoder() -> Network:
-    extract = transformers.AutoFeatureExtractor.from_pretrained(_WHISPER)
-    recordings = [samples.speech(phrase) for phrase in samples.PHRASES]
-    features = extract(recordings, sampling_rate=samples.SPEECH_RATE, return_tensors="np")
+    features = samples.spectrograms(WHISPER)
     # The encoder takes exactly 30 seconds, so only the batch can vary.
-    data_sets = [{"input_features": features.input_features[:batch]} for batch in (1, 2)]
-    encoder = transformers.AutoModel.from_pretrained(_WHISPER).get_encoder()
+    data_sets = [{"input_features": features[:batch]} for batch in (1, 2)]
+    encoder = transformers.AutoModel.from_pretrained(WHISPER).get_encoder()
     module = Positional(encoder, ["input_features"], ["last_hidden_state"])
     return Network(module, ["last_hidden_state"], data_sets, {"input_features": {0: "batch"}})
 
@@ -87,21 +85,21 @@ def _whisper_decoder() -> Network:
     encoder = _whisper_encoder()
     data_sets = [
         {
-            "input_ids": samples.token_rows(_WHISPER, batch, tokens)["input_ids"],
-            "encoder_hidden_states": _outputs(encoder.module, inputs)[0],
+            "input_ids": samples.token_rows(WHISPER, batch, tokens)["input_ids"],
+            "encoder_hidden_states": networks.run(encoder.module.eval(), inputs)[0],
         }
         for inputs, (batch, tokens) in zip(encoder.data_sets, [(1, 4), (2, 24)], strict=True)
     ]
-    model = transformers.AutoModelForSpeechSeq2Seq.from_pretrained(_WHISPER)
+    model = transformers.AutoModelForSpeechSeq2Seq.from_pretrained(WHISPER)
     axes = {"input_ids": _TOKEN_AXES, "encoder_hidden_states": _SOURCE_AXES}
     return Network(_Decoder(model), ["logits"], data_sets, axes)
 
 
 def _t5_encoder() -> Network:
     names = ["input_ids", "attention_mask"]
-    batches = [samples.token_rows(_T5, 1, 17), samples.token_rows(_T5, 2, 100)]
+    batches = [samples.token_rows(T5, 1, 17), samples.token_rows(T5, 2, 100)]
     data_sets = [{name: batch[name] for name in names} for batch in batches]
-    encoder = transformers.AutoModel.from_pretrained(_T5).get_encoder()
+    encoder = transformers.AutoModel.from_pretrained(T5).get_encoder()
     module = Positional(encoder, names, ["last_hidden_state"])
     return Network(module, ["last_hidden_state"], data_sets, dict.fromkeys(names, _TOKEN_AXES))
 
@@ -110,20 +108,20 @@ def _t5_decoder() -> Network:
     encoder = _t5_encoder()
     data_sets = [
         {
-            "input_ids": samples.token_rows(_T5, batch, tokens)["input_ids"],
-            "encoder_hidden_states": _outputs(encoder.module, inputs)[0],
+            "input_ids": samples.token_rows(T5, batch, tokens)["input_ids"],
+            "encoder_hidden_states": networks.run(encoder.module.eval(), inputs)[0],
             "encoder_attention_mask": inputs["attention_mask"],
         }
         for inputs, (batch, tokens) in zip(encoder.data_sets, [(1, 1), (2, 30)], strict=True)
     ]
-    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(_T5)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(T5)
     axes = dict.fromkeys(data_sets[0], _SOURCE_AXES) | {"input_ids": _TOKEN_AXES}
     return Network(_Decoder(model), ["logits"], data_sets, axes)
 
 
 def _distilgpt2() -> Network:
     model = transformers.AutoModelForCausalLM.from_pretrained(_GPT2)
-    module, config = _Cached(model), model.config
+    module, config = _Cached(model).eval(), model.config
     entries = [f"{layer}.{kind}" for layer in range(config.n_layer) for kind in ("key", "value")]
     past_names = [f"past_key_values.{entry}" for entry in entries]
 
@@ -132,7 +130,7 @@ def _distilgpt2() -> Network:
         total = past + tokens
         text = samples.token_rows(_GPT2, batch, total)
         empty = np.zeros((batch, config.n_head, 0, config.n_embd // config.n_head), np.float32)
-        cache = _outputs(module, step(batch, 0, past))[1:] if past else [empty] * len(entries)
+        cache = networks.run(module, step(batch, 0, past))[1:] if past else [empty] * len(entries)
         return {
             "input_ids": text["input_ids"][:, past:].copy(),
             "attention_mask": text["attention_mask"],
@@ -186,13 +184,14 @@ def _wav2vec2() -> Network:
 
 def _lstm() -> Network:
     torch.manual_seed(0)
-    batches = [samples.token_rows(_T5, 1, 128), samples.token_rows(_T5, 8, 40)]
+    batches = [samples.token_rows(T5, 1, 128), samples.token_rows(T5, 8, 40)]
     data_sets = [{"input_ids": batch["input_ids"]} for batch in batches]
-    module = _Tagger(transformers.AutoConfig.from_pretrained(_T5).vocab_size)
+    module = _Tagger(transformers.AutoConfig.from_pretrained(T5).vocab_size)
     return Network(module, ["logits"], data_sets, {"input_ids": _TOKEN_AXES})
 
 
 BUILDERS: dict[str, Callable[[], Network]] = {
+    "minilm-dynamic": _minilm,
     "whisper-encoder": _whisper_encoder,
     "whisper-decoder": _whisper_decoder,
     "t5-encoder": _t5_encoder,

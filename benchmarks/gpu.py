@@ -20,17 +20,12 @@ import numpy as np
 import onnxruntime
 import torch
 
-from benchmarks import gpu_networks, heddle_cli, models, tolerance
-from benchmarks.cases import Array, Tensors, cache_root
+from benchmarks import gpu_networks, heddle_cli, models, networks, tolerance
+from benchmarks.cases import cache_root
+from benchmarks.tensors import Array
 
 WARM_UP_RUNS = 5  # torch.compile records its CUDA graph within these.
 GPU_PROVIDERS = {"CUDAExecutionProvider": {"use_tf32": 0}, "MIGraphXExecutionProvider": {}}
-
-
-def _run_torch(module: torch.nn.Module, inputs: Tensors, device: str) -> list[Array]:
-    with torch.no_grad():
-        outputs = module(*(torch.from_numpy(array).to(device) for array in inputs.values()))
-    return [t.cpu().numpy() for t in (outputs if isinstance(outputs, tuple) else [outputs])]
 
 
 class Trial:
@@ -47,7 +42,7 @@ class Trial:
             name: array.astype(np.float64) if array.dtype == np.float32 else array
             for name, array in self._inputs.items()
         }
-        exact = _run_torch(copy.deepcopy(self._module).double(), wide, args.device)
+        exact = networks.run(copy.deepcopy(self._module).double(), wide, args.device)
         self._expected = [array.astype(np.float32) for array in exact]
 
     def heddle(self, target: str) -> float:
@@ -56,12 +51,12 @@ class Trial:
             return program.median_ms(self._inputs, None, self._args.runs)
 
     def eager(self) -> float:
-        return self._time(lambda: _run_torch(self._module, self._inputs, self._args.device))
+        return self._time(lambda: networks.run(self._module, self._inputs, self._args.device))
 
     def torch_compile(self) -> float:
         torch.compiler.reset()  # Or the next batch size would be compiled as a dynamic one.
         module = torch.compile(self._module, mode="reduce-overhead")
-        return self._time(lambda: _run_torch(module, self._inputs, self._args.device))
+        return self._time(lambda: networks.run(module, self._inputs, self._args.device))
 
     def onnxruntime(self, provider: str) -> float:
         session = onnxruntime.InferenceSession(

@@ -9,9 +9,9 @@ import torchvision
 import transformers
 
 from benchmarks import networks, samples
-from benchmarks.cases import Array
+from benchmarks.tensors import Array
 
-_MINILM = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
+_MINILM = {**networks.MINILM_WIDTHS, "num_hidden_layers": 6}
 
 
 def build(name: str, batch: int) -> networks.Network:
@@ -32,7 +32,7 @@ def build(name: str, batch: int) -> networks.Network:
             return _text(bert, networks.BERT_INPUTS, networks.BERT_OUTPUTS, batch)
         case "gpt2":
             gpt2 = transformers.GPT2Model(transformers.GPT2Config(use_cache=False))
-            return _text(gpt2, ("input_ids", "attention_mask"), ["last_hidden_state"], batch)
+            return _text(gpt2, networks.TEXT_INPUTS, networks.HIDDEN_STATE, batch)
     raise ValueError(f"there is no network {name}")
 
 
@@ -48,9 +48,6 @@ def _convolutional(module: torch.nn.Module, batch: int) -> networks.Network:
 def _text(
     model: transformers.PreTrainedModel, inputs: Sequence[str], outputs: Sequence[str], batch: int
 ) -> networks.Network:
-    ids = np.asarray(torch.randint(model.config.vocab_size, (batch, samples.TOKENS)))
-    mask = np.ones_like(ids)
-    mask[0, 77:] = 0  # So that no exporter or compiler can take the mask to be all ones.
-    tensors = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+    tensors = networks.random_text(model.config.vocab_size, batch, samples.TOKENS)
     module = networks.Positional(model, inputs, outputs)
     return networks.Network(module, outputs, [{name: tensors[name] for name in inputs}])

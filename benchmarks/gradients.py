@@ -6,6 +6,7 @@ pass plus the gradient by the image, or by MiniLM's embedding table.
 
 import argparse
 import contextlib
+import functools
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -17,9 +18,10 @@ import torch
 from onnx import numpy_helper
 from torch.fx.experimental.optimization import fuse
 
-from benchmarks import heddle_cli, models, networks, report, time_peer, timing, tolerance
-from benchmarks.cases import Array, Case, Tensors
+from benchmarks import heddle_cli, models, networks, report, stopwatch, timing, tolerance
+from benchmarks.cases import Case
 from benchmarks.commands import CommandError
+from benchmarks.tensors import Array, Tensors
 
 # What each model is timed by.
 TIMED_BY = {
@@ -155,14 +157,11 @@ def time_rows(twin: Twin, args: argparse.Namespace) -> Iterator[list[str]]:
             error = _relative_error(
                 gradient.run(inputs, threads)[-1:], twin.autograd(inputs, [wrt])
             )
-
-            def pytorch(tensors: Tensors) -> Tensors:
-                return {wrt: twin.autograd(tensors, [wrt])[0]}
-
+            pytorch = functools.partial(twin.autograd, inputs, [wrt])
             timers: list[timing.Timer] = [
                 timing.heddle_timer(forward, twin.case.inputs(), threads, args.seconds),
                 timing.heddle_timer(gradient, inputs, threads, args.seconds),
-                lambda: time_peer.median_ms(pytorch, inputs, args.seconds),
+                functools.partial(stopwatch.median_ms, pytorch, args.seconds),
             ]
             alone, ours, theirs = timing.alternate(timers, args.rounds)
             yield [

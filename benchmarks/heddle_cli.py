@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.cases import Array, Tensors, cache_root
+from benchmarks.cases import cache_root
 from benchmarks.commands import REPOSITORY, output_of
+from benchmarks.tensors import Array, Tensors
 
 DEFAULT_BINARY = REPOSITORY / "bazel-bin/heddle"
 
@@ -52,4 +54,7 @@ def compiled(binary: Path, model: Path, *options: str) -> Iterator[Program]:
         file = Path(scratch) / "model.heddle"
         start = time.perf_counter()
         output_of(binary.absolute(), "compile", model, "-o", file, *options)
-        yield Program(binary.absolute(), file, time.perf_counter() - start)
+        seconds = time.perf_counter() - start
+        with file.open("rb") as written:
+            os.fsync(written.fileno())  # Or the kernel would write it out while engines are timed.
+        yield Program(binary.absolute(), file, seconds)

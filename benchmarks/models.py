@@ -2,15 +2,32 @@
 
 import argparse
 import shutil
-import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import onnx
+
 from benchmarks import peers
-from benchmarks.cases import Case, Tensors, cache_root
+from benchmarks.cases import Case, cached_folder
+from benchmarks.tensors import Tensors
 
 NAMES = ("resnet50", "mobilenetv2", "minilm", "bert", "vit", "gpt2")
+FURTHER_NAMES = (
+    "efficientnet-b0",
+    "inception-v3",
+    "resnext50",
+    "deeplabv3",
+    "whisper-tiny",
+    "t5-small",
+)
+# Each is the network before the hyphen, with ten times what follows it.
+SCALED_NAMES = (
+    "encoder-batch",
+    "encoder-layers",
+    "encoder-tokens",
+    "convnet-batch",
+    "convnet-layers",
+)
 DYNAMIC_NAMES = (
     "whisper-encoder",
     "whisper-decoder",
@@ -27,38 +44,33 @@ EXPORTERS = ("torchscript", "dynamo")
 PUBLISHED_MINILM = "Xenova/all-MiniLM-L6-v2"
 
 
-def get(name: str, exporter: str) -> Case:
+def get(name: str, exporter: str = "dynamo") -> Case:
     """Returns a cached model, making it on first use.
 
     MiniLM also has the exporter "published". Piper has no other, whichever is asked for.
     """
     if name == "piper":
         exporter = "published"
-    case = Case(cache_root() / f"{name}-{exporter}")
-    if case.folder.exists():
-        return case
-    print(f"Preparing {case.name}", file=sys.stderr)
-    cache_root().mkdir(parents=True, exist_ok=True)
-    # The folder gets its name only when it is complete, so an interrupted export is redone.
-    with tempfile.TemporaryDirectory(dir=cache_root(), prefix=".partial-") as scratch:
-        draft = Case(Path(scratch) / case.name)
-        draft.folder.mkdir()
+
+    def make(folder: Path) -> None:
+        case = Case(folder)
         if exporter == "published":
-            data_sets = {"minilm": _fetch_minilm, "piper": _fetch_piper}[name](draft.model)
+            data_sets = {"minilm": _fetch_minilm, "piper": _fetch_piper}[name](case.model)
         else:
-            data_sets = _export(name, exporter, draft.model)
-        reference = peers.load_onnxruntime(draft.model)
+            data_sets = _export(name, exporter, case.model)
+        reference = peers.load_onnxruntime(case.model)
+        names = [out.name for out in onnx.load(case.model, load_external_data=False).graph.output]
         for index, inputs in enumerate(data_sets):
-            draft.write(index, inputs, reference(inputs))
-        draft.folder.rename(case.folder)
-    return case
+            case.write(index, inputs, dict(zip(names, reference(inputs), strict=True)))
+
+    return Case(cached_folder(f"{name}-{exporter}", make))
 
 
 def _export(name: str, exporter: str, path: Path) -> Sequence[Tensors]:
     # PyTorch takes seconds to import; a cache hit skips it.
-    from benchmarks import dynamic_networks, networks
+    from benchmarks import dynamic_networks, networks, scaled_networks
 
-    network = (networks.BUILDERS | dynamic_networks.BUILDERS)[name]()
+    network = (networks.BUILDERS | dynamic_networks.BUILDERS | scaled_networks.BUILDERS)[name]()
     network.export(path, dynamo=exporter == "dynamo")
     return network.data_sets
 
@@ -89,6 +101,8 @@ def main() -> None:
     for name in NAMES:
         for exporter in EXPORTERS:
             print(get(name, exporter).folder, flush=True)
+    for name in (*FURTHER_NAMES, "minilm-dynamic", "resnet50-batch16"):
+        print(get(name).folder, flush=True)
 
 
 if __name__ == "__main__":

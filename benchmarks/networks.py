@@ -1,20 +1,29 @@
-"""The six benchmark networks as PyTorch modules, and their export to ONNX."""
+"""The benchmark networks of fixed shapes as PyTorch modules, and their export to ONNX."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import timm
 import torch
 import torchvision
 import transformers
 
 from benchmarks import samples
-from benchmarks.cases import Tensors
+from benchmarks.tensors import Array, Tensors
 
-BERT_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
-BERT_OUTPUTS = ("last_hidden_state", "pooler_output")
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+T5 = "google-t5/t5-small"
+WHISPER = "openai/whisper-tiny"
+
+MINILM_WIDTHS: dict[str, Any] = {"hidden_size": 384, "intermediate_size": 1536}
+
+TEXT_INPUTS = ("input_ids", "attention_mask")
+HIDDEN_STATE = ("last_hidden_state",)
+BERT_INPUTS = (*TEXT_INPUTS, "token_type_ids")
+BERT_OUTPUTS = (*HIDDEN_STATE, "pooler_output")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,6 +71,13 @@ class Positional(torch.nn.Module):  # type: ignore[misc,unused-ignore]
         return tuple(result[name] for name in self._outputs)
 
 
+def run(module: Callable[..., Any], inputs: Tensors, device: str = "cpu") -> list[Array]:
+    """Runs a module, from arrays on the host to arrays on the host."""
+    with torch.no_grad():
+        outputs = module(*(torch.from_numpy(array).to(device) for array in inputs.values()))
+    return [t.cpu().numpy() for t in (outputs if isinstance(outputs, tuple) else [outputs])]
+
+
 def calibrate(module: torch.nn.Module, images: torch.Tensor) -> None:
     """Gives an untrained network random batch-norm weights, and the statistics of `images`."""
     # Under the initial statistics the activations vanish, and any engine would match.
@@ -75,17 +91,25 @@ def calibrate(module: torch.nn.Module, images: torch.Tensor) -> None:
         module.train()(images)
 
 
-def _resnet50() -> Network:
+def random_text(vocabulary: int, batch: int, tokens: int) -> Tensors:
+    """Inputs for any of the text models."""
+    ids = np.asarray(torch.randint(vocabulary, (batch, tokens)))
+    mask = np.ones_like(ids)
+    mask[0, -51:] = 0  # So that no exporter or compiler can take the mask to be all ones.
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+
+
+def _resnet50(batch: int = 1) -> Network:
     module = timm.create_model("resnet50.a1_in1k", pretrained=True)
-    return Network(module, ["logits"], [{"image": samples.photograph()}])
+    return Network(module, ["logits"], [{"image": samples.photographs(batch)}])
 
 
-def _mobilenetv2() -> Network:
+def _untrained(name: str, side: int = 224, **options: Any) -> Network:
+    """One of torchvision's architectures, with seeded weights."""
     torch.manual_seed(0)
-    module = torchvision.models.mobilenet_v2()
-    names = ("chelsea", "astronaut", "coffee", "rocket")
-    calibrate(module, torch.cat([torch.from_numpy(samples.photograph(name)) for name in names]))
-    return Network(module, ["logits"], [{"image": samples.photograph()}])
+    module = torchvision.models.get_model(name, **options)
+    calibrate(module, torch.from_numpy(samples.photographs(4, (side, side))))
+    return Network(module, ["logits"], [{"image": samples.photographs(1, (side, side))}])
 
 
 def _vit() -> Network:
@@ -96,24 +120,37 @@ def _vit() -> Network:
     return Network(module, ["logits"], [{"pixel_values": samples.photograph()}])
 
 
-def _text_model(repository: str, inputs: Sequence[str], outputs: Sequence[str]) -> Network:
-    model = transformers.AutoModel.from_pretrained(repository, use_cache=False)
+def _text_model(model: torch.nn.Module, inputs: Sequence[str], outputs: Sequence[str]) -> Network:
+    repository = model.config.name_or_path
     passages = [samples.passage(repository), samples.passage(repository, real_tokens=77)]
     data_sets = [{name: passage[name] for name in inputs} for passage in passages]
     return Network(Positional(model, inputs, outputs), outputs, data_sets)
 
 
+def _pretrained(repository: str) -> torch.nn.Module:
+    return transformers.AutoModel.from_pretrained(repository, use_cache=False)
+
+
+def _whisper_encoder() -> Network:
+    features = samples.spectrograms(WHISPER)[:1]
+    module = Positional(_pretrained(WHISPER).get_encoder(), ["input_features"], HIDDEN_STATE)
+    return Network(module, HIDDEN_STATE, [{"input_features": features}])
+
+
 BUILDERS: dict[str, Callable[[], Network]] = {
     "resnet50": _resnet50,
-    "mobilenetv2": _mobilenetv2,
-    "minilm": functools.partial(
-        _text_model, "sentence-transformers/all-MiniLM-L6-v2", BERT_INPUTS, BERT_OUTPUTS
-    ),
-    "bert": functools.partial(
-        _text_model, "google-bert/bert-base-uncased", BERT_INPUTS, BERT_OUTPUTS
+    "mobilenetv2": lambda: _untrained("mobilenet_v2"),
+    "minilm": lambda: _text_model(_pretrained(MINILM), BERT_INPUTS, BERT_OUTPUTS),
+    "bert": lambda: _text_model(
+        _pretrained("google-bert/bert-base-uncased"), BERT_INPUTS, BERT_OUTPUTS
     ),
     "vit": _vit,
-    "gpt2": functools.partial(
-        _text_model, "openai-community/gpt2", ("input_ids", "attention_mask"), ["last_hidden_state"]
-    ),
+    "gpt2": lambda: _text_model(_pretrained("openai-community/gpt2"), TEXT_INPUTS, HIDDEN_STATE),
+    "efficientnet-b0": lambda: _untrained("efficientnet_b0"),
+    "inception-v3": lambda: _untrained("inception_v3", 299, aux_logits=False, init_weights=True),
+    "resnext50": lambda: _untrained("resnext50_32x4d"),
+    "deeplabv3": lambda: _untrained("deeplabv3_mobilenet_v3_large", 520, weights_backbone=None),
+    "whisper-tiny": _whisper_encoder,
+    "t5-small": lambda: _text_model(_pretrained(T5).get_encoder(), TEXT_INPUTS, HIDDEN_STATE),
+    "resnet50-batch16": lambda: _resnet50(batch=16),
 }

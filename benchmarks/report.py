@@ -1,66 +1,16 @@
-"""Timing results, and their Markdown and JSON forms."""
+"""Markdown tables, and the description of the machine."""
 
-import dataclasses
-import importlib.metadata
-import json
+import os
 import platform
-import statistics
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchmarks import peers
-from benchmarks.commands import output_of
+from benchmarks.commands import REPOSITORY, output_of
+from benchmarks.engines import COMPILERS, ENGINES, PEERS
+from benchmarks.parts import Record
 
-ENGINE_TITLES = {"heddle": "Heddle", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
-
-
-@dataclasses.dataclass(frozen=True)
-class Machine:
-    """What the times were measured on."""
-
-    cpu: str
-    fma_peak_gflops: float
-    peer_versions: dict[str, str]
-
-
-@dataclasses.dataclass(frozen=True)
-class Row:
-    """One model at one thread count. An engine that failed or was not chosen has no rounds."""
-
-    model: str
-    threads: int
-    rounds_ms: dict[str, list[float]]
-    compile_seconds: float | None
-
-    @property
-    def median_ms(self) -> dict[str, float]:
-        return {engine: statistics.median(times) for engine, times in self.rounds_ms.items()}
-
-
-def measure_machine(fma_peak: Path) -> Machine:
-    peak = float(output_of(fma_peak).split()[0])
-    versions = {peer: importlib.metadata.version(peer) for peer in peers.LOADERS}
-    return Machine(cpu_name(), peak, versions)
-
-
-def to_markdown(machine: Machine, rows: Sequence[Row]) -> str:
-    versions = [f"{ENGINE_TITLES[peer]} {number}" for peer, number in machine.peer_versions.items()]
-    header = [
-        "Model",
-        "Threads",
-        *(f"{title}, ms" for title in ENGINE_TITLES.values()),
-        *(f"Speed vs {ENGINE_TITLES[peer]}" for peer in peers.LOADERS),
-        "Compile, s",
-    ]
-    return "\n".join(
-        [
-            f"{machine.cpu}, FMA peak {machine.fma_peak_gflops:.0f} GFLOP/s per core.",
-            f"{', '.join(versions)}. Float32, median times.",
-            "A speed above 1 means that Heddle is faster.",
-            "",
-            table(header, [_cells(row) for row in rows]),
-        ]
-    )
+PAGE = REPOSITORY / "docs/performance.md"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
@@ -69,30 +19,54 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: in
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, rule, *rows])
 
 
-def to_json(machine: Machine, rows: Sequence[Row]) -> str:
-    results = [dataclasses.asdict(row) | {"median_ms": row.median_ms} for row in rows]
-    return json.dumps(dataclasses.asdict(machine) | {"results": results}, indent=2)
+def write_docs(sections: Mapping[str, str]) -> None:
+    """Puts each section between the page's <!-- NAME --> and <!-- end -->."""
+
+    def fill(old: re.Match[str]) -> str:
+        name = old[1]
+        return (
+            f"<!-- {name} -->\n\n{sections[name]}\n\n<!-- end -->" if name in sections else old[0]
+        )
+
+    PAGE.write_text(re.sub(r"(?s)<!-- (\w+) -->\n.*?<!-- end -->", fill, PAGE.read_text()))
 
 
-def _cells(row: Row) -> list[str]:
-    ms = row.median_ms
-    return [
-        row.model,
-        str(row.threads),
-        *(f"{ms[engine]:.1f}" if engine in ms else "-" for engine in ENGINE_TITLES),
-        *(
-            f"{ms[peer] / ms['heddle']:.2f}" if peer in ms and "heddle" in ms else "-"
-            for peer in peers.LOADERS
-        ),
-        "-" if row.compile_seconds is None else f"{row.compile_seconds:.1f}",
-    ]
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def cpu_name() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    fields = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
+    fields = _cpu_fields()
     name = fields.get("model name", platform.machine())
     if "cpu family" in fields:  # Virtual machines often leave the generation out of the name.
         name += f" (family {fields['cpu family']}, model {fields['model']})"
     return name
+
+
+def identify_machine() -> Record:
+    """What must be the same for two sets of results to stand together."""
+    flags = _cpu_fields().get("flags", "").split()
+    vectors = {"avx512f": "AVX-512", "avx2": "AVX2"}
+    return {
+        "cpu": cpu_name(),
+        "cores": len(os.sched_getaffinity(0)),
+        "vectors": next((vectors[flag] for flag in vectors if flag in flags), platform.machine()),
+        "versions": {ENGINES[name].title: ENGINES[name].version for name in (*PEERS, *COMPILERS)},
+    }
+
+
+def measure_machine(fma_peak: Path) -> Record:
+    return identify_machine() | {"gflops": float(output_of(fma_peak).split()[0])}
+
+
+def describe_machine(machine: Record) -> str:
+    versions = ", ".join(f"{title} {version}" for title, version in machine["versions"].items())
+    return (
+        f"{machine['cpu']}, {count(machine['cores'], 'core')}, {machine['vectors']}, "
+        f"FMA peak {machine['gflops']:.0f} GFLOP/s per core.\n{versions}."
+    )
+
+
+def _cpu_fields() -> dict[str, str]:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    return {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}

@@ -1,5 +1,6 @@
 """Real inputs for the models: photographs, English text and speech."""
 
+import itertools
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import Any
 import numpy as np
 import scipy.signal
 import skimage.data
+import transformers
 from huggingface_hub import hf_hub_download
 from PIL import Image
 from timm.data.transforms_factory import create_transform
 from tokenizers import Tokenizer
 
 from benchmarks import peers
-from benchmarks.cases import Array, Tensors
+from benchmarks.tensors import Array, Tensors
 
 TOKENS = 128
 SPEECH_RATE = 16_000  # Samples a second.
@@ -55,6 +57,12 @@ def photograph(name: str = "chelsea", size: tuple[int, int] = (224, 224)) -> Arr
     return np.asarray(transform(image)[None])
 
 
+def photographs(count: int, size: tuple[int, int] = (224, 224)) -> Array:
+    """A batch that starts with the cat, and repeats after four."""
+    names = itertools.cycle(("chelsea", "astronaut", "coffee", "rocket"))
+    return np.concatenate([photograph(name, size) for name in itertools.islice(names, count)])
+
+
 def sentences(repository: str, texts: Sequence[str]) -> Tensors:
     """Tokenizes a batch with a model's own tokenizer, padding it to its longest text."""
     rows = [_token_ids(repository, text) for text in texts]
@@ -67,9 +75,9 @@ def passage(repository: str, real_tokens: int = TOKENS) -> Tensors:
 
 
 def token_rows(repository: str, rows: int, length: int) -> Tensors:
-    """Pieces of one text, of `length` tokens. Each row has one more padding token than the last."""
-    ids = _token_ids(repository, _PASSAGE)
-    return _batch([ids[row:length] for row in range(rows)], length)
+    """Pieces of one text, of `length` tokens. Row k has k % 4 tokens of padding."""
+    ids = list(itertools.islice(itertools.cycle(_token_ids(repository, _PASSAGE)), length))
+    return _batch([ids[row % 4 :] for row in range(rows)], length)
 
 
 def voice() -> Path:
@@ -90,9 +98,17 @@ def phonemes(phrase: str) -> Tensors:
 
 def speech(phrase: str) -> Array:
     """The voice's recording of a phrase, at SPEECH_RATE."""
-    audio = peers.load_onnxruntime(voice())(phonemes(phrase))["output"].ravel()
+    audio = peers.load_onnxruntime(voice())(phonemes(phrase))[0].ravel()
     rate = _voice_settings()["audio"]["sample_rate"]
     return np.asarray(scipy.signal.resample_poly(audio, SPEECH_RATE, rate), np.float32)
+
+
+def spectrograms(repository: str) -> Array:
+    """The recordings of PHRASES, as a speech model's own feature extractor prepares them."""
+    extract = transformers.AutoFeatureExtractor.from_pretrained(repository)
+    recordings = [speech(phrase) for phrase in PHRASES]
+    features = extract(recordings, sampling_rate=SPEECH_RATE, return_tensors="np")
+    return np.asarray(features.input_features)
 
 
 def _voice_settings() -> dict[str, Any]:

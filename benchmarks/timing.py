@@ -1,49 +1,65 @@
-"""What the timed comparisons share."""
+"""How the engines take turns, and how their times are compared."""
 
 import argparse
 import functools
 import math
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from benchmarks import heddle_cli
-from benchmarks.cases import Tensors
-from benchmarks.time_peer import MIN_RUNS
+from benchmarks.tensors import Tensors
 
-PAUSE_SECONDS = 0.2  # Lets the machine settle after the previous engine.
+_PAUSE_SECONDS = 0.2  # Lets the threads of the previous engine stop spinning.
 
-Timer = Callable[[], float]  # Runs one round and returns its median milliseconds.
+Timer = Callable[[], float]  # Takes one turn and returns its median milliseconds.
+_Key = TypeVar("_Key")
+_Result = TypeVar("_Result")
 
 
-def heddle_timer(
-    program: heddle_cli.Program,
-    inputs: Tensors,
-    threads: int,
-    seconds: float,
-    expected_ms: float | None = None,
-) -> Timer:
-    """Rounds of about `seconds`. Without `expected_ms`, a first round finds how long a run is."""
-    expected_ms = expected_ms or program.median_ms(inputs, threads, runs=1)
-    runs = max(MIN_RUNS, math.ceil(1e3 * seconds / expected_ms))
-    return functools.partial(program.median_ms, inputs, threads, runs)
+def take_turns(
+    turns: Mapping[_Key, Callable[[], _Result]], rounds: int, pause: float = 0
+) -> dict[_Key, list[_Result]]:
+    """Each one's result in each round. The order rotates, so that none is always first."""
+    results: dict[_Key, list[_Result]] = {key: [] for key in turns}
+    order = list(turns)
+    for _ in range(rounds):
+        for key in order:
+            time.sleep(pause)
+            results[key].append(turns[key]())
+        order = order[1:] + order[:1]
+    return results
 
 
 def alternate(timers: list[Timer], rounds: int) -> list[float]:
-    """Each timer's median over rounds in which they take turns."""
-    times: list[list[float]] = [[] for _ in timers]
-    for _ in range(rounds):
-        for own, timer in zip(times, timers, strict=True):
-            time.sleep(PAUSE_SECONDS)
-            own.append(timer())
-    return [statistics.median(own) for own in times]
+    """Each timer's median over the rounds, for engines that share this process."""
+    results = take_turns(dict(enumerate(timers)), rounds, _PAUSE_SECONDS)
+    return [statistics.median(times) for times in results.values()]
+
+
+def ratios(numerators: Sequence[float], denominators: Sequence[float]) -> list[float]:
+    """The ratio within each round, from which a drift in the machine's speed largely cancels."""
+    return [a / b for a, b in zip(numerators, denominators, strict=False)]
+
+
+def median_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> float:
+    return statistics.median(ratios(numerators, denominators))
+
+
+def heddle_timer(
+    program: heddle_cli.Program, inputs: Tensors, threads: int, seconds: float
+) -> Timer:
+    """Turns of about `seconds` in `heddle bench`."""
+    runs = math.ceil(1e3 * seconds / program.median_ms(inputs, threads, runs=1))
+    return functools.partial(program.median_ms, inputs, threads, max(runs, 1))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--threads", nargs="+", type=_positive_integer, default=[1, 2], help="default: 1 2")
-    add("--rounds", type=_positive_integer, default=3, help="turns per engine (default: 3)")
+    add("--rounds", type=_positive_integer, default=3, help="turns each (default: %(default)s)")
     add("--seconds", type=float, default=0.5, help="timed work per turn (default: %(default)s)")
     add("--heddle", type=Path, default=heddle_cli.DEFAULT_BINARY, metavar="PATH", help="its binary")
 

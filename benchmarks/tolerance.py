@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from benchmarks.cases import Array
+from benchmarks.tensors import Array
 
 RTOL = 1e-3
 ATOL_FRACTION = 1e-4  # Of the largest magnitude in the expected output.
