@@ -1,8 +1,8 @@
 """Measures Heddle beside other engines, and prints whether it meets each target.
 
 Results are saved as they come, and replace only those of the same part and model. So a part can be
-run alone, and what is printed is all that the file holds. The exit status is 1 if a model fails to
-compile, run or match. A missed target is not a failure.
+run alone, and what is printed is all that the file holds. An empty --parts only prints. The exit
+status is 1 if a model fails to compile, run or match. A missed target is not a failure.
 """
 
 import argparse
@@ -36,8 +36,9 @@ def _parse_arguments() -> argparse.Namespace:
     parts = [part.name for part in PARTS]
     models = list(dict.fromkeys(model for part in PARTS for model in part.models))
     add = parser.add_argument
-    add("--parts", nargs="*", choices=parts, default=parts, help="default: all; none only reports")
-    add("--models", nargs="+", choices=models, default=models, help="default: all")
+    listing = "of %(choices)s; default: all"
+    add("--parts", nargs="*", choices=parts, default=parts, metavar="PART", help=listing)
+    add("--models", nargs="+", choices=models, default=models, metavar="MODEL", help=listing)
     timing.add_arguments(parser)
     parser.set_defaults(rounds=9, seconds=0.2)
     add("--baseline", type=Path, metavar="PATH", help="another binary, to time in `further` too")
@@ -71,12 +72,11 @@ def _measure(results: Results, args: argparse.Namespace) -> bool:
     succeeded = True
     for part in (part for part in PARTS if part.name in args.parts):
         for model in (model for model in part.models if model in args.models):
-            start, records, outcome = time.perf_counter(), [], "done"
+            start, outcome = time.perf_counter(), "done"
             try:
-                records = list(part.measure(model, args))
+                results.replace(part, model, list(part.measure(model, args)))
             except (CommandError, tolerance.MismatchError) as error:
                 succeeded, outcome = False, f"FAILED: {error}"
-            results.replace(part, model, records)
             seconds = time.perf_counter() - start
             print(f"{part.name}, {model} ({seconds:.0f} s): {outcome}", file=sys.stderr)
     return succeeded
@@ -108,9 +108,10 @@ def main() -> None:
         sys.exit(f"{args.results}: there are no results yet")
     for name, text in results.sections(PARTS).items():
         print(f"## {name}\n\n{text}\n")
+    if not succeeded:
+        sys.exit("What FAILED above keeps any earlier results, and the docs are left as they were.")
     if args.write_docs:
         _write_docs(results)
-    sys.exit(0 if succeeded else 1)
 
 
 if __name__ == "__main__":

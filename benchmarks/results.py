@@ -14,6 +14,8 @@ class Results:
     def __init__(self, file: Path):
         self._file = file
         self._data = json.loads(file.read_text()) if file.exists() else {"parts": {}}
+        if not isinstance(self._data, dict) or "parts" not in self._data:
+            raise ValueError("it is not a file that this command wrote")
 
     @property
     def machine(self) -> Record | None:
