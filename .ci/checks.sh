@@ -1,4 +1,4 @@
-# What .ci/run and .ci/lint share. Every function expects to run at the root of the checkout.
+# What the scripts that run checks share. Every function expects to run at the root of the checkout.
 
 passed=0
 failed=0
@@ -28,14 +28,41 @@ tool() {
   prefix=$(third_party/ensure_environment.sh "third_party/$1.yml") && "$prefix/bin/$2" "${@:3}"
 }
 
+# count_cases FILE: adds the test cases in a JUnit report or a Bazel event log to the totals.
+count_cases() {
+  local counts cases_passed cases_failed
+  counts=$(tool lint_environment python .ci/count_tests.py "$1") || return
+  read -r cases_passed cases_failed <<<"$counts"
+  passed=$((passed + cases_passed))
+  failed=$((failed + cases_failed))
+  ((cases_passed + cases_failed > 0))
+}
+
+# check_consumers [--all]: see tests/consumers/run.
+check_consumers() {
+  local venv
+  venv=$(mktemp -d)
+  check "the package, CMake and pkg-config" tests/consumers/package.sh
+  check "the wheel" tests/consumers/wheel.sh "$venv"
+  check "the wheel's test results" count_cases "$venv/pytest.xml"
+  check "the docs' snippets" tests/docs/run --venv "$venv"
+  rm -rf "$venv"
+  check "a WORKSPACE consumer" tests/consumers/bazel.sh WORKSPACE "$@"
+  check "a Bzlmod consumer" tests/consumers/bazel.sh MODULE.bazel "$@"
+  if (($#)); then
+    check "pip install from git" tests/consumers/pip_git.sh
+    check "Ray on two nodes" examples/ray_embeddings/try_two_nodes.sh
+  fi
+}
+
 # find_sources [PATH...]: fills the arrays `cc`, `starlark`, `python` and `typed_python`.
 find_sources() {
   cc=() starlark=() python=() typed_python=()
   local file
   while IFS= read -r -d '' file; do
-    [[ -f $file ]] || continue
+    [[ -f $file && ! -L $file ]] || continue
     case /$file in
-      *.c | *.cc | *.h) cc+=("$file") ;;
+      *.c | *.cc | *.h | *.hpp) cc+=("$file") ;;
       *.bazel | *.bzl | *.BUILD | */WORKSPACE) starlark+=("$file") ;;
       *_test.py | */test_*.py | */tests/*.py) python+=("$file") ;;
       *.py | *.pyi) python+=("$file") typed_python+=("$file") ;;

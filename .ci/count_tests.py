@@ -1,4 +1,4 @@
-"""Prints how many test cases passed and failed, given the JSON event log of a `bazel test`."""
+"""Prints how many test cases passed and failed, given a JUnit report or Bazel's JSON event log."""
 
 import json
 import sys
@@ -8,17 +8,18 @@ from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
 
-def reports(event_log: Path) -> Iterator[str]:
+def reports(event_log: Path) -> Iterator[Path]:
     """Yields the path of each test program's XML report. Bazel writes one for a crash too."""
     for line in event_log.read_text().splitlines():
         for output in json.loads(line).get("testResult", {}).get("testActionOutput", []):
             if output["name"] == "test.xml":
-                yield unquote(urlparse(output["uri"]).path)
+                yield Path(unquote(urlparse(output["uri"]).path))
 
 
 def main() -> None:
     passed = failed = 0
-    for report in reports(Path(sys.argv[1])):
+    path = Path(sys.argv[1])
+    for report in [path] if path.suffix == ".xml" else reports(path):
         for case in ElementTree.parse(report).iter("testcase"):
             if case.find("failure") is not None or case.find("error") is not None:
                 failed += 1
