@@ -4,9 +4,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -15,6 +17,9 @@
 #include "runtime/value.h"
 
 namespace heddle {
+
+// Hears of a file that holds part of a model. `name` is relative to the model's folder.
+using OnSideFile = std::function<void(const std::string& name, std::string_view contents)>;
 
 struct ImportOptions {
   // Values for symbolic dimensions of the model's inputs.
@@ -27,12 +32,16 @@ struct ImportOptions {
   // If set, it receives the name of each of the model's nodes, even one that leaves no trace in
   // the module.
   std::vector<std::string>* source_nodes = nullptr;
+  // Call it for each other file that is read, or the compile cache will miss a change to that file.
+  OnSideFile on_side_file = [](const std::string&, std::string_view) {};
 };
 
 struct ImporterDef {
   const char* name;
   std::vector<std::string> model_extensions;  // With the dot.
+  // `path` names the model and locates its side files, but need not exist: read `contents`.
   absl::StatusOr<ir::Module> (*import_model)(const std::filesystem::path& path,
+                                             std::string_view contents,
                                              const ImportOptions& options);
   std::vector<std::string> tensor_extensions;
   // `kind` is what the model expects, for a format whose files do not say what they hold.

@@ -12,10 +12,11 @@ namespace heddle::onnx_import {
 
 // libonnx reports a malformed node by throwing, and protobuf a lack of memory.
 
-absl::StatusOr<ir::Module> ImportModel(const std::filesystem::path& path,
+absl::StatusOr<ir::Module> ImportModel(const std::filesystem::path& path, std::string_view contents,
                                        const ImportOptions& options) try {
   ir::Module module;
-  ABSL_ASSIGN_OR_RETURN(const Graph graph, ReadModel(path, module.strings));
+  ABSL_ASSIGN_OR_RETURN(const Graph graph,
+                        ReadModel(path, contents, options.on_side_file, module.strings));
   ABSL_RETURN_IF_ERROR(Within(path.string(), ConvertGraph(graph, options, module)));
   return module;
 } catch (const std::exception& error) {

@@ -4,13 +4,14 @@
 #pragma once
 
 #include <filesystem>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "plugins/importer.h"
 
 namespace heddle::onnx_import {
 
-absl::StatusOr<ir::Module> ImportModel(const std::filesystem::path& path,
+absl::StatusOr<ir::Module> ImportModel(const std::filesystem::path& path, std::string_view contents,
                                        const ImportOptions& options);
 
 absl::StatusOr<runtime::Value> ImportValue(const std::filesystem::path& path,

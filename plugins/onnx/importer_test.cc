@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "gmock/gmock.h"
@@ -16,9 +17,16 @@
 #include "ir/verifier.h"
 #include "onnx/defs/parser.h"
 #include "plugins/onnx/support.h"
+#include "runtime/file.h"
 
 namespace heddle::onnx_import {
 namespace {
+
+absl::StatusOr<ir::Module> ImportFile(const std::filesystem::path& path,
+                                      const ImportOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file, runtime::MapFile(path));
+  return ImportModel(path, file.view(), options);
+}
 
 namespace fs = std::filesystem;
 
@@ -50,7 +58,7 @@ class ImporterTest : public testing::Test {
 
   ir::Function Import(const onnx::ModelProto& model, const ImportOptions& options = {}) const {
     Write(path_, model.SerializeAsString());
-    absl::StatusOr<ir::Module> module = ImportModel(path_, options);
+    absl::StatusOr<ir::Module> module = ImportFile(path_, options);
     EXPECT_EQ(module.status(), absl::OkStatus());
     if (!module.ok()) return {};
     EXPECT_EQ(ir::Verify(*module), absl::OkStatus());
@@ -67,7 +75,7 @@ class ImporterTest : public testing::Test {
 
   // The error after the file's name, with which it must start.
   std::string FileError(const FixedDims& dims = {}) const {
-    const std::string message(ImportModel(path_, {dims}).status().message());
+    const std::string message(ImportFile(path_, {dims}).status().message());
     const std::string prefix = path_.string() + ": ";
     EXPECT_THAT(message, StartsWith(prefix));
     return message.substr(std::min(prefix.size(), message.size()));
@@ -319,7 +327,7 @@ TEST_F(ImporterTest, NodeOfAnotherDomainMayNameAPluginsOp) {
                                     {"Repeat", "unsupported op"},
                                     {"local.neg", "unsupported op"}}) {
     Write(path_, model(op).SerializeAsString());
-    EXPECT_THAT(ImportModel(path_, {.ops = &registry}).status().message(), HasSubstr(message));
+    EXPECT_THAT(ImportFile(path_, {.ops = &registry}).status().message(), HasSubstr(message));
   }
 }
 

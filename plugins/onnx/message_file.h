@@ -11,21 +11,26 @@
 
 namespace heddle::onnx_import {
 
-// Parses a file that should hold an ONNX `what`. Every error starts with the path.
-inline absl::Status ReadMessage(const std::filesystem::path& path, std::string_view what,
-                                google::protobuf::MessageLite& message) {
-  ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file, runtime::MapFile(path));
-  if (file.view().starts_with("version https://git-lfs")) {
+// These parse a file that should hold an ONNX `what`. Every error starts with the path.
+inline absl::Status ParseMessage(const std::filesystem::path& path, std::string_view contents,
+                                 std::string_view what, google::protobuf::MessageLite& message) {
+  if (contents.starts_with("version https://git-lfs")) {
     return Invalid(path.string(), ": this is a Git LFS pointer, not an ONNX ", what,
                    ". Fetch the real file with `git lfs pull`");
   }
-  if (file.size > std::numeric_limits<int>::max()) {
+  if (std::ssize(contents) > std::numeric_limits<int>::max()) {
     return Invalid(path.string(), ": an ONNX file cannot exceed 2 GB. Save it with external data");
   }
-  if (!message.ParseFromString(file.view())) {
+  if (!message.ParseFromString(contents)) {
     return Invalid(path.string(), ": the file is truncated, or is not an ONNX ", what);
   }
   return absl::OkStatus();
+}
+
+inline absl::Status ReadMessage(const std::filesystem::path& path, std::string_view what,
+                                google::protobuf::MessageLite& message) {
+  ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file, runtime::MapFile(path));
+  return ParseMessage(path, file.view(), what, message);
 }
 
 }  // namespace heddle::onnx_import

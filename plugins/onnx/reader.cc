@@ -191,8 +191,12 @@ void NameNodes(Repeated<onnx::NodeProto>& protos) {
 // Turns protos into graphs, taking the tensors out of them.
 class GraphReader {
  public:
-  GraphReader(const std::filesystem::path& path, std::set<std::string>& strings)
-      : path_(path), strings_(strings), tensors_(path, strings) {}
+  GraphReader(const std::filesystem::path& path, const OnSideFile& on_side_file,
+              std::set<std::string>& strings)
+      : path_(path),
+        on_side_file_(on_side_file),
+        strings_(strings),
+        tensors_(path, strings, on_side_file) {}
 
   // `function` must outlive the reader.
   void AddFunction(const onnx::FunctionProto& function) {
@@ -256,9 +260,10 @@ class GraphReader {
       node.schema = schema;
       if (op->HasFunction() || op->HasContextDependentFunction()) {
         // This reader is gone by the time the inputs' types are known.
-        node.standard_body = [path = path_, &strings = strings_, op, proto, opsets,
-                              depth](auto inputs) {
-          return GraphReader(path, strings).ReadStandardCall(*op, proto, inputs, opsets, depth);
+        node.standard_body = [path = path_, &on_side_file = on_side_file_, &strings = strings_, op,
+                              proto, opsets, depth](auto inputs) {
+          return GraphReader(path, on_side_file, strings)
+              .ReadStandardCall(*op, proto, inputs, opsets, depth);
         };
       }
     } else {
@@ -322,6 +327,7 @@ class GraphReader {
   }
 
   std::filesystem::path path_;
+  const OnSideFile& on_side_file_;
   std::set<std::string>& strings_;
   TensorReader tensors_;
   // By qualified name and overload.
@@ -345,10 +351,11 @@ absl::StatusOr<Graph> ReadMainGraph(onnx::ModelProto& model, GraphReader reader)
 
 }  // namespace
 
-absl::StatusOr<Graph> ReadModel(const std::filesystem::path& path, std::set<std::string>& strings) {
+absl::StatusOr<Graph> ReadModel(const std::filesystem::path& path, std::string_view contents,
+                                const OnSideFile& on_side_file, std::set<std::string>& strings) {
   onnx::ModelProto model;
-  ABSL_RETURN_IF_ERROR(ReadMessage(path, "model", model));
-  absl::StatusOr<Graph> graph = ReadMainGraph(model, {path, strings});
+  ABSL_RETURN_IF_ERROR(ParseMessage(path, contents, "model", model));
+  absl::StatusOr<Graph> graph = ReadMainGraph(model, {path, on_side_file, strings});
   if (!graph.ok()) return Within(path.string(), graph.status());
   return graph;
 }

@@ -166,6 +166,7 @@ absl::StatusOr<runtime::MappedFile> TensorReader::MapWithinFolder(const std::str
   }
   absl::StatusOr<runtime::MappedFile> file = runtime::MapFile(path);
   if (!file.ok()) return Within("its external data must be beside the model", file.status());
+  if (on_side_file_) on_side_file_(location, file->view());
   return files_[location] = *std::move(file);
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "plugins/importer.h"
 #include "runtime/file.h"
 #include "runtime/tensor.h"
 
@@ -23,8 +24,9 @@ class TensorReader {
  public:
   // The protos come from `file`, in whose folder their external data must lie. The texts in them
   // are added to `strings`.
-  TensorReader(std::filesystem::path file, std::set<std::string>& strings)
-      : file_(std::move(file)), strings_(strings) {}
+  TensorReader(std::filesystem::path file, std::set<std::string>& strings,
+               OnSideFile on_side_file = nullptr)
+      : file_(std::move(file)), strings_(strings), on_side_file_(std::move(on_side_file)) {}
 
   // These take the elements out of `proto`.
   absl::StatusOr<Tensor> Read(onnx::TensorProto& proto);
@@ -36,6 +38,7 @@ class TensorReader {
 
   std::filesystem::path file_;
   std::set<std::string>& strings_;
+  OnSideFile on_side_file_;
   std::map<std::string, runtime::MappedFile> files_;  // By location.
 };
 
