@@ -29,9 +29,9 @@ absl::StatusOr<std::string> LinkSharedObject(std::span<const std::string> object
     std::filesystem::remove_all(folder, ignored);
   };
 
-  const std::filesystem::path output = folder / "kernels.so";
-  std::vector<std::string> arguments = {"ld.lld", "--shared", "--threads=1", "-z",
-                                        "now",    "-o",       output};
+  // Given a file to write, LLD would take over the process's signal handlers to clean it up.
+  std::vector<std::string> arguments = {"ld.lld", "--shared", "--threads=1", "-z", "now",
+                                        "-o",     "-"};
   for (size_t i = 0; i < objects.size(); ++i) {
     const std::string_view object = objects[i];
     arguments.push_back(folder / absl::StrCat(i, ".o"));
@@ -43,13 +43,14 @@ absl::StatusOr<std::string> LinkSharedObject(std::span<const std::string> object
 
   static std::mutex mutex;  // LLD keeps its state in globals.
   const std::scoped_lock lock(mutex);
+  std::string image;
   std::string messages;
-  llvm::raw_string_ostream stream(messages);
-  if (lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
+  llvm::raw_string_ostream out(image);
+  llvm::raw_string_ostream err(messages);
+  if (lld::lldMain(argv, out, err, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
     return absl::InternalError(absl::StrCat("linking the kernels failed: ", messages));
   }
-  ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile linked, runtime::MapFile(output));
-  return std::string(linked.view());
+  return image;
 }
 
 }  // namespace heddle::cpu
