@@ -1,15 +1,47 @@
 """Rules for Heddle's plugins and tests.
 
-Both use the core (runtime, IR, loader and SDK) as a shared library, so that a process has one copy
-of it however many plugins it loads.
+Both use the runtime and the core (the IR) as shared libraries, so that a process has one copy
+of each however many plugins it loads.
 """
 
 _CORE = Label("//:heddle_core")
 _CORE_INTERFACE = Label("//bazel:core_interface")
 _EXPORTS = Label("//bazel:plugin.lds")
+_RUNTIME = Label("//:heddle_runtime")
 
-def heddle_plugin(name, srcs = [], deps = [], testonly = False, visibility = None, **kwargs):
+_SMALL = ["-fno-asynchronous-unwind-tables", "-fvisibility-inlines-hidden"]
+
+# libheddle_runtime.so has a size limit. These are copts for its code that runs on every call, and
+# for what runs only on loading, on a new shape or beside far slower work.
+WARM = ["-Os"] + _SMALL
+COLD = ["-Oz"] + _SMALL
+
+def heddle_library(name, **kwargs):
+    """Builds one of the shared libraries that users' programs link.
+
+    Args:
+      name: The library is lib<name>.so.
+      **kwargs: Passed on to `cc_shared_library`.
+    """
+    exports = Label("//api/c:exports.lds")
+    native.cc_shared_library(
+        name = name,
+        additional_linker_inputs = [exports],
+        user_link_flags = [
+            "-Wl,-soname,lib{}.so".format(name),
+            "-Wl,--version-script=$(location {})".format(exports),
+            "-Wl,--icf=all",
+            "-Wl,-Bsymbolic-functions",
+            # The shared thread pool outlives a dlclose.
+            "-Wl,-z,nodelete",
+        ],
+        **kwargs
+    )
+
+def linked_plugin(name, srcs = [], deps = [], runtime_only = False, tags = [], testonly = False, visibility = None, **kwargs):
     """Builds lib<name>.so, which exports `heddle_plugin_table` alone.
+
+    Tests load this file. An installation loads its isolated copy (isolate.bzl).
 
     A plugin in another repository does not build the core. It finds the core's symbols when it is
     loaded, so a missing one is a load error instead of a link error.
@@ -18,16 +50,24 @@ def heddle_plugin(name, srcs = [], deps = [], testonly = False, visibility = Non
       name: The target to list in a `heddle_plugin_folder`.
       srcs: Sources, one of which defines the table.
       deps: Libraries. Those of the core are used dynamically, and all others are linked in.
+      runtime_only: Whether it has only drivers and host functions. Programs that have no compiler
+        load no other plugins.
+      tags: Bazel's tags.
       testonly: Whether only tests may use the plugin.
-      visibility: Who may use the plugin. The default is the root package, which installs it.
+      visibility: Who may use the plugin. The default is the packages that install it.
       **kwargs: Passed on to the `cc_library` that compiles `srcs`.
     """
     is_outside = native.repo_name() != _CORE.repo_name
+    if runtime_only:
+        libraries = [] if is_outside else [_RUNTIME]
+    else:
+        libraries = [_CORE_INTERFACE if is_outside else _CORE]
     native.cc_library(
         name = name + "_table",
         srcs = srcs,
         deps = deps,
         linkstatic = True,
+        tags = tags,
         testonly = testonly,
         visibility = ["//visibility:private"],
         **kwargs
@@ -35,15 +75,16 @@ def heddle_plugin(name, srcs = [], deps = [], testonly = False, visibility = Non
     native.cc_shared_library(
         name = name,
         deps = [name + "_table"],
-        dynamic_deps = [_CORE_INTERFACE if is_outside else _CORE],
+        dynamic_deps = libraries,
         additional_linker_inputs = [_EXPORTS],
         user_link_flags = ["-Wl,--version-script=$(location {})".format(_EXPORTS)] + select({
             # The sanitizer's runtime is in the executable.
             Label("//bazel:asan"): [],
             "//conditions:default": [] if is_outside else ["-Wl,--no-undefined"],
         }),
+        tags = tags,
         testonly = testonly,
-        visibility = visibility or ["//:__pkg__"],
+        visibility = visibility or ["//:__pkg__", "//install:__pkg__"],
     )
 
 def heddle_test(name, deps = [], srcs = None, size = "small", **kwargs):
@@ -89,6 +130,6 @@ heddle_plugin_folder = rule(
     implementation = _plugin_folder_impl,
     attrs = {
         "folder": attr.string(doc = "A path relative to the package.", mandatory = True),
-        "plugins": attr.label_list(doc = "`heddle_plugin` targets.", allow_files = [".so"]),
+        "plugins": attr.label_list(doc = "`linked_plugin` targets.", allow_files = [".so"]),
     },
 )

@@ -10,21 +10,23 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
-#include <set>
+#include <optional>
 #include <system_error>
 #include <utility>
 
+#include "absl/log/absl_check.h"
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "glog/logging.h"
 
 namespace heddle {
 namespace {
 
 namespace fs = std::filesystem;
 
+constexpr char kCoreSoname[] = "libheddle_core.so";
 constexpr std::string_view kRebuild = "Rebuild the plugin against this Heddle.";
 
 template <typename... Parts>
@@ -69,6 +71,34 @@ absl::Status CheckLibraryIsWhole(const fs::path& path) {
   return absl::OkStatus();
 }
 
+// Whether the library's dynamic section names the core. A damaged one names nothing.
+bool LinksTheCore(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  Elf64_Ehdr header;
+  if (!ReadAt(file, 0, header)) return false;
+  const auto read_section = [&](uint64_t index, Elf64_Shdr& section) {
+    return index < header.e_shnum &&
+           ReadAt(file, header.e_shoff + index * sizeof(section), section);
+  };
+  Elf64_Shdr dynamic;
+  for (uint64_t i = 0;; ++i) {
+    if (!read_section(i, dynamic)) return false;
+    if (dynamic.sh_type == SHT_DYNAMIC) break;
+  }
+  Elf64_Shdr strings;
+  if (!read_section(dynamic.sh_link, strings)) return false;
+  Elf64_Dyn entry;
+  for (uint64_t at = dynamic.sh_offset; ReadAt(file, at, entry) && entry.d_tag != DT_NULL;
+       at += sizeof(entry)) {
+    char name[sizeof(kCoreSoname)];
+    if (entry.d_tag == DT_NEEDED && ReadAt(file, strings.sh_offset + entry.d_un.d_val, name) &&
+        std::ranges::equal(name, kCoreSoname)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 absl::StatusOr<const HeddlePluginTable*> OpenTable(const fs::path& path) {
   ABSL_RETURN_IF_ERROR(CheckLibraryIsWhole(path));
   // Binding now turns a missing function into a load error instead of a crash at its first call.
@@ -90,7 +120,7 @@ bool IsCppEntry(const HeddlePluginEntry& entry) {
   return entry.kind >= kHeddleEntryOp && entry.kind <= kHeddleEntryTarget;
 }
 
-absl::Status CheckTable(const HeddlePluginTable& table, std::string_view sdk_stamp) {
+absl::Status CheckTable(const HeddlePluginTable& table, std::optional<std::string_view> sdk_stamp) {
   if (table.abi_version != kHeddlePluginAbiVersion) {
     return Broken("the plugin has ABI version ", table.abi_version, ", but this Heddle needs ",
                   int{kHeddlePluginAbiVersion}, ". ", kRebuild);
@@ -106,32 +136,29 @@ absl::Status CheckTable(const HeddlePluginTable& table, std::string_view sdk_sta
     }
   }
   const std::string_view stamp = table.sdk_stamp == nullptr ? "none" : table.sdk_stamp;
-  if (stamp != sdk_stamp && std::ranges::any_of(entries, IsCppEntry)) {
+  if (sdk_stamp && stamp != sdk_stamp && std::ranges::any_of(entries, IsCppEntry)) {
     return Broken("the plugin was built with another SDK or toolchain (stamp ", stamp,
-                  ", but this Heddle has ", sdk_stamp, "). ", kRebuild);
+                  ", but this Heddle has ", *sdk_stamp, "). ", kRebuild);
   }
   return absl::OkStatus();
 }
 
 class Loader {
  public:
-  explicit Loader(std::string_view sdk_stamp) : sdk_stamp_(sdk_stamp) {}
+  // Without a stamp, it loads for the runtime, which uses no C++ entries.
+  explicit Loader(std::optional<std::string_view> sdk_stamp) : sdk_stamp_(sdk_stamp) {}
 
-  void LoadFolder(const std::string& folder) {
-    std::set<fs::path> files;
-    std::error_code error;
-    for (fs::directory_iterator it(folder, error), end; it != end; it.increment(error)) {
-      if (it->path().extension() == ".so") files.insert(it->path());
+  LoadedPlugins Load(std::span<const std::string> folders) && {
+    for (const std::string& folder : folders) {
+      const absl::StatusOr<std::vector<std::string>> files = PluginFiles(folder);
+      Record(folder, files.status());
+      if (!files.ok()) continue;
+      for (const std::string& file : *files) {
+        if (IsFirstVisit(file) && (sdk_stamp_ || !LinksTheCore(file))) Record(file, LoadFile(file));
+      }
     }
-    if (error && error != std::errc::no_such_file_or_directory) {
-      Record(folder, Broken("cannot list the plugin folder: ", error.message()));
-    }
-    for (const fs::path& file : files) {
-      if (IsFirstVisit(file)) Record(file, LoadFile(file));
-    }
+    return std::move(result_);
   }
-
-  LoadedPlugins Finish() && { return std::move(result_); }
 
  private:
   void Record(const std::string& file, const absl::Status& status) {
@@ -153,7 +180,6 @@ class Loader {
     ABSL_RETURN_IF_ERROR(CheckTable(*table, sdk_stamp_));
     LoadedPlugin plugin = {table->name, file, {table->entries, table->entry_count}};
     ABSL_RETURN_IF_ERROR(ClaimNames(plugin));
-    VLOG(1) << "Loaded plugin " << plugin.name << " from " << plugin.file;
     result_.plugins.push_back(std::move(plugin));
     return absl::OkStatus();
   }
@@ -181,7 +207,7 @@ class Loader {
   using Name = std::pair<int64_t, std::string>;  // An entry's kind and name.
   static constexpr int64_t kPluginItself = -1;
 
-  std::string_view sdk_stamp_;
+  std::optional<std::string_view> sdk_stamp_;
   std::vector<fs::path> visited_;
   std::map<Name, std::string> owners_;  // The file that registered each name.
   LoadedPlugins result_;
@@ -189,14 +215,17 @@ class Loader {
 
 }  // namespace
 
-std::string InstalledPluginFolder() {
-  static constexpr char kInsideTheCore = 0;
-  Dl_info core;
-  CHECK_NE(dladdr(&kInsideTheCore, &core), 0);
-  // Bazel reaches the core through symbolic links, but the plugins are beside the file itself.
+std::string LibraryOf(const void* address) {
+  Dl_info library;
+  ABSL_CHECK(dladdr(address, &library) != 0);
   std::error_code error;
-  const fs::path resolved = fs::canonical(core.dli_fname, error);
-  return (error ? fs::path(core.dli_fname) : resolved).parent_path() / "heddle_plugins";
+  const fs::path resolved = fs::canonical(library.dli_fname, error);
+  return error ? library.dli_fname : resolved.string();
+}
+
+std::string InstalledPluginFolder() {
+  // Bazel reaches the runtime through symbolic links, but the plugins are beside the file itself.
+  return fs::path(LibraryOf(kCoreSoname)).replace_filename("heddle_plugins");
 }
 
 absl::StatusOr<std::vector<std::string>> PluginSearchPath(std::span<const std::string> folders) {
@@ -218,10 +247,41 @@ absl::StatusOr<std::vector<std::string>> PluginSearchPath(std::span<const std::s
   return path;
 }
 
+absl::StatusOr<std::vector<std::string>> PluginFiles(const std::string& folder) {
+  std::vector<std::string> files;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error), end; it != end; it.increment(error)) {
+    if (it->path().extension() == ".so") files.push_back(it->path());
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    return Broken("cannot list the plugin folder: ", error.message());
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
 LoadedPlugins LoadPlugins(std::span<const std::string> folders, std::string_view sdk_stamp) {
-  Loader loader(sdk_stamp);
-  for (const std::string& folder : folders) loader.LoadFolder(folder);
-  return std::move(loader).Finish();
+  return Loader(sdk_stamp).Load(folders);
+}
+
+LoadedPlugins LoadRuntimePlugins(std::span<const std::string> folders) {
+  return Loader(std::nullopt).Load(folders);
+}
+
+absl::Status ToStatus(std::span<const PluginLoadError> errors) {
+  if (errors.empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrJoin(
+      errors, "\n", [](std::string* out, const PluginLoadError& e) { *out += e.message; }));
+}
+
+const void* FindEntry(std::span<const LoadedPlugin> plugins, HeddleEntryKind kind,
+                      std::string_view name) {
+  for (const LoadedPlugin& plugin : plugins) {
+    for (const HeddlePluginEntry& entry : plugin.entries) {
+      if (entry.kind == kind && entry.name == name) return entry.definition;
+    }
+  }
+  return nullptr;
 }
 
 std::string_view EntryKindName(uint32_t kind) {

@@ -73,6 +73,15 @@ TEST_F(LoaderTest, LoadsLibrariesInSortedOrder) {
   EXPECT_EQ(*static_cast<const int*>(entry.definition), 42);
 }
 
+TEST_F(LoaderTest, TheRuntimeOpensNoPluginThatLinksTheCore) {
+  Install("beta", "a.so");
+  Install("unresolved", "b.so");  // Opening this one is an error.
+  Install("alpha", "c.so");
+  const LoadedPlugins loaded = LoadRuntimePlugins(Strings{folder_});
+  EXPECT_THAT(Names(loaded), ElementsAre("beta"));
+  EXPECT_TRUE(loaded.errors.empty());
+}
+
 TEST_F(LoaderTest, AFileReachedTwiceIsNoDuplicate) {
   fs::create_symlink(Install("alpha", "a.so"), folder_ / "link.so");
   const LoadedPlugins loaded = LoadPlugins(Strings{folder_, folder_ / "."}, "stamp");
@@ -118,8 +127,8 @@ TEST_F(LoaderTest, SearchesGivenFoldersThenTheEnvironmentThenTheInstallation) {
 
 TEST_F(LoaderTest, ACopiedInstallationUsesItsOwnPlugins) {
   const fs::path program = Copy("plugins/testdata/list_plugins", "list_plugins");
-  Copy(fs::path(InstalledPluginFolder()).replace_filename("libheddle_core.so"),
-       "libheddle_core.so");
+  Copy(fs::path(InstalledPluginFolder()).replace_filename("libheddle_runtime.so"),
+       "libheddle_runtime.so");
   const fs::path alpha = Install("alpha", "heddle_plugins/a.so");
   Install("beta", "heddle_plugins/b.so");
   const auto list = [&] {

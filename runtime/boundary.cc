@@ -1,11 +1,12 @@
 #include "runtime/boundary.h"
 
 #include <algorithm>
+#include <variant>
 
+#include "absl/log/absl_check.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "glog/logging.h"
 
 namespace heddle::runtime {
 namespace {
@@ -29,6 +30,31 @@ absl::StatusOr<size_t> FindWeight(std::span<const Weight> weights, std::string_v
   return weight - weights.begin();
 }
 
+// Whether each buffer is a dynamic one on the host whose memory never passes to or from another.
+std::vector<bool> FindBorrowers(const Program& program) {
+  std::vector<bool> can_borrow;
+  for (const Buffer& buffer : program.buffers) {
+    can_borrow.push_back(buffer.kind == Buffer::Kind::kDynamic && buffer.device == kHost);
+  }
+  for (const Instruction& instruction : program.instructions) {
+    if (const auto* move = std::get_if<Move>(&instruction)) {
+      can_borrow[move->from] = can_borrow[move->to] = false;
+    } else if (const auto* append = std::get_if<Append>(&instruction)) {
+      can_borrow[append->to] = false;
+    } else if (const auto* call = std::get_if<Call>(&instruction)) {
+      for (const BufferId result : call->results) can_borrow[result] = false;
+    }
+  }
+  return can_borrow;
+}
+
+absl::Status CheckFits(const Port& port, const DeviceTensor& output, const Tensor& given) {
+  if (given.dtype() == output.dtype && given.shape() == output.shape) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "output \"", port.name, "\" is ", Tensor(output.dtype, output.shape, nullptr).TypeName(),
+      ", but its buffer is ", given.TypeName()));
+}
+
 }  // namespace
 
 Boundary::Boundary(const Executable& executable, Buffers& buffers, Traffic::Total& traffic)
@@ -36,8 +62,17 @@ Boundary::Boundary(const Executable& executable, Buffers& buffers, Traffic::Tota
       program_(executable.program()),
       buffers_(buffers),
       traffic_(traffic),
+      can_borrow_(FindBorrowers(program_)),
       weights_(program_.weights.size()),
       uploaded_(program_.weights.size() * program_.devices.size()) {}
+
+void Boundary::LendOutputs(std::span<const Tensor> into) {
+  for (size_t i = 0; const Tensor& given : into) {
+    const BufferId id = program_.outputs[i++].buffer;
+    if (given.data() == nullptr || !can_borrow_[id]) continue;
+    buffers_.Lend(id, {given.data(), static_cast<size_t>(given.bytes())});
+  }
+}
 
 absl::Status Boundary::BindInputs(std::span<const DeviceTensor> inputs,
                                   std::span<const int64_t> sizes, Machine& machine) {
@@ -62,23 +97,30 @@ absl::Status Boundary::BindInputs(std::span<const DeviceTensor> inputs,
   return absl::OkStatus();
 }
 
-absl::Status Boundary::PublishOutputs(std::span<DeviceTensor> outputs,
+absl::Status Boundary::PublishOutputs(std::span<DeviceTensor> outputs, std::span<const Tensor> into,
                                       std::span<const int64_t> sizes, Machine& machine) {
-  for (size_t i = 0; DeviceTensor& output : outputs) {
-    const Port& port = program_.outputs[i++];
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    DeviceTensor& output = outputs[i];
+    const Port& port = program_.outputs[i];
     output.shape.clear();
     for (const NamedSize& dimension : port.shape) output.shape.push_back(sizes[dimension.size]);
     ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(port.dtype, output.shape),
                           _.SetPrepend() << "output \"" << port.name << "\": ");
     const Buffer& buffer = program_.buffers[port.buffer];
-    CHECK_LE(bytes, buffer.kind == Buffer::Kind::kConstant ? program_.constants[buffer.index].bytes
-                                                           : buffers_.bytes(port.buffer))
+    ABSL_CHECK_LE(bytes, buffer.kind == Buffer::Kind::kConstant
+                             ? program_.constants[buffer.index].bytes
+                             : buffers_.bytes(port.buffer))
         << port.name;
-    if (buffer.kind == Buffer::Kind::kDynamic && buffer.device == kHost && output.device == kHost) {
+    const Place& from = buffers_.place(port.buffer);
+    if (!into.empty() && into[i].data() != nullptr) {
+      ABSL_RETURN_IF_ERROR(CheckFits(port, output, into[i]));
+      const Place to = Place::OnHost(into[i].data());
+      if (to != from) ABSL_RETURN_IF_ERROR(Copy(to, from, bytes, machine));
+      output.memory = into[i].storage();
+    } else if (buffers_.HasBlock(port.buffer) && from.device == kHost && output.device == kHost) {
       output.memory = buffers_.Share(port.buffer);
     } else {
-      ABSL_ASSIGN_OR_RETURN(output.memory,
-                            CopyTo(output.device, buffers_.place(port.buffer), bytes, machine));
+      ABSL_ASSIGN_OR_RETURN(output.memory, CopyTo(output.device, from, bytes, machine));
     }
   }
   return absl::OkStatus();

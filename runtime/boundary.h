@@ -21,12 +21,15 @@ class Boundary {
   // By entry of Program::weights, the value that has replaced it. Its storage is null if none has.
   const std::vector<Tensor>& weights() const { return weights_; }
 
+  // Lets kernels write straight to the tensors that Context::Run has in `into`, where they can.
+  void LendOutputs(std::span<const Tensor> into);
+
   // These may leave work queued on `machine`. `sizes` holds the values of the program's sizes.
   absl::Status BindInputs(std::span<const DeviceTensor> inputs, std::span<const int64_t> sizes,
                           Machine& machine);
   // Sets the shape and the memory of each output, whose device is given.
-  absl::Status PublishOutputs(std::span<DeviceTensor> outputs, std::span<const int64_t> sizes,
-                              Machine& machine);
+  absl::Status PublishOutputs(std::span<DeviceTensor> outputs, std::span<const Tensor> into,
+                              std::span<const int64_t> sizes, Machine& machine);
   // Returns whether the weight has moved in some device's memory.
   absl::StatusOr<bool> SetWeight(std::string_view name, const Tensor& value, Machine& machine);
 
@@ -40,6 +43,7 @@ class Boundary {
   const Program& program_;
   Buffers& buffers_;
   Traffic::Total& traffic_;
+  const std::vector<bool> can_borrow_;  // By buffer.
   std::vector<Tensor> weights_;
   std::vector<ReusableBlock> uploaded_;  // By weight, and then by device.
 };

@@ -57,6 +57,7 @@ absl::Status Buffers::PlanArena(DeviceId device, ReusableBlock& arena,
 }
 
 void Buffers::Reset() {
+  loans_.clear();
   for (const BufferId id : dynamic_) Take(id);
   for (BlockPool& pool : pools_) pool.Reset();
 }
@@ -64,6 +65,12 @@ void Buffers::Reset() {
 absl::Status Buffers::Allocate(BufferId id, int64_t bytes) {
   Release(id);
   State& state = states_[id];
+  for (const auto& [borrower, memory] : loans_) {
+    // Another's memory has no margins.
+    if (borrower != id || std::ssize(memory) != Padded(bytes) || margin_ > 0) continue;
+    state = {.place = Place::OnHost(memory.data()), .bytes = std::ssize(memory)};
+    return absl::OkStatus();
+  }
   ABSL_ASSIGN_OR_RETURN(state.block, pool(state.place.device).Take(Padded(bytes)));
   state.place.address = {state.block->memory().get(), margin_};
   state.bytes = state.room = std::max<int64_t>(bytes, 0);

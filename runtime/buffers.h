@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -63,12 +64,17 @@ class Buffers {
   void Bind(BufferId id, const Place& place) { states_[id].place = place; }
 
   // These are for dynamic buffers.
+  //
+  // Until the next Reset, allocating just as many bytes for this host's buffer gives it `memory`.
+  // Nothing may hand that on to another buffer.
+  void Lend(BufferId id, std::span<std::byte> memory) { loans_.emplace_back(id, memory); }
   absl::Status Allocate(BufferId id, int64_t bytes);
   // If there is no room for `bytes` more, the buffer moves. Its contents then stay at the old
   // place, for the caller to copy before anything else is allocated.
   absl::Status Extend(BufferId id, int64_t bytes);
   void Release(BufferId id) { Free(Take(id)); }
-  // While the result is held, no other buffer gets this memory. Only for the host.
+  bool HasBlock(BufferId id) const { return states_[id].block != nullptr; }
+  // While the result is held, no other buffer gets this block. Only for the host.
   Storage Share(BufferId id) const { return {states_[id].block->memory(), place(id).data()}; }
 
   // These hand on all that a buffer has. One that is dynamic is left empty by the first, and
@@ -90,6 +96,7 @@ class Buffers {
 
   std::vector<State> states_;  // By buffer.
   std::vector<BufferId> dynamic_;
+  std::vector<std::pair<BufferId, std::span<std::byte>>> loans_;
 };
 
 }  // namespace heddle::runtime

@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/functional/function_ref.h"
+#include "absl/log/absl_check.h"
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -14,6 +15,7 @@
 #include "runtime/executor.h"
 #include "runtime/inputs.h"
 #include "runtime/machine.h"
+#include "runtime/workers.h"
 
 namespace heddle::runtime {
 
@@ -25,7 +27,9 @@ class Context::Impl {
         strings_(&executable_->strings()),
         buffers_(*executable_, options.guard_bytes),
         boundary_(*executable_, buffers_, traffic_.boundary),
-        machine_(*executable_, options.threads),
+        machine_(*executable_, options.threads == kSharedThreads
+                                   ? Workers::Shared()
+                                   : std::make_shared<Workers>(options.threads)),
         executor_(*executable_, buffers_, machine_, strings_, traffic_, options.max_call_depth) {
     for (const Port& port : program_.outputs) {
       outputs_.push_back({.dtype = port.dtype});
@@ -38,7 +42,8 @@ class Context::Impl {
   const Traffic& traffic() const { return traffic_; }
   Executor& executor() { return executor_; }
 
-  absl::StatusOr<std::span<const Tensor>> Run(std::span<const Tensor> inputs) {
+  absl::StatusOr<std::span<const Tensor>> Run(std::span<const Tensor> inputs,
+                                              std::span<const Tensor> into) {
     inputs_.resize(inputs.size());
     for (size_t i = 0; DeviceTensor& input : inputs_) {
       const Tensor& given = inputs[i++];
@@ -48,7 +53,7 @@ class Context::Impl {
       input.memory = given.storage();
     }
     for (DeviceTensor& output : outputs_) output.device = kHost;
-    ABSL_RETURN_IF_ERROR(RunHeldInputs());
+    ABSL_RETURN_IF_ERROR(RunHeldInputs(into));
     for (size_t i = 0; DeviceTensor& output : outputs_) {
       host_outputs_[i++].Reset(output.shape, std::static_pointer_cast<std::byte>(output.memory));
     }
@@ -66,7 +71,7 @@ class Context::Impl {
     for (const DeviceTensor& input : inputs) ABSL_RETURN_IF_ERROR(CheckDevice(input.device));
     inputs_.assign(inputs.begin(), inputs.end());
     for (size_t i = 0; DeviceTensor& output : outputs_) output.device = output_devices[i++];
-    ABSL_RETURN_IF_ERROR(RunHeldInputs());
+    ABSL_RETURN_IF_ERROR(RunHeldInputs(/*into=*/{}));
     return outputs_;
   }
 
@@ -109,7 +114,7 @@ class Context::Impl {
   }
 
   // The inputs may be the last run's outputs, so they are held before those are let go.
-  absl::Status RunHeldInputs() {
+  absl::Status RunHeldInputs(std::span<const Tensor> into) {
     const absl::Cleanup release_inputs = [this] {
       for (DeviceTensor& input : inputs_) input.memory.reset();
     };
@@ -118,12 +123,13 @@ class Context::Impl {
     for (DeviceTensor& output : outputs_) output.memory.reset();
     for (Tensor& output : host_outputs_) output.ReleaseStorage();
     buffers_.Reset();
+    boundary_.LendOutputs(into);
     traffic_ = {};
     sizes_ = planned_sizes_;
     return OnMachine([&]() -> absl::Status {
       ABSL_RETURN_IF_ERROR(boundary_.BindInputs(inputs_, sizes_, machine_));
       ABSL_RETURN_IF_ERROR(executor_.Run(sizes_));
-      return boundary_.PublishOutputs(outputs_, sizes_, machine_);
+      return boundary_.PublishOutputs(outputs_, into, sizes_, machine_);
     });
   }
 
@@ -205,8 +211,10 @@ Context::~Context() = default;
 
 const Program& Context::program() const { return impl_->program(); }
 
-absl::StatusOr<std::span<const Tensor>> Context::Run(std::span<const Tensor> inputs) {
-  return impl_->Run(inputs);
+absl::StatusOr<std::span<const Tensor>> Context::Run(std::span<const Tensor> inputs,
+                                                     std::span<const Tensor> into) {
+  ABSL_CHECK(into.empty() || into.size() == program().outputs.size());
+  return impl_->Run(inputs, into);
 }
 
 absl::StatusOr<std::span<const DeviceTensor>> Context::Run(

@@ -54,6 +54,9 @@ struct DeviceTensor {
   Handle memory;  // The driver's handle, or on the host an address.
 };
 
+// As a number of threads: those of the one pool that the process's contexts share.
+inline constexpr int kSharedThreads = 0;
+
 struct ContextOptions {
   int threads = 1;
   // For debugging kernels: surrounds every arena and dynamic buffer with at least this many bytes
@@ -80,7 +83,11 @@ class Context {
   // A run allocates nothing if the shapes are those of the last run and no copy of its outputs is
   // still held, except that a device's launches are recorded the second time that they run. A
   // failure leaves the context ready for another run.
-  absl::StatusOr<std::span<const Tensor>> Run(std::span<const Tensor> inputs);
+  //
+  // `into` is empty, or has an entry for each output. One that has storage receives its output, and
+  // must have its type and shape and overlap no other tensor.
+  absl::StatusOr<std::span<const Tensor>> Run(std::span<const Tensor> inputs,
+                                              std::span<const Tensor> into = {});
 
   // The same with each input wherever it is, and each output on its entry of `output_devices`. What
   // is given or taken on the device that the plan has for it never passes through the host.

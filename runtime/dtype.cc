@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstring>
 
-#include "glog/logging.h"
+#include "absl/log/absl_log.h"
 #include "runtime/narrow_float.h"
 
 namespace heddle {
@@ -51,7 +51,7 @@ auto VisitFloat(DType dtype, Visitor visit) {
     case DType::kF64:
       return visit(double{});
     default:
-      LOG(FATAL) << Name(dtype) << " is not a float type";
+      ABSL_LOG(FATAL) << Name(dtype) << " is not a float type";
   }
 }
 
@@ -77,7 +77,7 @@ auto VisitInt(DType dtype, Visitor visit) {
     case DType::kU64:
       return visit(uint64_t{});
     default:
-      LOG(FATAL) << Name(dtype) << " is a float type";
+      ABSL_LOG(FATAL) << Name(dtype) << " is a float type";
   }
 }
 
@@ -162,7 +162,7 @@ NarrowFloat NarrowFloat::Of(DType dtype) {
     case DType::kF8E5M2FNUZ:
       return {2, 16, 0x80, 0x7f, 0x80, 0x80, /*has_infinity=*/false, /*has_negative_zero=*/false};
     default:
-      LOG(FATAL) << Name(dtype) << " is not a narrow float with a sign";
+      ABSL_LOG(FATAL) << Name(dtype) << " is not a narrow float with a sign";
   }
 }
 

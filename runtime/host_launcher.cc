@@ -15,7 +15,7 @@ absl::Status HostLauncher::Run(const Launch& launch, const Buffers& buffers,
   ABSL_RETURN_IF_ERROR(ReserveScratch(sizes[launch.scratch_bytes]));
 
   std::atomic<int32_t> failure = 0;
-  pool_.ParallelFor(sizes[launch.tasks], [&](int64_t begin, int64_t end, int thread) {
+  workers_->ParallelFor(sizes[launch.tasks], [&](int64_t begin, int64_t end, int thread) {
     const int32_t result =
         executable_.CallKernel(launch.kernel, buffer_arguments_.data(), size_arguments_.data(),
                                begin, end, scratch_[thread].memory().get());

@@ -1,22 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "runtime/buffers.h"
 #include "runtime/executable.h"
 #include "runtime/reusable_block.h"
-#include "runtime/thread_pool.h"
+#include "runtime/workers.h"
 
 namespace heddle::runtime {
 
 // Runs kernels on the host's threads, each of which has its own scratch memory.
 class HostLauncher {
  public:
-  HostLauncher(const Executable& executable, int threads)
-      : executable_(executable), pool_(threads), scratch_(pool_.threads()) {}
+  HostLauncher(const Executable& executable, std::shared_ptr<Workers> workers)
+      : executable_(executable), workers_(std::move(workers)), scratch_(workers_->threads()) {}
 
   // Returns when all tasks are done. `sizes` holds the values of the program's sizes.
   absl::Status Run(const Launch& launch, const Buffers& buffers, std::span<const int64_t> sizes);
@@ -25,7 +27,7 @@ class HostLauncher {
   absl::Status ReserveScratch(int64_t bytes);
 
   const Executable& executable_;
-  ThreadPool pool_;
+  const std::shared_ptr<Workers> workers_;
   std::vector<ReusableBlock> scratch_;  // By thread.
 
   // Members only so that their capacity is reused.

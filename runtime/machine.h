@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -17,8 +19,8 @@ namespace heddle::runtime {
 // waits for a device only when it is told to.
 class Machine {
  public:
-  Machine(const Executable& executable, int threads)
-      : executable_(executable), host_(executable, threads) {}
+  Machine(const Executable& executable, std::shared_ptr<Workers> workers)
+      : executable_(executable), host_(executable, std::move(workers)) {}
 
   // All work comes between this and WaitForAll.
   absl::Status Start();

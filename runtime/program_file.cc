@@ -44,11 +44,6 @@ std::string_view PaddingAfter(int64_t bytes) {
   return {kZeros.data(), static_cast<size_t>(RoundUpToCacheLine(bytes) - bytes)};
 }
 
-// A file that is cut short inside the magic counts too, so that it is reported as truncated.
-bool HasMagic(std::string_view contents) {
-  return kMagic.starts_with(contents.substr(0, kMagic.size()));
-}
-
 absl::Status Damaged(std::string_view cause) {
   return absl::DataLossError(absl::StrCat("the compiled file is damaged: ", cause,
                                           ". Copy it again, or compile the model again."));
@@ -62,7 +57,7 @@ absl::Status Truncated(uint64_t needed, uint64_t found) {
 
 // Returns a header whose sections exactly fill `contents`.
 absl::StatusOr<Header> ReadHeader(std::string_view contents) {
-  if (!HasMagic(contents)) {
+  if (!IsProgram(contents)) {
     return absl::InvalidArgumentError("not a compiled Heddle file. Make one with heddle compile.");
   }
   Header header;
@@ -86,14 +81,16 @@ absl::StatusOr<Header> ReadHeader(std::string_view contents) {
   return header;
 }
 
+}  // namespace
+
 absl::StatusOr<Program> ReadProgram(const MappedFile& file) {
   ABSL_ASSIGN_OR_RETURN(const Header header, ReadHeader(file.view()));
   const std::string_view encoded = file.view().substr(sizeof(header), header.program_bytes);
   int64_t offset = sizeof(header) + header.program_bytes;
   if (Crc32c(encoded) != header.program_checksum) return Damaged("its code fails its checksum");
-  if (Crc32c(file.view().substr(offset)) != header.weights_checksum) {
-    return Damaged("its weights fail their checksum");
-  }
+  uint32_t checksum = 0;
+  file.Scan(offset, [&](std::string_view piece) { checksum = Crc32c(piece, checksum); });
+  if (checksum != header.weights_checksum) return Damaged("its weights fail their checksum");
 
   std::optional<Program> program = DecodeProgram(encoded);
   if (!program) return Damaged("its program cannot be decoded");
@@ -108,15 +105,12 @@ absl::StatusOr<Program> ReadProgram(const MappedFile& file) {
   return *std::move(program);
 }
 
-}  // namespace
-
-absl::Status SaveProgram(const Program& program, const std::string& path) {
+absl::Status WriteProgram(const Program& program, absl::FunctionRef<absl::Status(Pieces)> write) {
   for (const Kernel& kernel : program.kernels) {
     if (!kernel.interpreted) continue;
     return absl::FailedPreconditionError(
-        absl::StrCat(path,
-                     ": cannot save a program that has interpreted kernels. Compile it for a "
-                     "target that generates code, such as llvm."));
+        "cannot save a program that has interpreted kernels. Compile it for a target that "
+        "generates code, such as llvm.");
   }
   ABSL_RETURN_IF_ERROR(VerifyProgram(program));
 
@@ -136,7 +130,11 @@ absl::Status SaveProgram(const Program& program, const std::string& path) {
     }
   }
   header.header_checksum = header.Checksum();
-  return WriteFileAtomically(path, pieces);
+  return write(pieces);
+}
+
+absl::Status SaveProgram(const Program& program, const std::string& path) {
+  return WriteProgram(program, [&](Pieces pieces) { return WriteFileAtomically(path, pieces); });
 }
 
 absl::StatusOr<Program> LoadProgram(const std::string& path) {
@@ -145,9 +143,8 @@ absl::StatusOr<Program> LoadProgram(const std::string& path) {
   return program;
 }
 
-bool IsProgramFile(const std::string& path) {
-  const absl::StatusOr<MappedFile> file = MapFile(path);
-  return file.ok() && HasMagic(file->view());
+bool IsProgram(std::string_view contents) {
+  return kMagic.starts_with(contents.substr(0, kMagic.size()));
 }
 
 }  // namespace heddle::runtime

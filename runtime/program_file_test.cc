@@ -135,9 +135,8 @@ TEST(ProgramFileTest, RefusesInterpretedKernelsAndWritesNothing) {
 }
 
 TEST(ProgramFileTest, IsRecognisedByItsContents) {
-  EXPECT_TRUE(IsProgramFile(WriteTestFile("model.onnx", SavedBytes())));
-  EXPECT_FALSE(IsProgramFile(WriteTestFile("text.heddle", "func @main")));
-  EXPECT_FALSE(IsProgramFile(TestPath("absent")));
+  EXPECT_TRUE(IsProgram(SavedBytes()));
+  EXPECT_FALSE(IsProgram("func @main"));
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "glog/logging.h"
 
 namespace heddle::runtime {
 
@@ -12,8 +11,6 @@ absl::Status Replay::Run(Queue& queue, absl::FunctionRef<absl::Status()> enqueue
     // Work that cannot be recorded may still run. If it cannot, running it says why.
     if (absl::StatusOr<Handle> recording = queue.Record(enqueue); recording.ok()) {
       recording_ = *std::move(recording);
-    } else {
-      VLOG(1) << "launching one by one, since recording failed: " << recording.status().message();
     }
   }
   if (recording_) return queue.Replay(*recording_);

@@ -7,11 +7,11 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/log/absl_check.h"
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "glog/logging.h"
 
 namespace heddle {
 namespace {
@@ -24,8 +24,8 @@ std::string TypeNameOf(DType dtype, std::span<const int64_t> shape) {
 
 Tensor AllocateForValues(DType dtype, std::vector<int64_t> shape, int64_t count) {
   absl::StatusOr<Tensor> tensor = Tensor::Allocate(dtype, std::move(shape));
-  CHECK(tensor.ok()) << tensor.status();
-  CHECK_EQ(tensor->size(), count) << "values for " << tensor->TypeName();
+  ABSL_CHECK(tensor.ok()) << tensor.status();
+  ABSL_CHECK_EQ(tensor->size(), count) << "values for " << tensor->TypeName();
   return *std::move(tensor);
 }
 
