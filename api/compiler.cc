@@ -165,6 +165,8 @@ absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
 
   PassContext& context = setup.context;
   Compiled compiled = {std::move(emitted.program), std::move(context.warnings)};
+  compiled.only_cpu_targets = std::ranges::all_of(
+      context.devices, [](const AvailableDevice& d) { return d.device.type == ir::kCpuType; });
   if (options.keep_record) {
     compiled.record = std::make_shared<const CompilationRecord>(CompilationRecord{
         std::move(module), std::move(emitted.launches), std::move(setup.source_nodes),

@@ -51,6 +51,7 @@ struct Compiled {
   runtime::Program program;
   std::vector<std::string> warnings;  // For the user: what was missing, and what that costs.
   std::shared_ptr<const CompilationRecord> record;
+  bool only_cpu_targets = false;  // If so, no other device had a say in the program.
 };
 
 // Runs the pipeline: each phase's passes, then code generation. `source_nodes` are what the

@@ -1,5 +1,3 @@
-// Joins programs to the drivers and host functions that plugins provide.
-
 #pragma once
 
 #include <memory>
@@ -11,8 +9,10 @@
 
 namespace heddle {
 
-// Makes a program ready to run, on the host and on any devices that it uses.
+// These make a program ready to run, with the drivers and host functions of the compiler's plugins.
 absl::StatusOr<std::shared_ptr<const runtime::Executable>> LoadExecutable(runtime::Program program,
                                                                           const PluginSet& plugins);
+absl::StatusOr<std::shared_ptr<const runtime::Executable>> LoadExecutable(runtime::Program program,
+                                                                          LazyPlugins& plugins);
 
 }  // namespace heddle

@@ -1,6 +1,10 @@
 #include "api/model.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -10,6 +14,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "api/cache.h"
+#include "api/fingerprint.h"
 #include "api/test_folder.h"
 #include "ir/expr_walk.h"
 #include "ir/text/parser.h"
@@ -21,13 +27,15 @@
 namespace heddle {
 namespace {
 
+using FixedDims = std::map<std::string, int64_t>;
+
 std::string Extension(const std::string& path) {
   return absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
 }
 
 // The extension counts too, so that a damaged file is reported as a damaged compiled file.
-bool IsCompiled(const std::string& path) {
-  return Extension(path) == ".heddle" || runtime::IsProgramFile(path);
+bool IsCompiled(const ModelFile& file) {
+  return Extension(file.path) == ".heddle" || runtime::IsProgram(file.contents.view());
 }
 
 absl::Status WithPrefix(std::string_view prefix, const absl::Status& status) {
@@ -37,8 +45,6 @@ absl::Status WithPrefix(std::string_view prefix, const absl::Status& status) {
 absl::Status UnknownFormat(const std::string& path, std::string_view what,
                            std::vector<std::string> known, const PluginSet& plugins,
                            std::vector<std::string> ImporterDef::* extensions) {
-  // That the file is missing is the more useful thing to say.
-  ABSL_RETURN_IF_ERROR(runtime::MapFile(path).status());
   for (const ImporterDef* importer : plugins.importers()) {
     known.insert(known.end(), (importer->*extensions).begin(), (importer->*extensions).end());
   }
@@ -63,59 +69,112 @@ absl::Status CheckFixedDims(const ir::Function& function, const FixedDims& fixed
   return absl::OkStatus();
 }
 
-absl::StatusOr<ir::Module> LoadText(const std::string& path, const ir::OpRegistry& ops,
-                                    const FixedDims& fixed_dims) {
-  ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file, runtime::MapFile(path));
-  absl::StatusOr<ir::Module> module = ir::Parse(file.view(), ops);
+absl::StatusOr<ir::Module> LoadText(const std::string& path, std::string_view text,
+                                    const ir::OpRegistry& ops, const FixedDims& fixed_dims) {
+  absl::StatusOr<ir::Module> module = ir::Parse(text, ops);
   if (module.ok() && !fixed_dims.empty()) {
     // Only the module as it is written shows which names its inputs have.
     const absl::Status known = CheckFixedDims(module->functions[0], fixed_dims);
     if (!known.ok()) return WithPrefix(path + ": ", known);
-    module = ir::Parse(file.view(), ops, fixed_dims);
+    module = ir::Parse(text, ops, fixed_dims);
   }
   if (!module.ok()) return WithPrefix(path + ":", module.status());
   return module;
 }
 
-}  // namespace
-
-absl::StatusOr<ir::Module> LoadModule(const std::string& path, const PluginSet& plugins,
-                                      ImportOptions options) {
-  std::string file = path;
-  if (IsFolder(path)) {
-    ABSL_ASSIGN_OR_RETURN(file, FindModel(path));
+absl::StatusOr<Compiled> ReadCompiled(const ModelFile& file, const ModelOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(runtime::Program program, ReadProgram(file.contents),
+                        _.SetPrepend() << file.path << ": ");
+  if (options.compile.shapes_the_program() || !options.import.fixed_dims.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        file.path,
+        ": a compiled file's target and dimensions are settled. To change them, compile ",
+        "its model again."));
   }
-  if (runtime::IsProgramFile(file)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(file, ": a compiled file holds no graph. Name the model that it came from."));
-  }
-  const std::string extension = Extension(file);
-  if (extension == ".hir") return LoadText(file, plugins.ops(), options.fixed_dims);
-  if (const ImporterDef* importer = plugins.FindModelImporter(extension)) {
-    options.ops = &plugins.ops();
-    return importer->import_model(file, options);
-  }
-  return UnknownFormat(file, "model", {".heddle", ".hir"}, plugins, &ImporterDef::model_extensions);
+  return Compiled{.program = std::move(program)};
 }
 
-absl::StatusOr<Compiled> LoadModel(const std::string& path, LazyPlugins& plugins,
-                                   ImportOptions import, const CompileOptions& options) {
-  if (IsCompiled(path)) {
-    ABSL_ASSIGN_OR_RETURN(runtime::Program program, runtime::LoadProgram(path));
-    if (options.shapes_the_program() || !import.fixed_dims.empty()) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          path, ": a compiled file's target and dimensions are settled. To change them, compile ",
-          "its model again."));
+// Returns nothing if this compilation is not to use the cache.
+std::optional<CacheEntry> FindPlaceInCache(const ModelFile& file, const ModelOptions& options) {
+  if (options.cache.folder.empty() || options.compile.keep_record) return std::nullopt;
+  // Loading the plugins reports what is wrong with them.
+  const absl::StatusOr<std::vector<std::string>> folders = PluginSearchPath(options.plugin_path);
+  if (!folders.ok()) return std::nullopt;
+  const absl::StatusOr<std::string> build = DigestMachineAndBuild(*folders);
+  if (!build.ok()) return std::nullopt;
+
+  std::vector<std::string> parts = {*build, Extension(file.path), Digest(file.contents.view())};
+  for (const auto& [name, value] : options.of_program) parts.insert(parts.end(), {name, value});
+  for (const std::string& name : options.import.replaceable) {
+    parts.insert(parts.end(), {"replaceable", name});
+  }
+  return CacheEntry(options.cache, DigestList(parts),
+                    std::filesystem::path(file.path).parent_path());
+}
+
+absl::StatusOr<Compiled> FindOrCompile(const ModelFile& file, LazyPlugins& plugins,
+                                       const ModelOptions& options) {
+  ImportOptions import = options.import;
+  std::optional<CacheEntry> entry = FindPlaceInCache(file, options);
+  if (entry) {
+    if (std::optional<runtime::Program> program = entry->Find()) {
+      return Compiled{.program = *std::move(program)};
     }
-    return Compiled{.program = std::move(program)};
+    import.on_side_file = std::bind_front(&CacheEntry::AddSideFile, &*entry);
   }
   ABSL_ASSIGN_OR_RETURN(const PluginSet* loaded, plugins.Get());
   std::vector<std::string> source_nodes;
   import.source_nodes = &source_nodes;
-  import.replaceable.insert(options.gradients.wrt.begin(), options.gradients.wrt.end());
-  ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(path, *loaded, import));
-  absl::StatusOr<Compiled> compiled = Compile(std::move(module), *loaded, options, source_nodes);
-  if (!compiled.ok()) return WithPrefix(path + ": ", compiled.status());
+  ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(file, *loaded, import));
+  absl::StatusOr<Compiled> compiled =
+      Compile(std::move(module), *loaded, options.compile, source_nodes);
+  if (!compiled.ok()) return WithPrefix(file.name + ": ", compiled.status());
+  // A compiled file holds no warnings, and the key says nothing of GPUs or their vendors'
+  // compilers.
+  if (entry && compiled->warnings.empty() && compiled->only_cpu_targets) {
+    entry->Store(compiled->program);
+  }
+  return compiled;
+}
+
+}  // namespace
+
+absl::StatusOr<ModelFile> OpenModel(const std::string& name) {
+  ModelFile file = {name, name};
+  if (IsFolder(name)) {
+    ABSL_ASSIGN_OR_RETURN(file.path, FindModel(name));
+  }
+  ABSL_ASSIGN_OR_RETURN(file.contents, runtime::MapFile(file.path));
+  return file;
+}
+
+absl::StatusOr<ir::Module> LoadModule(const ModelFile& file, const PluginSet& plugins,
+                                      ImportOptions options) {
+  const std::string& path = file.path;
+  const std::string_view contents = file.contents.view();
+  if (runtime::IsProgram(contents)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(path, ": a compiled file holds no graph. Name the model that it came from."));
+  }
+  const std::string extension = Extension(path);
+  if (extension == ".hir") return LoadText(path, contents, plugins.ops(), options.fixed_dims);
+  if (const ImporterDef* importer = plugins.FindModelImporter(extension)) {
+    options.ops = &plugins.ops();
+    return importer->import_model(path, contents, options);
+  }
+  return UnknownFormat(path, "model", {".heddle", ".hir"}, plugins, &ImporterDef::model_extensions);
+}
+
+absl::StatusOr<Compiled> LoadModel(const ModelFile& file, LazyPlugins& plugins,
+                                   const ModelOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(Compiled compiled, IsCompiled(file)
+                                               ? ReadCompiled(file, options)
+                                               : FindOrCompile(file, plugins, options));
+  for (const std::string& name : options.weights) {
+    if (std::ranges::count(compiled.program.weights, name, &runtime::Weight::name) > 0) continue;
+    return absl::InvalidArgumentError(absl::StrCat(file.name, ": --replaceable ", name,
+                                                   ": the model has no such weight to replace"));
+  }
   return compiled;
 }
 
@@ -133,6 +192,8 @@ absl::StatusOr<runtime::Value> LoadValue(const std::string& path, runtime::Value
   if (const ImporterDef* importer = loaded->FindTensorImporter(extension)) {
     return importer->import_value(path, kind);
   }
+  // That the file is missing is the more useful thing to say.
+  ABSL_RETURN_IF_ERROR(runtime::MapFile(path).status());
   return UnknownFormat(path, "tensor", {".npy"}, *loaded, &ImporterDef::tensor_extensions);
 }
 

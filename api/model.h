@@ -3,31 +3,36 @@
 
 #pragma once
 
-#include <cstdint>
-#include <map>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "api/compiler.h"
+#include "api/options.h"
 #include "api/plugin_set.h"
 #include "ir/graph.h"
 #include "plugins/importer.h"
+#include "runtime/file.h"
 #include "runtime/value.h"
 
 namespace heddle {
 
-// Values for symbolic dimensions of a model's inputs.
-using FixedDims = std::map<std::string, int64_t>;
+struct ModelFile {
+  std::string name;  // As the user gave it.
+  std::string path;  // Its extension gives the format. The file need not exist.
+  runtime::MappedFile contents;
+};
 
-// Reads text IR, a file that an importer reads, or the model of a test folder. The model may use
-// the plugins' ops.
-absl::StatusOr<ir::Module> LoadModule(const std::string& path, const PluginSet& plugins,
+// Opens a file, or the model of a test folder.
+absl::StatusOr<ModelFile> OpenModel(const std::string& name);
+
+// Reads text IR, or a file that an importer reads. The model may use the plugins' ops.
+absl::StatusOr<ir::Module> LoadModule(const ModelFile& file, const PluginSet& plugins,
                                       ImportOptions options);
 
-// Compiles any of those, or reads a compiled file, which needs no plugins. A weight that a
-// gradient is taken by becomes replaceable too.
-absl::StatusOr<Compiled> LoadModel(const std::string& path, LazyPlugins& plugins,
-                                   ImportOptions import, const CompileOptions& options);
+// Compiles either of those, unless the cache has it, or reads a compiled file. Only compiling loads
+// the plugins.
+absl::StatusOr<Compiled> LoadModel(const ModelFile& file, LazyPlugins& plugins,
+                                   const ModelOptions& options);
 
 // Read and write a `.npy` file, which needs no plugins and holds one tensor, or a file of an
 // importer's. `kind` is what the model takes.

@@ -5,7 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "glog/logging.h"
 #include "plugins/sdk_stamp.h"
 
 namespace heddle {
@@ -30,18 +30,6 @@ template <typename Def, typename Predicate>
 const Def* FindIf(const std::vector<const Def*>& defs, Predicate matches) {
   const auto it = std::ranges::find_if(defs, matches);
   return it == defs.end() ? nullptr : *it;
-}
-
-template <typename Def>
-const Def* FindEntry(std::span<const LoadedPlugin> plugins, HeddleEntryKind kind,
-                     std::string_view name) {
-  for (const LoadedPlugin& plugin : plugins) {
-    for (const HeddlePluginEntry& entry : plugin.entries) {
-      if (entry.kind == kind && entry.name == name)
-        return static_cast<const Def*>(entry.definition);
-    }
-  }
-  return nullptr;
 }
 
 }  // namespace
@@ -70,14 +58,11 @@ absl::Status PluginSet::Add(const LoadedPlugin& plugin) {
   Append(plugin, kHeddleEntryTarget, targets_);
   Append(plugin, kHeddleEntryImporter, importers_);
   plugins_.push_back(plugin);
+  VLOG(1) << "Loaded plugin " << plugin.name << " from " << plugin.file;
   return absl::OkStatus();
 }
 
-absl::Status PluginSet::status() const {
-  if (errors_.empty()) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrJoin(
-      errors_, "\n", [](std::string* out, const PluginLoadError& e) { *out += e.message; }));
-}
+absl::Status PluginSet::status() const { return ToStatus(errors_); }
 
 const PassDef* PluginSet::FindPass(std::string_view name) const {
   return FindIf(passes_, [&](const PassDef* pass) { return pass->name == name; });
@@ -88,11 +73,7 @@ const TargetDef* PluginSet::FindTarget(std::string_view name) const {
 }
 
 const HeddleDriver* PluginSet::FindDriver(std::string_view name) const {
-  return FindEntry<HeddleDriver>(plugins_, kHeddleEntryDriver, name);
-}
-
-const HeddleHostFunction* PluginSet::FindHostFunction(std::string_view name) const {
-  return FindEntry<HeddleHostFunction>(plugins_, kHeddleEntryHostFunction, name);
+  return static_cast<const HeddleDriver*>(FindEntry(plugins_, kHeddleEntryDriver, name));
 }
 
 const ImporterDef* PluginSet::FindModelImporter(std::string_view extension) const {

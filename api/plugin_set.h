@@ -38,7 +38,6 @@ class PluginSet {
   const PassDef* FindPass(std::string_view name) const;
   const TargetDef* FindTarget(std::string_view name) const;
   const HeddleDriver* FindDriver(std::string_view name) const;
-  const HeddleHostFunction* FindHostFunction(std::string_view name) const;
   const ImporterDef* FindModelImporter(std::string_view extension) const;
   const ImporterDef* FindTensorImporter(std::string_view extension) const;
 

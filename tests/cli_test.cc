@@ -62,8 +62,12 @@ class CliTest : public testing::Test {
   void SetUp() override {
     fs::remove_all(root_);
     fs::create_directories(root_ / "install/heddle_plugins");
-    // Both find their neighbours by their own real paths, so these must be copies.
-    for (const char* file : {"heddle", "libheddle_core.so"}) fs::copy(file, root_ / "install");
+    // They find their neighbours by their own real paths, so these must be copies.
+    fs::copy("heddle_linked", root_ / "install/heddle");
+    for (const char* file :
+         {"libheddle_compiler.so", "libheddle_core.so", "libheddle_runtime.so"}) {
+      fs::copy(file, root_ / "install");
+    }
     for (const fs::path& plugin : fs::directory_iterator("heddle_plugins")) {
       fs::create_symlink(fs::absolute(plugin), root_ / "install" / plugin);
     }

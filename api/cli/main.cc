@@ -1,10 +1,11 @@
 // Parses the command line, and turns the command's status into a message and an exit status.
 
+#include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <cstdlib>
 #include <exception>
 #include <filesystem>
+#include <initializer_list>
 #include <iostream>
 #include <limits>
 #include <string>
@@ -13,20 +14,21 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
-#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "api/cli/commands.h"
+#include "api/options.h"
 #include "glog/logging.h"
-#include "runtime/thread_pool.h"
 
 namespace heddle::cli {
 namespace {
 
+using enum OptionDef::Affects;
+
 constexpr int kExitFailure = 1;
 constexpr int kExitUsage = 2;
-constexpr int kMaxThreads = 4096;
 
 struct Args {
-  SessionOptions session{.compile = {.threads = runtime::AvailableCpus()}};
+  std::vector<Option> options;
   bool verbose = false;
   CompileArgs compile;
   RunArgs run;
@@ -65,96 +67,17 @@ void AddInputs(CLI::App& command, std::vector<InputFile>& inputs) {
       ->type_name("NAME=FILE");
 }
 
-void AddPluginOptions(CLI::App& command, Args& args) {
-  const auto take = [&args](const std::string& path) { args.session.plugin_path.push_back(path); };
-  AddRepeatable(command, "--plugin-path", "Looks for plugins here first", take)->type_name("DIR");
-  command.add_flag("--verbose", args.verbose, "Logs the compiler's choices");
-}
-
-ir::Target ParseTarget(const std::string& option, const std::string& text) {
-  absl::StatusOr<ir::Target> target = ir::Target::Parse(text);
-  if (!target.ok()) throw CLI::ValidationError(option, std::string(target.status().message()));
-  return *std::move(target);
-}
-
-Pin ParsePin(const std::string& text) {
-  const size_t equals = text.rfind('=');
-  const std::string device = equals == std::string::npos ? "" : text.substr(equals + 1);
-  const size_t colon = device.find(':');
-  Pin pin = {text.substr(0, equals), {.type = device.substr(0, colon)}};
-  if (pin.glob.empty() || pin.device.type->empty() ||
-      (colon != std::string::npos &&
-       (!absl::SimpleAtoi(device.substr(colon + 1), &pin.device.ordinal.emplace()) ||
-        pin.device.ordinal < 0))) {
-    throw CLI::ValidationError("--place " + text, "write GLOB=TYPE or GLOB=TYPE:ORDINAL");
+// Adds those of OptionDefs() that affect these things.
+void AddOptions(CLI::App& command, Args& args, std::initializer_list<OptionDef::Affects> affects) {
+  for (const OptionDef& def : OptionDefs()) {
+    if (std::ranges::count(affects, def.affects) == 0) continue;
+    const auto take = [&](const std::string& value) {
+      args.options.push_back({std::string(def.name), value});
+    };
+    AddRepeatable(command, absl::StrCat("--", def.name), std::string(def.help), take)
+        ->type_name(std::string(def.value_name));
   }
-  return pin;
-}
-
-void AddPlacementOptions(CLI::App& command, CompileOptions& options) {
-  AddRepeatable(command, "--target", "One per type of device. The default is llvm for this CPU",
-                [&options](const std::string& text) {
-                  options.targets.push_back(ParseTarget("--target", text));
-                })
-      ->type_name("KIND[:KEY=VALUE,...]");
-  command
-      .add_option_function<std::string>(
-          "--host",
-          [&options](const std::string& text) { options.host = ParseTarget("--host", text); },
-          "The target of the code that steers the devices")
-      ->type_name("TARGET");
-  command.add_option("--default-device", options.default_device, "Where unpinned nodes run")
-      ->type_name("TYPE");
-  AddRepeatable(command, "--place", "Runs the nodes whose names match on this device",
-                [&options](const std::string& text) { options.pins.push_back(ParsePin(text)); })
-      ->type_name("GLOB=TYPE[:ORDINAL]");
-  const auto take_mode = [&options](const std::string& mode) {
-    options.placement = mode == "auto" ? Placement::kAuto : Placement::kDefaultDevice;
-  };
-  command
-      .add_option_function<std::string>("--placement", take_mode,
-                                        "auto places the unpinned nodes by cost")
-      ->check(CLI::IsMember({"auto", "default"}))
-      ->type_name("");
-}
-
-void AddGradientOptions(CLI::App& command, GradientRequest& request) {
-  CLI::Option* wrt =
-      AddRepeatable(command, "--wrt", "Also computes the gradient by this input or initializer",
-                    [&request](const std::string& name) { request.wrt.push_back(name); })
-          ->type_name("NAME");
-  AddRepeatable(command, "--of", "Differentiates this output. The default is every float output",
-                [&request](const std::string& name) { request.of.push_back(name); })
-      ->type_name("NAME")
-      ->needs(wrt);
-}
-
-// The options that say what to make of a model.
-void AddModelOptions(CLI::App& command, Args& args) {
-  AddPlacementOptions(command, args.session.compile);
-  AddGradientOptions(command, args.session.compile.gradients);
-  const auto take = [&args](const std::string& text) {
-    const size_t equals = text.rfind('=');
-    int64_t value = 0;
-    if (equals == std::string::npos || !absl::SimpleAtoi(text.substr(equals + 1), &value) ||
-        value < 0) {
-      throw CLI::ValidationError("--dim " + text, "write NAME=N, where N is a whole number");
-    }
-    if (!args.session.fixed_dims.emplace(text.substr(0, equals), value).second) {
-      throw CLI::ValidationError("--dim " + text, "this dimension is already fixed");
-    }
-  };
-  AddRepeatable(command, "--dim", "Fixes a symbolic dimension", take)->type_name("NAME=N");
-  AddPluginOptions(command, args);
-}
-
-void AddCompileOptions(CLI::App& command, Args& args) {
-  command
-      .add_option("--threads", args.session.compile.threads,
-                  "The default is the CPUs that the process may use")
-      ->check(CLI::Range(1, kMaxThreads).description(""))
-      ->type_name("N");
-  AddModelOptions(command, args);
+  command.add_flag("--verbose", args.verbose, "Logs the compiler's choices");
 }
 
 void AddTolerance(CLI::App& command, const std::string& name, double& value,
@@ -174,14 +97,14 @@ void DefineCommands(CLI::App& app, Args& args) {
   compile.add_option("-o,--output", args.compile.output, "The file to write")
       ->required()
       ->type_name("FILE");
-  AddCompileOptions(compile, args);
+  AddOptions(compile, args, {kProgram, kPlugins, kThreads});
 
   CLI::App& run = *app.add_subcommand("run", "Runs a model once and summarises its outputs");
   AddModel(run, args.run.model);
   AddInputs(run, args.run.inputs);
   run.add_option("--output-dir", args.run.output_dir, "Saves output_0.npy and so on here")
       ->type_name("DIR");
-  AddCompileOptions(run, args);
+  AddOptions(run, args, {kProgram, kPlugins, kThreads, kCache});
 
   CLI::App& check = *app.add_subcommand("check", "Runs folders in ONNX's test layout");
   check.add_option("DIR", args.check.folders, "Holds model.onnx and test_data_set_N")
@@ -189,7 +112,7 @@ void DefineCommands(CLI::App& app, Args& args) {
       ->type_name("");
   AddTolerance(check, "--rtol", args.check.tolerance.relative, "Relative tolerance (1e-3)");
   AddTolerance(check, "--atol", args.check.tolerance.absolute, "Absolute tolerance (1e-5)");
-  AddCompileOptions(check, args);
+  AddOptions(check, args, {kProgram, kPlugins, kThreads});
 
   CLI::App& bench = *app.add_subcommand("bench", "Times warm runs of a model");
   AddModel(bench, args.bench.model);
@@ -200,7 +123,7 @@ void DefineCommands(CLI::App& app, Args& args) {
       ->capture_default_str();
   bench.add_flag("--json", args.bench.json, "Prints JSON");
   bench.add_flag("--profile", args.bench.profile, "Adds the time and GFLOP/s of each kernel");
-  AddCompileOptions(bench, args);
+  AddOptions(bench, args, {kProgram, kPlugins, kThreads});
 
   CLI::App& explain = *app.add_subcommand("explain", "Shows where each node runs, and why");
   AddModel(explain, args.explain.model);
@@ -210,21 +133,24 @@ void DefineCommands(CLI::App& app, Args& args) {
       ->type_name("FILE");
   explain.add_flag("--profile", args.explain.profile,
                    "Runs the model, and adds each kernel's time");
-  AddCompileOptions(explain, args);
-  explain.callback([&args] { args.session.compile.keep_record = true; });
+  AddOptions(explain, args, {kProgram, kPlugins, kThreads});
 
   CLI::App& opt = *app.add_subcommand("opt", "Runs passes and prints the text IR");
   opt.add_option("FILE", args.opt.model, "An .onnx or .hir file, or a test folder")
       ->required()
       ->type_name("");
   opt.add_option("--pass", args.opt.passes, "Passes to run, in order")->type_name("NAME");
-  AddModelOptions(opt, args);
+  AddOptions(opt, args, {kProgram, kPlugins});
 
-  AddPluginOptions(*app.add_subcommand("plugins", "Lists the plugins and their entries"), args);
+  AddOptions(*app.add_subcommand("plugins", "Lists the plugins and their entries"), args,
+             {kPlugins});
 }
 
-absl::Status Dispatch(const CLI::App& app, const Args& args) {
-  Session session(args.session);
+absl::Status Dispatch(const CLI::App& app, const Args& args, ModelOptions options) {
+  options.compile.keep_record = app.got_subcommand("explain");
+  // The other commands are there to make, test or time a compilation.
+  if (!app.got_subcommand("run")) options.cache.folder.clear();
+  Session session(std::move(options));
   if (app.got_subcommand("compile")) return CompileCommand(session, args.compile);
   if (app.got_subcommand("run")) return RunCommand(session, args.run);
   if (app.got_subcommand("check")) return CheckCommand(session, args.check);
@@ -234,9 +160,9 @@ absl::Status Dispatch(const CLI::App& app, const Args& args) {
   return PluginsCommand(session);
 }
 
-int Fail(std::string_view message) {
+int Fail(std::string_view message, int exit_status = kExitFailure) {
   if (!message.empty()) std::cerr << "heddle: " << message << "\n";
-  return kExitFailure;
+  return exit_status;
 }
 
 int Main(int argc, char** argv) {
@@ -253,6 +179,8 @@ int Main(int argc, char** argv) {
     std::cerr << app.help();
     return kExitUsage;
   }
+  absl::StatusOr<ModelOptions> options = ParseOptions(args.options);
+  if (!options.ok()) return Fail(options.status().message(), kExitUsage);
 
   FLAGS_logtostderr = true;
   if (args.verbose) FLAGS_v = 1;
@@ -263,7 +191,7 @@ int Main(int argc, char** argv) {
     std::filesystem::current_path(folder);
   }
 
-  const absl::Status status = Dispatch(app, args);
+  const absl::Status status = Dispatch(app, args, *std::move(options));
   if (!std::cout.flush()) return Fail("cannot write to standard output");
   return status.ok() ? EXIT_SUCCESS : Fail(status.message());
 }

@@ -41,12 +41,11 @@ absl::StatusOr<std::string> Optimize(Session& session, const OptArgs& args) {
     ABSL_ASSIGN_OR_RETURN(passes.emplace_back(), FindPass(*plugins, name));
   }
   const ProgressLine progress("Optimising " + args.model);
-  const std::vector<std::string>& wrt = session.options().compile.gradients.wrt;
   std::vector<std::string> source_nodes;
-  const ImportOptions options = {.fixed_dims = session.options().fixed_dims,
-                                 .replaceable = {wrt.begin(), wrt.end()},
-                                 .source_nodes = &source_nodes};
-  ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(args.model, *plugins, options));
+  ImportOptions options = session.options().import;
+  options.source_nodes = &source_nodes;
+  ABSL_ASSIGN_OR_RETURN(const ModelFile file, OpenModel(args.model));
+  ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(file, *plugins, options));
   ABSL_ASSIGN_OR_RETURN(Setup setup,
                         SetUp(module, *plugins, session.options().compile, source_nodes));
   for (const PassDef* pass : passes) ABSL_RETURN_IF_ERROR(RunPass(*pass, module, setup.context));

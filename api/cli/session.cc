@@ -13,14 +13,16 @@
 
 namespace heddle::cli {
 
-Session::Session(SessionOptions options)
+Session::Session(ModelOptions options)
     : options_(std::move(options)), plugins_(options_.plugin_path) {}
 
 absl::StatusOr<Compiled> Session::Load(const std::string& model,
                                        const std::set<std::string>& replaceable) {
+  ABSL_ASSIGN_OR_RETURN(const ModelFile file, OpenModel(model));
+  ModelOptions options = options_;
+  options.import.replaceable.insert(replaceable.begin(), replaceable.end());
   ABSL_ASSIGN_OR_RETURN(Compiled compiled, WithProgress("Compiling " + model, [&] {
-                          return LoadModel(model, plugins_, {options_.fixed_dims, replaceable},
-                                           options_.compile);
+                          return LoadModel(file, plugins_, options);
                         }));
   for (const std::string& warning : compiled.warnings) {
     if (warned_.insert(warning).second) std::cerr << "heddle: warning: " << warning << "\n";
@@ -36,13 +38,7 @@ absl::StatusOr<runtime::Context> Session::Prepare(const std::string& model,
 
 absl::StatusOr<runtime::Context> Session::Start(runtime::Program program,
                                                 const std::string& model) {
-  // A program that has only kernels for the host needs no plugins.
-  const PluginSet* plugins = nullptr;
-  if (!program.devices.empty() || !program.host_functions.empty()) {
-    ABSL_ASSIGN_OR_RETURN(plugins, plugins_.Get());
-  }
-  auto executable = plugins ? LoadExecutable(std::move(program), *plugins)
-                            : runtime::Executable::Load(std::move(program));
+  auto executable = LoadExecutable(std::move(program), plugins_);
   if (!executable.ok()) {
     return absl::Status(executable.status().code(),
                         absl::StrCat(model, ": ", executable.status().message()));

@@ -13,13 +13,6 @@
 
 namespace heddle::cli {
 
-// The options that commands share.
-struct SessionOptions {
-  CompileOptions compile;  // Its threads also run the model.
-  FixedDims fixed_dims;
-  std::vector<std::string> plugin_path;
-};
-
 struct InputFile {
   std::string name;
   std::string path;
@@ -28,9 +21,10 @@ struct InputFile {
 // The steps that commands share.
 class Session {
  public:
-  explicit Session(SessionOptions options);
+  // The threads that compile also run the model.
+  explicit Session(ModelOptions options);
 
-  const SessionOptions& options() const { return options_; }
+  const ModelOptions& options() const { return options_; }
   LazyPlugins& plugins() { return plugins_; }
 
   // Compiles or reads a model, and prints the warnings that the user has not yet seen.
@@ -44,7 +38,7 @@ class Session {
                                            const std::set<std::string>& replaceable = {});
 
  private:
-  SessionOptions options_;
+  ModelOptions options_;
   LazyPlugins plugins_;
   std::set<std::string> warned_;
 };

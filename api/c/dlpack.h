@@ -1,0 +1,33 @@
+// Converts between DLPack tensors and the runtime's values. heddle.h says how DLPack holds strings,
+// sequences and optionals.
+
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "heddle/heddle.h"
+#include "runtime/dtype.h"
+#include "runtime/strings.h"
+#include "runtime/tensor.h"
+#include "runtime/value.h"
+
+namespace heddle::c_api {
+
+DLDataType ToDataType(DType dtype);
+
+// The result borrows the caller's elements if kernels can read them as they lie, and otherwise has
+// a copy. Texts are added to `strings`. An error's message goes after the tensor's name.
+absl::StatusOr<Tensor> ImportTensor(const DLTensor& tensor, StringTable& strings);
+absl::StatusOr<runtime::Value> ImportValue(const DLTensor* value, StringTable& strings);
+// This one fails rather than copy, since its result is to be written.
+absl::StatusOr<Tensor> ImportBuffer(const DLTensor& tensor);
+
+// Whether ImportTensor borrowed this one's elements.
+inline bool IsBorrowed(const Tensor& tensor) { return tensor.storage().use_count() == 0; }
+
+// The result shares the elements, and has its own copy of any texts.
+absl::StatusOr<DLManagedTensorVersioned*> ExportTensor(const Tensor& tensor,
+                                                       const StringTable& strings);
+absl::StatusOr<DLManagedTensorVersioned*> ExportValue(const runtime::Value& value,
+                                                      const StringTable& strings);
+
+}  // namespace heddle::c_api

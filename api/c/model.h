@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "heddle/heddle.h"
+#include "runtime/executable.h"
+#include "runtime/file.h"
+#include "runtime/program.h"
+
+namespace heddle {
+
+struct CompilationRecord;
+
+namespace c_api {
+
+// Inputs, outputs or weights, as the C API lists them.
+class PortList {
+ public:
+  // `port` has no dimensions yet. Its name must outlive this list.
+  void Add(HeddlePort port, std::vector<int64_t> shape, std::vector<std::string> dim_names);
+  std::span<const HeddlePort* const> ports() const { return pointers_; }
+
+ private:
+  struct Entry {
+    HeddlePort port;
+    std::vector<int64_t> shape;
+    std::vector<std::string> dim_names;
+    std::vector<const char*> dim_name_pointers;
+  };
+
+  std::deque<Entry> entries_;
+  std::vector<const HeddlePort*> pointers_;
+};
+
+// What a HeddleModel is made from.
+struct ModelParts {
+  runtime::Program program;
+  // A model that was compiled for another machine cannot run, but can be listed and saved.
+  absl::StatusOr<std::shared_ptr<const runtime::Executable>> executable;
+  std::vector<std::string> warnings;
+  std::shared_ptr<const CompilationRecord> record;
+};
+
+absl::StatusOr<HeddleModel*> NewModel(ModelParts parts);
+
+// These pass a caller's bytes off as a file's. The copy is aligned as a compiled file needs.
+runtime::MappedFile BorrowBytes(const void* data, size_t size);
+absl::StatusOr<runtime::MappedFile> CopyBytes(const void* data, size_t size);
+
+}  // namespace c_api
+}  // namespace heddle
+
+struct HeddleModel : heddle::c_api::ModelParts {
+  heddle::c_api::PortList inputs;
+  heddle::c_api::PortList outputs;
+  heddle::c_api::PortList weights;
+  std::vector<const char*> warning_pointers;
+};

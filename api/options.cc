@@ -1,0 +1,191 @@
+#include "api/options.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "runtime/byte_count.h"
+#include "runtime/thread_pool.h"
+#include "runtime/workers.h"
+
+namespace heddle {
+namespace {
+
+using enum OptionDef::Affects;
+
+constexpr bool kOnce = false;
+constexpr bool kRepeats = true;
+
+absl::Status AddTarget(const std::string& text, ModelOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(options.compile.targets.emplace_back(), ir::Target::Parse(text));
+  return absl::OkStatus();
+}
+
+absl::Status SetHost(const std::string& text, ModelOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(options.compile.host, ir::Target::Parse(text));
+  return absl::OkStatus();
+}
+
+absl::Status SetDefaultDevice(const std::string& type, ModelOptions& options) {
+  options.compile.default_device = type;
+  return absl::OkStatus();
+}
+
+absl::Status AddPin(const std::string& text, ModelOptions& options) {
+  const size_t equals = text.rfind('=');
+  const std::string device = equals == std::string::npos ? "" : text.substr(equals + 1);
+  const size_t colon = device.find(':');
+  Pin pin = {text.substr(0, equals), {.type = device.substr(0, colon)}};
+  if (pin.glob.empty() || pin.device.type->empty() ||
+      (colon != std::string::npos &&
+       (!absl::SimpleAtoi(device.substr(colon + 1), &pin.device.ordinal.emplace()) ||
+        pin.device.ordinal < 0))) {
+    return absl::InvalidArgumentError("write GLOB=TYPE or GLOB=TYPE:ORDINAL");
+  }
+  options.compile.pins.push_back(std::move(pin));
+  return absl::OkStatus();
+}
+
+absl::Status SetPlacement(const std::string& mode, ModelOptions& options) {
+  if (mode != "auto" && mode != "default") {
+    return absl::InvalidArgumentError("write auto or default");
+  }
+  options.compile.placement = mode == "auto" ? Placement::kAuto : Placement::kDefaultDevice;
+  return absl::OkStatus();
+}
+
+absl::Status AddWrt(const std::string& name, ModelOptions& options) {
+  options.compile.gradients.wrt.push_back(name);
+  options.import.replaceable.insert(name);
+  return absl::OkStatus();
+}
+
+absl::Status AddOf(const std::string& name, ModelOptions& options) {
+  options.compile.gradients.of.push_back(name);
+  return absl::OkStatus();
+}
+
+absl::Status FixDim(const std::string& text, ModelOptions& options) {
+  const size_t equals = text.rfind('=');
+  int64_t value = 0;
+  if (equals == std::string::npos || !absl::SimpleAtoi(text.substr(equals + 1), &value) ||
+      value < 0) {
+    return absl::InvalidArgumentError("write NAME=N, where N is a whole number");
+  }
+  if (!options.import.fixed_dims.emplace(text.substr(0, equals), value).second) {
+    return absl::InvalidArgumentError("this dimension is already fixed");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddReplaceable(const std::string& name, ModelOptions& options) {
+  options.weights.insert(name);
+  options.import.replaceable.insert(name);
+  return absl::OkStatus();
+}
+
+absl::Status AddPluginFolder(const std::string& folder, ModelOptions& options) {
+  options.plugin_path.push_back(folder);
+  return absl::OkStatus();
+}
+
+absl::Status SetThreads(const std::string& text, ModelOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(options.compile.threads, runtime::ParseThreads(text));
+  return absl::OkStatus();
+}
+
+absl::Status SetCache(const std::string& folder, ModelOptions& options) {
+  if (folder.empty()) return absl::InvalidArgumentError("name a folder, or write off");
+  options.cache.folder = folder == "off" ? "" : folder;
+  return absl::OkStatus();
+}
+
+absl::Status SetCacheLimit(const std::string& text, ModelOptions& options) {
+  const std::optional<int64_t> bytes = ParseBytes(text);
+  if (!bytes) return absl::InvalidArgumentError("write a size such as 512MiB or 1.5GiB");
+  options.cache.limit_bytes = *bytes;
+  return absl::OkStatus();
+}
+
+constexpr OptionDef kOptions[] = {
+    {"target", "KIND[:KEY=VALUE,...]", "One per type of device. The default is llvm for this CPU",
+     kProgram, kRepeats, AddTarget},
+    {"host", "TARGET", "The target of the code that steers the devices", kProgram, kOnce, SetHost},
+    {"default-device", "TYPE", "Where unpinned nodes run", kProgram, kOnce, SetDefaultDevice},
+    {"place", "GLOB=TYPE[:ORDINAL]", "Runs the nodes whose names match on this device", kProgram,
+     kRepeats, AddPin},
+    {"placement", "auto|default", "auto places the unpinned nodes by cost", kProgram, kOnce,
+     SetPlacement},
+    {"wrt", "NAME", "Also computes the gradient by this input or initializer", kProgram, kRepeats,
+     AddWrt},
+    {"of", "NAME", "Differentiates this output. The default is every float output", kProgram,
+     kRepeats, AddOf},
+    {"dim", "NAME=N", "Fixes a symbolic dimension", kProgram, kRepeats, FixDim},
+    {"replaceable", "NAME", "Lets callers replace this initializer", kProgram, kRepeats,
+     AddReplaceable},
+    {"plugin-path", "DIR", "Looks for plugins here first", kPlugins, kRepeats, AddPluginFolder},
+    {"threads", "N", "The default is the CPUs that the process may use", kThreads, kOnce,
+     SetThreads},
+    {"cache", "DIR|off", "Where compiled models are kept for reuse", kCache, kOnce, SetCache},
+    {"cache-limit", "SIZE", "The most that the cache holds (4GiB)", kCache, kOnce, SetCacheLimit},
+};
+
+std::string Environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+absl::StatusOr<ModelOptions> Defaults() {
+  ModelOptions options = {.compile = {.threads = runtime::AvailableCpus()}};
+  // As the XDG specification says, a relative path counts as none.
+  if (const std::string caches = Environment("XDG_CACHE_HOME"); caches.starts_with('/')) {
+    options.cache.folder = caches + "/heddle/models";
+  } else if (const std::string home = Environment("HOME"); home.starts_with('/')) {
+    options.cache.folder = home + "/.cache/heddle/models";
+  }
+  for (const auto& [variable, apply] :
+       {std::pair("HEDDLE_CACHE", &SetCache), std::pair("HEDDLE_CACHE_LIMIT", &SetCacheLimit)}) {
+    const std::string value = Environment(variable);
+    if (value.empty()) continue;
+    ABSL_RETURN_IF_ERROR(apply(value, options)).SetPrepend() << variable << "=" << value << ": ";
+  }
+  return options;
+}
+
+absl::Status UnknownOption(std::string_view name) {
+  const auto name_of = [](std::string* out, const OptionDef& def) { out->append(def.name); };
+  return absl::InvalidArgumentError(
+      absl::StrCat("there is no option \"", name,
+                   "\". The options are: ", absl::StrJoin(kOptions, ", ", name_of)));
+}
+
+}  // namespace
+
+std::span<const OptionDef> OptionDefs() { return kOptions; }
+
+absl::StatusOr<ModelOptions> ParseOptions(std::span<const Option> given) {
+  ABSL_ASSIGN_OR_RETURN(ModelOptions options, Defaults());
+  std::set<std::string_view> seen;
+  for (const auto& [name, value] : given) {
+    const auto* const def = std::ranges::find(kOptions, name, &OptionDef::name);
+    if (def == std::end(kOptions)) return UnknownOption(name);
+    if (!seen.insert(name).second && !def->repeats) {
+      return absl::InvalidArgumentError(absl::StrCat("--", name, " can be given only once"));
+    }
+    ABSL_RETURN_IF_ERROR(def->apply(value, options)).SetPrepend()
+        << "--" << name << " " << value << ": ";
+    if (def->affects == kProgram) options.of_program.push_back({name, value});
+  }
+  if (seen.contains("of") && !seen.contains("wrt")) {
+    return absl::InvalidArgumentError("--of requires --wrt");
+  }
+  std::ranges::stable_sort(options.of_program, {}, &Option::name);
+  return options;
+}
+
+}  // namespace heddle
