@@ -18,6 +18,10 @@ load("//third_party:gpu.bzl", "gpu_environment")
 
 gpu_environment(name = "heddle_gpu_environment")
 
-load("//third_party:re2.bzl", "re2_repository")
+load("//third_party:python.bzl", "python_repositories")
 
-re2_repository(name = "heddle_re2")
+python_repositories()
+
+load("//third_party:onnxruntime.bzl", "onnxruntime_repository")
+
+onnxruntime_repository(name = "heddle_onnxruntime")

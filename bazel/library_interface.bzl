@@ -1,21 +1,25 @@
-"""Lets a shared library depend on another without building it."""
+"""Lets a shared library depend on others without building them."""
 
 def _library_interface_impl(ctx):
-    library = ctx.attr.library[CcSharedLibraryInfo]
+    libraries = [library[CcSharedLibraryInfo] for library in ctx.attr.libraries]
     return [CcSharedLibraryInfo(
-        dynamic_deps = library.dynamic_deps,
-        exports = library.exports,
-        link_once_static_libs = library.link_once_static_libs,
+        dynamic_deps = depset(),
+        exports = [label for library in libraries for label in library.exports],
+        link_once_static_libs = [
+            label
+            for library in libraries
+            for label in library.link_once_static_libs
+        ],
         linker_input = ctx.attr.stand_in[CcSharedLibraryInfo].linker_input,
     )]
 
 library_interface = rule(
-    doc = "In `dynamic_deps`, provides all that `library` does, but links `stand_in` instead.",
+    doc = "In `dynamic_deps`, provides all that `libraries` do, but links `stand_in` instead.",
     implementation = _library_interface_impl,
     attrs = {
-        "library": attr.label(providers = [CcSharedLibraryInfo], mandatory = True),
+        "libraries": attr.label_list(providers = [CcSharedLibraryInfo], mandatory = True),
         "stand_in": attr.label(
-            doc = "An empty library with the same soname.",
+            doc = "An empty library with the soname of the one that loads the others.",
             providers = [CcSharedLibraryInfo],
             mandatory = True,
         ),

@@ -9,13 +9,14 @@ load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_c
 def _compile_flags(ctx, context):
     toolchain = find_cpp_toolchain(ctx)
     features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain)
+    copts = [ctx.expand_make_variables("copts", copt, {}) for copt in ctx.rule.attr.copts]
     return cc_common.get_memory_inefficient_command_line(
         feature_configuration = features,
         action_name = CPP_COMPILE_ACTION_NAME,
         variables = cc_common.create_compile_variables(
             feature_configuration = features,
             cc_toolchain = toolchain,
-            user_compile_flags = ctx.fragments.cpp.copts + ctx.rule.attr.copts,
+            user_compile_flags = ctx.fragments.cpp.copts + copts,
             include_directories = context.includes,
             quote_include_directories = context.quote_includes,
             system_include_directories = context.system_includes,

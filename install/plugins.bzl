@@ -1,0 +1,33 @@
+"""The built-in plugins, each with what makes a `heddle_model` need it.
+
+That is "always", a kind of target, the extension of the model's file, or an argument of the macro.
+"""
+
+visibility("//...")
+
+COMPILER_PLUGINS = {
+    "//passes/autodiff": "wrt",
+    "//passes/bucket": "always",
+    "//passes/device_planning": "always",
+    "//passes/fuse": "always",
+    "//passes/placement": "always",
+    "//passes/simplify": "always",
+    "//passes/te_inline": "always",
+    "//plugins/onnx:onnx_importer": ".onnx",
+    "//plugins/opencl": "opencl",
+    "//targets/cuda:cuda_target": "cuda",
+    "//targets/interpreter": "interpreter",
+    "//targets/llvm": "always",  # The host of any other target.
+    "//targets/rocm:rocm_target": "rocm",
+}
+
+RUNTIME_PLUGINS = {
+    "//plugins/host:host_functions": "always",
+    "//plugins/opencl:opencl_driver": "opencl",
+    "//targets/cuda:cuda_driver": "cuda",
+    "//targets/rocm:rocm_driver": "rocm",
+}
+
+def installed(plugin):
+    """Returns the label of the installed copy of one of the plugins above."""
+    return Label(":{}_plugin".format(Label(plugin).name))

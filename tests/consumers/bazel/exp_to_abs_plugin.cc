@@ -1,0 +1,1 @@
+../../exp_to_abs_plugin.cc

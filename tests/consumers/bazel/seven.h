@@ -1,0 +1,1 @@
+../cmake/seven.h
