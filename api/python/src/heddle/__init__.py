@@ -1,0 +1,38 @@
+"""Heddle compiles ONNX models to native code for CPUs and GPUs.
+
+model = heddle.compile("model.onnx")
+probabilities = model(image)
+"""
+
+from heddle import _native, backend
+from heddle._compile import compile
+from heddle._error import Error
+from heddle._model import Model, load
+from heddle._ports import Port
+from heddle._session import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    InferenceSession,
+    SessionOptions,
+    get_available_providers,
+)
+
+__version__: str = _native.version()
+
+__all__ = [
+    "Error",
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "Model",
+    "Port",
+    "SessionOptions",
+    "backend",
+    "compile",
+    "get_available_providers",
+    "load",
+]
+
+# Tracebacks and pickles then hold the public names, which stay when the files change.
+for _name in set(__all__) - {"backend"}:
+    globals()[_name].__module__ = __name__

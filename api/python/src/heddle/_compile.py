@@ -1,0 +1,84 @@
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Literal, Protocol
+
+from heddle import _native, _options, _text
+from heddle._model import Model
+from heddle._options import Path
+
+
+class OnnxModel(Protocol):
+    """An `onnx.ModelProto`."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+Source = Path | bytes | OnnxModel
+
+
+def compile(
+    model: Source,
+    *,
+    target: str | Sequence[str] = (),
+    host: str | None = None,
+    default_device: str | None = None,
+    place: Mapping[str, str] | None = None,
+    placement: Literal["auto"] | None = None,
+    dim: Mapping[str, int] | None = None,
+    wrt: str | Sequence[str] = (),
+    of: str | Sequence[str] = (),
+    replaceable: str | Sequence[str] = (),
+    threads: int | None = None,
+    plugin_path: Path | Sequence[Path] = (),
+    cache: bool | Path = True,
+    explain: bool = False,
+) -> Model:
+    """Compiles a model without the GIL. The options are those of the command line.
+
+    Args:
+        model: Any path that the command line takes, an `onnx.ModelProto`, or the bytes of one.
+        target: Such as "llvm:cpu=x86-64-v3" or "cuda". The default is this CPU.
+        host: The host's target.
+        default_device: The type of device for nodes that `place` leaves.
+        place: Devices by patterns of node names, as in {"/encoder/*": "cuda:0"}. The last wins.
+        placement: "auto" places the other nodes by cost.
+        dim: Values for symbolic dimensions.
+        wrt: Inputs or weights to differentiate by. Each adds an output NAME_grad.
+        of: Outputs to differentiate, by default all floats. Each adds an input NAME_grad.
+        replaceable: Weights that a call may replace, beside those of `wrt`.
+        threads: For compiling, and for each call. By default all calls share a thread for each CPU.
+        plugin_path: Folders of further plugins.
+        cache: Whether to use the compile cache, or a folder to keep it in.
+        explain: Whether to keep the graph and the reasons for its placement, for `Model.explain`.
+    """
+    options = _options.spell(
+        target=target,
+        host=host,
+        default_device=default_device,
+        place=place,
+        placement=placement,
+        dim=dim,
+        wrt=wrt,
+        of=of,
+        replaceable=replaceable,
+        threads=threads,
+        plugin_path=plugin_path,
+        cache=None if cache is True else "off" if cache is False else os.path.abspath(cache),
+        explain="on" if explain else None,
+    )
+    if isinstance(model, str | os.PathLike):
+        native = _native.compile(os.fsencode(model), options)
+    else:
+        native = _native.compile_memory(_serialize(model), b"model.onnx", options)
+    for warning in native.warnings():
+        warnings.warn(_text.from_bytes(warning), stacklevel=2)
+    return Model(native, threads, plugin_path)
+
+
+def _serialize(model: bytes | OnnxModel) -> bytes:
+    if isinstance(model, bytes):
+        return model
+    if not hasattr(model, "SerializeToString"):
+        raise TypeError(f"expected a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
+    return model.SerializeToString()

@@ -1,0 +1,2 @@
+class Error(RuntimeError):
+    """A model, option, tensor or file that Heddle cannot use. The message names the cause."""

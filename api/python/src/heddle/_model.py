@@ -1,0 +1,137 @@
+import collections
+import functools
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from heddle import _native, _options, _ports, _text, _values
+from heddle._error import Error
+from heddle._options import Path
+from heddle._ports import Port
+
+
+class Model:
+    """A compiled model, from `compile` or `load`. It never changes, so threads may share it."""
+
+    def __init__(
+        self, native: _native.Model, threads: int | None, plugin_path: Path | Sequence[Path]
+    ) -> None:
+        self._native = native
+        self._threads = threads
+        self._plugin_path = plugin_path
+        self._inputs = _ports.from_native(native.inputs())
+        self._outputs = _ports.from_native(native.outputs())
+        self._weights = {port.name: port for port in _ports.from_native(native.weights())}
+        self._input_names = tuple(port.name for port in self._inputs)
+        # A call borrows a context. One cannot forget a replaced weight, so it serves only calls
+        # that replace the same ones.
+        self._idle: dict[tuple[str, ...], list[_native.Context]] = collections.defaultdict(list)
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return self._inputs
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        return self._outputs
+
+    @property
+    def weights(self) -> tuple[Port, ...]:
+        """Those that a call may replace."""
+        return tuple(self._weights.values())
+
+    def __call__(self, /, *inputs: object, **named: object) -> Any:
+        """Runs the model without the GIL, and returns its output, or a tuple if it has several.
+
+        Inputs go by position or by name, and weights to replace for this call by name. The outputs
+        are tensors of the first input's library, or else NumPy's.
+        """
+        outputs = self._run(inputs, named, like_first_input=True)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def save(self, path: Path) -> None:
+        """Writes a compiled file, atomically."""
+        self._native.save(os.fsencode(path))
+
+    def explain(self, format: Literal["text", "json", "html"] = "text") -> str:
+        """Describes kernels, copies and memory, and after `explain=True` why a node is there."""
+        return _text.from_bytes(self._native.explain(format.encode()))
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Model"], tuple[bytes]]:
+        loader = functools.partial(load, threads=self._threads, plugin_path=self._plugin_path)
+        return loader, (self._native.save_memory(),)
+
+    def __repr__(self) -> str:
+        return f"<heddle.Model ({_signature(self._inputs)}) -> ({_signature(self._outputs)})>"
+
+    def _run(
+        self, inputs: Sequence[object], named: Mapping[str, object], like_first_input: bool = False
+    ) -> list[Any]:
+        replaced: tuple[str, ...] = ()
+        if named or len(inputs) != len(self._inputs):
+            inputs, replaced = self._bind(inputs, named)
+        encoded = list(map(_values.encode, self._inputs, inputs))
+
+        context = self._borrow_context(replaced)
+        try:
+            for name in replaced:
+                weight = _values.encode(self._weights[name], named[name])
+                context.set_weight(_text.to_bytes(name), weight)
+            outputs = context.run(encoded)
+        finally:
+            self._idle[replaced].append(context)
+
+        from_dlpack = _values.library_of(inputs[0]) if like_first_input and inputs else None
+        return [_values.decode(output, from_dlpack) for output in outputs]
+
+    def _borrow_context(self, replaced: tuple[str, ...] = ()) -> _native.Context:
+        try:
+            return self._idle[replaced].pop()  # Atomic, unlike a test and then a pop.
+        except IndexError:
+            pass
+        return self._native.create_context(_options.spell(threads=self._threads))
+
+    def _bind(
+        self, inputs: Sequence[object], named: Mapping[str, object]
+    ) -> tuple[list[object], tuple[str, ...]]:
+        """Returns all of the inputs in order, and the names of the weights that are given."""
+        if len(inputs) > len(self._inputs):
+            raise self._misuse(f"got {len(inputs)} inputs")
+        rest = self._input_names[len(inputs) :]
+        replaced = tuple(sorted(named.keys() - rest))
+        for name in replaced:
+            if name in self._input_names:
+                raise self._misuse(f'got "{name}" twice')
+            if name not in self._weights:
+                raise self._misuse(f'"{name}" is neither an input nor a replaceable weight')
+        return [*inputs, *map(named.get, rest)], replaced
+
+    def _misuse(self, cause: str) -> Error:
+        return Error(f"{cause}: the model takes ({_signature(self._inputs)})")
+
+
+def load(
+    file: Path | bytes, *, threads: int | None = None, plugin_path: Path | Sequence[Path] = ()
+) -> Model:
+    """Loads a compiled file, or its bytes. It holds native code: trust it as you would a library.
+
+    Args:
+        threads: For each call. By default all calls share a thread for each CPU.
+        plugin_path: Folders of further plugins.
+    """
+    options = _options.spell(plugin_path=plugin_path)
+    if isinstance(file, bytes):
+        return Model(_native.load_memory(file, options), threads, plugin_path)
+    return Model(_native.load(os.fsencode(file), options), threads, plugin_path)
+
+
+def _signature(ports: Sequence[Port]) -> str:
+    return ", ".join(f"{port.name}: {_type_name(port)}" for port in ports)
+
+
+def _type_name(port: Port) -> str:
+    if port.shape is None:
+        name = f"list[{port.dtype}]"
+    else:
+        name = f"{port.dtype}[{', '.join(map(str, port.shape))}]"
+    return f"{name} | None" if port.is_optional else name

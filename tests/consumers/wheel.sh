@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Builds the wheel, installs it in a fresh virtual environment, and runs the Python tests there.
+#
+#   tests/consumers/wheel.sh VENV [PYTEST_ARGUMENT...]
+#
+# The environment stays, with pytest's report in VENV/pytest.xml. PYTHON names the interpreter.
+set -euo pipefail
+
+venv=$(realpath -m "${1:?Name a folder for the virtual environment.}")
+cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.."
+
+./bazelw build //api/python:wheel
+"${PYTHON:-python3}" -m venv "$venv"
+pip=("$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile)
+"${pip[@]}" --requirement api/python/tests/requirements.txt
+"${pip[@]}" --force-reinstall --no-deps bazel-bin/api/python/wheel/*.whl
+"$venv/bin/pytest" --quiet -p no:cacheprovider --junitxml="$venv/pytest.xml" api/python/tests "${@:2}"
