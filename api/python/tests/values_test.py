@@ -1,5 +1,6 @@
 """What crosses a call: element types, layouts, sequences, optionals and other libraries."""
 
+import resource
 import sys
 
 import heddle
@@ -97,6 +98,18 @@ def test_dlpack_tensors_are_given_back(affine, x):
 @pytest.fixture
 def torch():
     return pytest.importorskip("torch")
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_inputs_are_read_in_place(parse, library):
+    model = heddle.compile(parse("g (float[n] x, int64 i) => (float y) { y = Gather(x, i) }"))
+    x = pytest.importorskip(library).asarray(np.zeros(2**28, np.float32))
+    x[-1] = 5
+    model(x[:1], 0)
+    # A copy of this gigabyte would touch at least 512 new pages, even if they are huge.
+    before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+    assert model(x, -1) == 5
+    assert resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before < 256
 
 
 def test_torch_gives_torch(torch, digits):

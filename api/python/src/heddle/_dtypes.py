@@ -49,7 +49,8 @@ def to_numpy(dlpack: Dlpack) -> np.dtype[Any]:
         return np.dtype(dtype.name)
     import ml_dtypes
 
-    return np.dtype(getattr(ml_dtypes, dtype.name))
+    scalar: type[np.generic] = getattr(ml_dtypes, dtype.name)
+    return np.dtype(scalar)
 
 
 @functools.cache
