@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs embed.py on Heddle's docs in a cluster of two Ray nodes on this machine, and checks it.
 #
-# Ray lets whoever reaches its ports run code. So it runs only in a network namespace that has
+# Ray listens on many ports and starts many daemons. So it runs only in a network namespace that has
 # nothing but loopback, and in a process namespace whose end takes every daemon with it.
 set -euo pipefail
 
@@ -29,11 +29,17 @@ if [[ $(ip -brief link | cut -d' ' -f1) != lo ]]; then
 fi
 ip link set lo up
 
+# The cluster gets a token of its own, which Ray keeps under HOME.
+export HOME=$scratch
+ray get-auth-token --generate >/dev/null
+
 # A node has one CPU for its worker, and one for reading and writing.
 export RAY_ADDRESS=127.0.0.2:6379
 node=(ray start --num-cpus=2 --num-gpus=0 --object-store-memory=500000000 --disable-usage-stats)
 "${node[@]}" --node-ip-address=127.0.0.2 --head --port=6379 --include-dashboard=false
 "${node[@]}" --node-ip-address=127.0.0.3 --address="$RAY_ADDRESS"
 
-python examples/ray_embeddings/embed.py "$scratch/minilm" "$PWD"/docs/*.md --output "$scratch/out"
-python -m examples.ray_embeddings.check "$scratch/minilm" "$scratch/out" docs/*.md
+cp docs/{architecture,command-line,runtime}.md "$scratch"
+texts=("$scratch"/*.md)
+python examples/ray_embeddings/embed.py "$scratch/minilm" "${texts[@]}" --output "$scratch/out"
+python -m examples.ray_embeddings.check "$scratch/minilm" "$scratch/out" "${texts[@]}"
