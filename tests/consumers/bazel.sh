@@ -26,7 +26,6 @@ bazel() { "$checkout/tests/consumers/offline_bazel" "$scratch/bazel" "$@"; }
 # clang rejects this flag. So this passes only if the workspace's own compiler, GCC, builds its
 # code, and if its flags do not reach Heddle's.
 flags=(--repo_env=CC=gcc --copt=-fno-gnu-unique --cxxopt=-std=c++17)
-bazel test "${flags[@]}" --test_output=errors "${targets[@]}"
 
 # What a model for the CPU would build: each file of Heddle once, and nothing for a GPU.
 bazel aquery "${flags[@]}" 'mnemonic(CppCompile, deps(//:digits_test))' |
@@ -37,3 +36,5 @@ if uniq -d compiled.txt | grep . || grep -E 'cuda|rocm|opencl|autodiff' compiled
   echo "A model for the CPU should not need the above." >&2
   exit 1
 fi
+
+bazel test "${flags[@]}" --test_output=errors "${targets[@]}"
