@@ -12,6 +12,10 @@
 #include "ir/rewrite.h"
 #include "ir/symbolic.h"
 #include "ir/te_rewrite.h"
+#include "passes/simplify/dequantized.h"
+#include "passes/simplify/integer_sums.h"
+#include "passes/simplify/requantize.h"
+#include "passes/simplify/rule.h"
 
 namespace heddle::passes {
 namespace {
@@ -26,13 +30,6 @@ using ir::Value;
 constexpr int64_t kSmall = 1024;
 // Folding is far slower than a kernel, so it leaves longer sums to the run.
 constexpr int64_t kMostFoldedTerms = 1 << 24;
-
-Replacement Keep() { return std::vector<Value*>{}; }
-
-Replacement With(const ir::Result& value) {
-  ABSL_RETURN_IF_ERROR(value.status());
-  return std::vector{*value};
-}
 
 Replacement FoldConstants(const Node& node, Builder& b) {
   if (!node.op->is_pure() || !std::ranges::all_of(node.operands, ir::AsConstant)) return Keep();
@@ -125,6 +122,12 @@ Replacement MoveScaleAfterMatmul(const Node& node, Builder& b) {
                      {b.Emit(ops::kMatmul, operands), b.Scalar(node.result()->type.dtype, scale)}));
 }
 
+bool HaveSameAttrs(const Node& a, const Node& b) {
+  if (a.op != &ops::kCompute) return a.attrs == b.attrs;
+  const auto text = [](const Node& n) { return te::ToString(*n.attrs.Get<ir::TeProgram>("te")); };
+  return a.result()->type == b.result()->type && text(a) == text(b);
+}
+
 // Merges equal nodes within each block. Returns whether there were any.
 absl::StatusOr<bool> MergeRepeats(ir::Module& module) {
   using Key = std::tuple<const ir::Block*, const ir::OpDef*, std::vector<Value*>, std::string_view>;
@@ -139,7 +142,7 @@ absl::StatusOr<bool> MergeRepeats(ir::Module& module) {
                static_cast<size_t>(constant->bytes())};
     std::vector<Node*>& candidates = seen[{&b.block(), node.op, node.operands, bytes}];
     for (Node* earlier : candidates) {
-      if (earlier->attrs != node.attrs || earlier->result()->device != node.result()->device)
+      if (!HaveSameAttrs(*earlier, node) || earlier->result()->device != node.result()->device)
         continue;
       if (!constant)
         earlier->sources.insert(earlier->sources.end(), node.sources.begin(), node.sources.end());
@@ -152,12 +155,16 @@ absl::StatusOr<bool> MergeRepeats(ir::Module& module) {
 
 absl::StatusOr<bool> ApplyLocalRules(ir::Module& module) {
   ir::SymbolicEvaluator evaluator;
+  const absl::flat_hash_set<const Node*> widenings = FindWidenedFactors(module);
   return ir::RewriteNodes(module, [&](Node& node, Builder& b) {
-    Replacement result = FoldConstants(node, b);
+    Replacement result = widenings.contains(&node) ? Keep() : FoldConstants(node, b);
     const auto undecided = [&] { return result.ok() && result->empty(); };
     if (undecided()) result = FoldSizes(node, b, evaluator);
     if (undecided()) result = RemoveIdentity(node);
-    if (undecided()) result = MoveScaleAfterMatmul(node, b);
+    for (const auto rule :
+         {ShareZeroPoint, MoveCodes, SumCodes, Requantize, MoveScaleAfterMatmul}) {
+      if (undecided()) result = rule(node, b);
+    }
     return result;
   });
 }

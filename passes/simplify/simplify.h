@@ -13,8 +13,8 @@ namespace heddle::passes {
 //   a repeat of an earlier node  =>  that node
 //   matmul(a * scalar, b)        =>  matmul(a, b) * scalar
 //
-// and removes dead nodes. Run it before fusion, which hides nodes from one another. Returns whether
-// `module` changed.
+// and those for quantised tensors, in integer_sums.h and requantize.h. It removes dead nodes too.
+// Run it before fusion, which hides nodes from one another. Returns whether `module` changed.
 absl::StatusOr<bool> Simplify(ir::Module& module);
 
 }  // namespace heddle::passes

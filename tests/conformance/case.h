@@ -52,5 +52,6 @@ std::vector<Case> ContractionCases();
 std::vector<Case> ControlCases();
 std::vector<Case> GradientCases();
 std::vector<Case> NarrowCases();
+std::vector<Case> QuantizedCases();
 
 }  // namespace heddle::conformance

@@ -65,6 +65,7 @@ INSTANTIATE_TEST_SUITE_P(Contraction, Conformance, VariantsOf(ContractionCases()
 INSTANTIATE_TEST_SUITE_P(Gradient, Conformance, VariantsOf(GradientCases()), kName);
 INSTANTIATE_TEST_SUITE_P(Control, Conformance, VariantsOf(ControlCases()), kName);
 INSTANTIATE_TEST_SUITE_P(Narrow, Conformance, VariantsOf(NarrowCases()), kName);
+INSTANTIATE_TEST_SUITE_P(Quantized, Conformance, VariantsOf(QuantizedCases()), kName);
 
 }  // namespace
 }  // namespace heddle::conformance

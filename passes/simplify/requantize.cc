@@ -1,0 +1,104 @@
+#include "passes/simplify/requantize.h"
+
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "ir/ops.h"
+#include "passes/simplify/dequantized.h"
+#include "passes/simplify/rule.h"
+
+namespace heddle::passes {
+namespace {
+
+namespace ops = ir::ops;
+using ir::Builder;
+using ir::Node;
+using ir::Value;
+
+std::optional<double> AsScalar(const Value* value) {
+  const Tensor* constant = AsConstant(value);
+  if (!constant || !constant->shape().empty()) return std::nullopt;
+  return constant->FloatAt(0);
+}
+
+// Whether `value` is a constant by which any code can be multiplied, and then divided again.
+bool IsOrdinaryScale(const Value* value) {
+  const Tensor* scales = AsConstant(value);
+  for (int64_t i = 0; scales && i < scales->size(); ++i) {
+    if (!(scales->FloatAt(i) > 0x1p-100 && scales->FloatAt(i) < 0x1p100)) return false;
+  }
+  return scales != nullptr;
+}
+
+bool IsWhole(Value* value) {
+  const Node* cast = ir::DefinedBy(value, ops::kCast);
+  const std::optional<Dequantized> codes = Dequantized::Match(value);
+  return (cast && IsInteger(cast->operands[0]->type.dtype)) || (codes && !codes->scale);
+}
+
+Value* DivideConstant(const Tensor& constant, double divisor, Builder& b) {
+  std::vector<double> quotients;
+  for (int64_t i = 0; i < constant.size(); ++i) {
+    const double element = constant.FloatAt(i);
+    quotients.push_back(RoundTo(DType::kF32, element / divisor));
+    if (std::isfinite(element) && !std::isfinite(quotients.back())) return nullptr;
+  }
+  return b.Constant(Tensor::FromFloats(DType::kF32, constant.shape(), quotients));
+}
+
+// Divides `x` by a positive number by changing only its constants. Null if that cannot be done.
+ir::Result Divide(Value* x, double divisor, Builder& b, int steps_left = 6) {
+  if (const Tensor* constant = AsConstant(x)) return DivideConstant(*constant, divisor, b);
+  const Node* node = x->node;
+  if (!node || node->operands.size() != 2 || steps_left == 0) return nullptr;
+  Value* left = node->operands[0];
+  Value* right = node->operands[1];
+
+  if (node->op == &ops::kMul && IsWhole(left) && AsConstant(right)) {
+    Value* factor = DivideConstant(*AsConstant(right), divisor, b);
+    return factor ? b.Emit(ops::kMul, {left, factor}) : nullptr;
+  }
+  if (node->op == &ops::kMul || node->op == &ops::kDiv) {
+    const std::optional<double> by = AsScalar(right);
+    if (!by || !IsOrdinaryScale(right)) return nullptr;
+    return Divide(left, node->op == &ops::kMul ? divisor / *by : divisor * *by, b, steps_left - 1);
+  }
+  if (node->op != &ops::kAdd && node->op != &ops::kMin && node->op != &ops::kMax) return nullptr;
+  ABSL_ASSIGN_OR_RETURN(left, Divide(left, divisor, b, steps_left - 1));
+  ABSL_ASSIGN_OR_RETURN(right, Divide(right, divisor, b, steps_left - 1));
+  return left && right ? b.Emit(*node->op, {left, right}) : nullptr;
+}
+
+}  // namespace
+
+ir::Replacement Requantize(const Node& node, Builder& b) {
+  if (node.op != &ops::kCast || !IsCodeType(node.result()->type.dtype) ||
+      node.operands[0]->type.dtype != DType::kF32) {
+    return Keep();
+  }
+  const Node* add = ir::DefinedBy(node.operands[0], ops::kAdd);
+  const Node* round = ir::DefinedBy(add ? add->operands[0] : node.operands[0], ops::kRound);
+  if (!round) return Keep();
+  // Adding 0 changes only the sign of a zero, which the cast drops.
+  Value* zero = add && AsScalar(add->operands[1]) != 0.0 ? add->operands[1] : nullptr;
+
+  Value* rounded = round->result();
+  if (const Node* div = ir::DefinedBy(round->operands[0], ops::kDiv);
+      div && IsOrdinaryScale(div->operands[1])) {
+    Value* scale = div->operands[1];
+    const std::optional<Dequantized> x = Dequantized::Match(div->operands[0]);
+    if (x && x->HasParametersOf({node.result(), zero, scale})) return With(x->codes);
+    if (const std::optional<double> divisor = AsScalar(scale)) {
+      ABSL_ASSIGN_OR_RETURN(Value * quotient, Divide(div->operands[0], *divisor, b));
+      if (quotient) {
+        ABSL_ASSIGN_OR_RETURN(rounded, b.Emit(ops::kRound, {quotient}));
+      }
+    }
+  }
+  if (rounded == round->result() && (zero || !add)) return Keep();
+  return With(
+      b.Emit(ops::kCast, {zero ? b.Emit(ops::kAdd, {rounded, zero}) : rounded}, node.attrs));
+}
+
+}  // namespace heddle::passes
