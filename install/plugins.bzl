@@ -11,6 +11,7 @@ COMPILER_PLUGINS = {
     "//passes/device_planning": "always",
     "//passes/fuse": "always",
     "//passes/placement": "always",
+    "//passes/precision": "precision",
     "//passes/simplify": "always",
     "//passes/te_inline": "always",
     "//plugins/onnx:onnx_importer": ".onnx",

@@ -1,0 +1,15 @@
+#include "passes/precision/precision.h"
+#include "plugins/sdk.h"
+
+namespace {
+
+const heddle::PassDef kPass = {
+    .name = "precision",
+    .description = "Rounds the operands of contractions to the 16 bits that --precision names.",
+    .phase = heddle::Phase::kExpand,
+    .run = heddle::passes::RoundContractions,
+};
+
+}  // namespace
+
+HEDDLE_PLUGIN("precision", heddle::Entry(kPass));
