@@ -14,6 +14,7 @@ Converters ArithmeticConverters();
 Converters AttentionConverters();
 Converters CastConverters();
 Converters ClassicalConverters();
+Converters ContribQuantizationConverters();
 Converters ControlConverters();
 Converters ConvolutionConverters();
 Converters EinsumConverters();
@@ -72,16 +73,16 @@ const std::map<std::string_view, const Converter*>& AllConverters() {
   static const absl::NoDestructor kByOp([] {
     std::map<std::string_view, const Converter*> by_op;
     for (const Converters family : {
-             ActivationConverters(),   ArithmeticConverters(), AttentionConverters(),
-             CastConverters(),         ClassicalConverters(),  ControlConverters(),
-             ConvolutionConverters(),  EinsumConverters(),     GeneratorConverters(),
-             IndexingConverters(),     LinearConverters(),     NormalizationConverters(),
-             OptimizerConverters(),    PoolingConverters(),    PrefixConverters(),
-             QuantizationConverters(), RandomConverters(),     RecurrentConverters(),
-             ReductionConverters(),    RegionConverters(),     ResamplingConverters(),
-             ScatterConverters(),      SequenceConverters(),   ShapeConverters(),
-             SignalConverters(),       SortingConverters(),    StandardBodyConverters(),
-             StringConverters(),       VocabularyConverters(),
+             ActivationConverters(),    ArithmeticConverters(),   AttentionConverters(),
+             CastConverters(),          ClassicalConverters(),    ContribQuantizationConverters(),
+             ControlConverters(),       ConvolutionConverters(),  EinsumConverters(),
+             GeneratorConverters(),     IndexingConverters(),     LinearConverters(),
+             NormalizationConverters(), OptimizerConverters(),    PoolingConverters(),
+             PrefixConverters(),        QuantizationConverters(), RandomConverters(),
+             RecurrentConverters(),     ReductionConverters(),    RegionConverters(),
+             ResamplingConverters(),    ScatterConverters(),      SequenceConverters(),
+             ShapeConverters(),         SignalConverters(),       SortingConverters(),
+             StandardBodyConverters(),  StringConverters(),       VocabularyConverters(),
          }) {
       for (const Converter& converter : family) {
         CHECK(by_op.emplace(converter.op, &converter).second) << converter.op;

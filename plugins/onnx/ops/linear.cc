@@ -64,47 +64,6 @@ Term ConvertFusedMatMul(Context& c) {
   return Scale(MatrixProduct(a, b), c.Float("alpha"));
 }
 
-// Field `index` of a row of bytes, which hold fields of `bits` bits from their low ends on.
-Expr Field(const te::Tensor& bytes, const Expr& row, const Expr& index, int64_t bits) {
-  const Expr byte = ir::Cast(DType::kI32, bytes({row, FloorDiv(index, 8 / bits)}));
-  const Expr shift = ir::Cast(DType::kI32, FloorMod(index, 8 / bits) * bits);
-  return And(Make(ir::ExprKind::kShr, {byte, shift}), ir::Int(DType::kI32, (1 << bits) - 1));
-}
-
-// Each column of the weights is quantised in blocks, with a scale and a zero point for each.
-Term ConvertMatMulNBits(Context& c) {
-  c.Ignore("accuracy_level");  // It permits less accuracy.
-  if (c.Flag("weight_prepacked")) return Unsupported("\"weight_prepacked\" is not supported");
-  if (c.has_input(4)) return Unsupported("the input g_idx is not supported");
-  const int64_t bits = c.Int("bits");
-  if (bits != 2 && bits != 4 && bits != 8) return Unsupported("\"bits\" must be 2, 4 or 8");
-  const int64_t rows = c.Int("K");
-  const int64_t columns = c.Int("N");
-  const int64_t block = c.Int("block_size");
-  if (rows < 1 || columns < 1 || block < 1 || block % 8 != 0) {
-    return Invalid("the sizes must be positive, and that of a block a multiple of 8");
-  }
-  const Expr blocks = ir::CeilDiv(rows, block);
-  const bool packed_zeros = c.has_input(3) && c.input(3).dtype() == DType::kU8;
-  Terms operands = {Reshape(c.input(1), {columns, blocks * (block / 8) * bits}),
-                    Reshape(c.input(2), {columns, blocks})};
-  if (c.has_input(3)) {
-    operands.push_back(
-        Reshape(c.input(3), {columns, packed_zeros ? CeilDiv(blocks * bits, 8) : blocks}));
-  }
-  const DType dtype = c.input().dtype();
-  const Term weights = Compute(operands, {columns, rows}, [&](TeInputs in, te::Indices i) {
-    const auto real = [&](const Expr& e) { return ir::Cast(Widened(dtype), e); };
-    const Exprs at = {i[0], FloorDiv(i[1], block)};
-    const Expr zero = packed_zeros     ? Field(in[2], at[0], at[1], bits)
-                      : c.has_input(3) ? in[2](at)
-                                       : Expr(1 << (bits - 1));
-    return ir::Cast(dtype, (real(Field(in[0], i[0], i[1], bits)) - real(zero)) * real(in[1](at)));
-  });
-  const Term y = MatrixProduct(c.input(), Transpose(weights, {1, 0}));
-  return c.has_input(5) ? y + c.Shaped(5, {columns}) : y;
-}
-
 Term ConvertDet(Context& c) {
   ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 2));
   const Term& x = c.input();
@@ -123,7 +82,6 @@ constexpr Converter kConverters[] = {
     {"MatMul", ConvertMatMul},
     {"com.microsoft.FusedGemm", ConvertFusedGemm},
     {"com.microsoft.FusedMatMul", ConvertFusedMatMul},
-    {"com.microsoft.MatMulNBits", ConvertMatMulNBits},
 };
 
 }  // namespace

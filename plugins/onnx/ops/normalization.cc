@@ -2,6 +2,7 @@
 // dwarfs the spread. The standard's function bodies do not.
 
 #include "plugins/onnx/converter.h"
+#include "plugins/onnx/ops/quantization.h"
 
 namespace heddle::onnx_import {
 namespace {
@@ -69,20 +70,29 @@ Outputs ConvertSkipNormalization(Context& c) {
   return outputs;
 }
 
+// If the weights, which are inputs 2 to 6, are quantised, their scales and then their zero points
+// follow the mask.
+template <bool Quantized>
 Outputs ConvertEmbedLayerNormalization(Context& c) {
   Emitter& emitter = c.emitter();
+  const auto weight = [&](int input) -> Term {
+    if (!Quantized) return c.input(input);
+    if (!c.has_input(input + 6) || !c.has_input(input + 11))
+      return Invalid("each embedding needs a scale and a zero point");
+    return Dequantize(c.input(input), AsScalar(c.input(input + 6)), AsScalar(c.input(input + 11)));
+  };
   c.Ignore("mask_index_type");  // It only tells whether that output is wanted.
   ABSL_RETURN_IF_ERROR(c.RequireRank(0, 2));
   ABSL_RETURN_IF_ERROR(c.RequireRank(2, 2));
   if (c.has_input(1) != c.has_input(4)) return Invalid("segments and their embedding go together");
   const Shape& tokens = c.input().shape();
-  const Term positions = c.has_input(8) ? c.input(8) : emitter.Iota(tokens[1]);
-  Term sum = Gather(c.input(2), c.input(0), 0) + Gather(c.input(3), positions, 0);
-  if (c.has_input(1)) sum = sum + Gather(c.input(4), c.Shaped(1, tokens), 0);
+  const Term positions = !Quantized && c.has_input(8) ? c.input(8) : emitter.Iota(tokens[1]);
+  Term sum = Gather(weight(2), c.input(0), 0) + Gather(weight(3), positions, 0);
+  if (c.has_input(1)) sum = sum + Gather(weight(4), c.Shaped(1, tokens), 0);
   const Term lengths =
       c.has_input(7) ? RemoveAxis(Reduce(Eq(c.Shaped(7, tokens), 1).As(DType::kI32), "add", {1}), 1)
                      : emitter.Zeros(DType::kI32, {tokens[0]});
-  return Terms{Normalize(sum, {2}, c.Float("epsilon")) * c.input(5) + c.input(6), lengths, sum};
+  return Terms{Normalize(sum, {2}, c.Float("epsilon")) * weight(5) + weight(6), lengths, sum};
 }
 
 Term ConvertInstanceNormalization(Context& c) {
@@ -186,7 +196,8 @@ constexpr Converter kConverters[] = {
     {"MeanVarianceNormalization", ConvertMeanVarianceNormalization},
     {"RMSNormalization", ConvertRmsNormalization},
     {"SimplifiedLayerNormalization", ConvertRmsNormalization},
-    {"com.microsoft.EmbedLayerNormalization", ConvertEmbedLayerNormalization},
+    {"com.microsoft.EmbedLayerNormalization", ConvertEmbedLayerNormalization<false>},
+    {"com.microsoft.QEmbedLayerNormalization", ConvertEmbedLayerNormalization<true>},
     {"com.microsoft.SkipLayerNormalization", ConvertSkipNormalization<LayerNorm, 4>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", ConvertSkipNormalization<RmsNorm, 3>},
 };

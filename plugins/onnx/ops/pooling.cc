@@ -1,5 +1,7 @@
 // Pools.
 
+#include "plugins/onnx/ops/pooling.h"
+
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/window.h"
 
@@ -22,11 +24,10 @@ Expr CeilPadding(const Window& window, int axis, const Expr& extent) {
   return ir::Simplify(Max(last * stride + window.span(axis) - end, 0));
 }
 
-absl::StatusOr<Pooling> ReadPooling(Context& c) {
+absl::StatusOr<Pooling> ReadPooling(Context& c, const Term& x) {
   ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 3));
-  const Shape image = SpatialDims(c.input());
-  ABSL_ASSIGN_OR_RETURN(const Ints size,
-                        ReadWindowList(c, "kernel_shape", c.input().rank() - 2, 1));
+  const Shape image = SpatialDims(x);
+  ABSL_ASSIGN_OR_RETURN(const Ints size, ReadWindowList(c, "kernel_shape", x.rank() - 2, 1));
   ABSL_ASSIGN_OR_RETURN(Window window, ReadWindow(c, {size.begin(), size.end()}));
   window.PadFor(image);
   const Exprs declared_after = window.after;
@@ -44,9 +45,9 @@ Term Pool(const Term& x, std::string combiner, const Pooling& pooling) {
 }
 
 // How many elements each window averages: those of the image, and maybe of the declared padding.
-Term AverageDivisor(Context& c, Pooling pooling, const Term& sum) {
+Term AverageDivisor(Context& c, Pooling pooling, const Term& x, const Term& sum) {
   Window& window = pooling.window;
-  Shape counted = SpatialDims(c.input());
+  Shape counted = SpatialDims(x);
   if (c.Flag("count_include_pad")) {
     for (int d = 0; d < window.rank(); ++d) {
       const Expr after = Min(window.after[d], pooling.declared_after[d]);
@@ -58,12 +59,6 @@ Term AverageDivisor(Context& c, Pooling pooling, const Term& sum) {
   const Exprs zeros(window.rank(), 0);
   if (window.before == zeros && window.after == zeros) return sum.Like(Product(window.size));
   return Pool(BroadcastTo(sum.Like(1), Join({1, 1}, counted)), "add", pooling);
-}
-
-Term ConvertAveragePool(Context& c) {
-  ABSL_ASSIGN_OR_RETURN(const Pooling pooling, ReadPooling(c));
-  const Term sum = Pool(Widen(c.input()), "add", pooling);
-  return (sum / AverageDivisor(c, pooling, sum)).As(c.input().dtype());
 }
 
 // Where in `x`, flattened, each window first has its maximum.
@@ -95,7 +90,7 @@ Term MaximumPositions(const Term& x, const Term& maxima, const Window& window, b
 }
 
 Outputs ConvertMaxPool(Context& c) {
-  ABSL_ASSIGN_OR_RETURN(const Pooling pooling, ReadPooling(c));
+  ABSL_ASSIGN_OR_RETURN(const Pooling pooling, ReadPooling(c, c.input()));
   const bool column_major = c.Flag("storage_order");
   const Term y = Pool(c.input(), "max", pooling);
   if (!y.ok() || !c.has_output(1)) return Terms{y};
@@ -110,14 +105,14 @@ Term Norm(Context& c, absl::FunctionRef<Term(const Term&)> sum) {
 }
 
 Term ConvertLpPool(Context& c) {
-  ABSL_ASSIGN_OR_RETURN(const Pooling pooling, ReadPooling(c));
+  ABSL_ASSIGN_OR_RETURN(const Pooling pooling, ReadPooling(c, c.input()));
   return Norm(c, [&](const Term& x) { return Pool(x, "add", pooling); });
 }
 
 Ints SpatialAxes(const Context& c) { return AxisRange(2, c.input().rank()); }
 
 constexpr Converter kConverters[] = {
-    {"AveragePool", ConvertAveragePool},
+    {"AveragePool", [](Context& c) { return AveragePool(c, c.input()); }},
     {"GlobalAveragePool", [](Context& c) { return Mean(c.input(), SpatialAxes(c)); }},
     {"GlobalLpPool",
      [](Context& c) {
@@ -129,6 +124,12 @@ constexpr Converter kConverters[] = {
 };
 
 }  // namespace
+
+Term AveragePool(Context& c, const Term& x) {
+  ABSL_ASSIGN_OR_RETURN(const Pooling pooling, ReadPooling(c, x));
+  const Term sum = Pool(Widen(x), "add", pooling);
+  return (sum / AverageDivisor(c, pooling, x, sum)).As(x.dtype());
+}
 
 Converters PoolingConverters() { return kConverters; }
 

@@ -1,5 +1,9 @@
 // Linear quantisation. Products of integers accumulate exactly, in i32.
 
+#include "plugins/onnx/ops/quantization.h"
+
+#include <algorithm>
+
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/cast.h"
 #include "plugins/onnx/ops/contraction.h"
@@ -21,20 +25,7 @@ Term Parameter(Context& c, int input) {
 
   Shape blocks = x.shape();
   blocks[axis] = CeilDiv(x.dim(axis), block);
-  return Compute({c.Shaped(input, blocks)}, x.shape(), [&](TeInputs in, Exprs i) {
-    i[axis] = FloorDiv(i[axis], block);
-    return in[0](i);
-  });
-}
-
-// A cast to an integer always saturates.
-Term Quantize(const Term& scaled, const Term& zero_point, bool saturate = true) {
-  ABSL_RETURN_IF_ERROR(StatusOf({scaled, zero_point}));
-  const DType dtype = zero_point.dtype();
-  const Term offset = zero_point.As(Widened(scaled.dtype()));
-  if (!IsFloat(dtype)) return (Round(Widen(scaled)) + offset).As(dtype);
-  const Term y = Widen(scaled) + offset;
-  return saturate ? SaturatingCast(y, dtype) : y.As(dtype);
+  return PerBlock(c.Shaped(input, blocks), x.shape(), axis, block);
 }
 
 // The type that a scale implies for arithmetic and its result.
@@ -58,22 +49,8 @@ Term ConvertQuantizeLinear(Context& c) {
 
 Term ConvertDequantizeLinear(Context& c) {
   ABSL_ASSIGN_OR_RETURN(const DType dtype, c.Type("output_dtype", TypeOfScale(c.input(1))));
-  Term x = c.input().As(DType::kF32);
-  if (c.has_input(2)) x = x - Parameter(c, 2).As(DType::kF32);
-  return (x * Parameter(c, 1).As(DType::kF32)).As(dtype);
-}
-
-// A parameter that has one value, or one for each slice of a tensor along the axis that has
-// `trailing` axes after it.
-Term PerSlice(const Term& parameter, int trailing) {
-  if (IsSingle(parameter)) return AsScalar(parameter);
-  return parameter.rank() == 1 ? AppendAxes(parameter, trailing) : parameter;
-}
-
-// An input less its zero point, if it has one.
-Term Centered(Context& c, int input, int zero_point, int trailing, DType dtype = DType::kI32) {
-  Term x = c.input(input).As(dtype);
-  return c.has_input(zero_point) ? x - PerSlice(c.input(zero_point), trailing).As(dtype) : x;
+  const auto zero_point = c.has_input(2) ? std::optional(Parameter(c, 2)) : std::nullopt;
+  return Dequantize(c.input(), Parameter(c, 1), zero_point).As(dtype);
 }
 
 // The inputs of QLinearMatMul and QLinearConv.
@@ -85,39 +62,93 @@ Term Requantize(Context& c, const Term& sums, const Term& a_scale, const Term& b
 }
 
 Term ConvertMatMulInteger(Context& c) {
-  return MatrixProduct(Centered(c, 0, 2, 1), Centered(c, 1, 3, 0));
+  return MatrixProduct(Centered(c, c.input(0), 2, 1), Centered(c, c.input(1), 3, 0));
 }
 
 Term ConvertQLinearMatMul(Context& c) {
   const bool has_floats = IsFloat(c.input(kA).dtype()) || IsFloat(c.input(kB).dtype());
   const DType dtype = has_floats ? DType::kF32 : DType::kI32;
-  const Term sums =
-      MatrixProduct(Centered(c, kA, kAZero, 1, dtype), Centered(c, kB, kBZero, 0, dtype));
+  const Term sums = MatrixProduct(Centered(c, c.input(kA), kAZero, 1, dtype),
+                                  Centered(c, c.input(kB), kBZero, 0, dtype));
   return Requantize(c, sums, PerSlice(c.input(kAScale), 1), PerSlice(c.input(kBScale), 0));
 }
 
 Term ConvertConvInteger(Context& c) {
   ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 3));
   const int rank = c.input().rank();
-  return Convolve(c, Centered(c, 0, 2, rank - 2), Centered(c, 1, 3, rank - 1));
+  return Convolve(c, Centered(c, c.input(0), 2, rank - 2), Centered(c, c.input(1), 3, rank - 1));
 }
 
 Term ConvertQLinearConv(Context& c) {
   ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 3));
   const int rank = c.input().rank();
-  const Term sums =
-      Convolve(c, Centered(c, kA, kAZero, rank - 2), Centered(c, kB, kBZero, rank - 1));
+  const Term sums = Convolve(c, Centered(c, c.input(kA), kAZero, rank - 2),
+                             Centered(c, c.input(kB), kBZero, rank - 1));
   return Requantize(c, AddBias(c, sums, kBias), AsScalar(c.input(kAScale)),
                     PerSlice(c.input(kBScale), rank - 2));
 }
 
 constexpr Converter kConverters[] = {
-    {"ConvInteger", ConvertConvInteger},     {"DequantizeLinear", ConvertDequantizeLinear},
-    {"MatMulInteger", ConvertMatMulInteger}, {"QLinearConv", ConvertQLinearConv},
-    {"QLinearMatMul", ConvertQLinearMatMul}, {"QuantizeLinear", ConvertQuantizeLinear},
+    {"ConvInteger", ConvertConvInteger},
+    {"DynamicQuantizeLinear", [](Context& c) { return QuantizeDynamically(c.input()); }},
+    {"DequantizeLinear", ConvertDequantizeLinear},
+    {"MatMulInteger", ConvertMatMulInteger},
+    {"QLinearConv", ConvertQLinearConv},
+    {"QLinearMatMul", ConvertQLinearMatMul},
+    {"QuantizeLinear", ConvertQuantizeLinear},
+    {"com.microsoft.DequantizeLinear", ConvertDequantizeLinear},
+    {"com.microsoft.QuantizeLinear", ConvertQuantizeLinear},
 };
 
 }  // namespace
+
+// A cast to an integer always saturates.
+Term Quantize(const Term& scaled, const Term& zero_point, bool saturate) {
+  ABSL_RETURN_IF_ERROR(StatusOf({scaled, zero_point}));
+  const DType dtype = zero_point.dtype();
+  const Term offset = zero_point.As(Widened(scaled.dtype()));
+  if (!IsFloat(dtype)) return (Round(Widen(scaled)) + offset).As(dtype);
+  const Term y = Widen(scaled) + offset;
+  return saturate ? SaturatingCast(y, dtype) : y.As(dtype);
+}
+
+Term Dequantize(const Term& x, const Term& scale, const std::optional<Term>& zero_point) {
+  const Term wide = x.As(DType::kF32);
+  return (zero_point ? wide - zero_point->As(DType::kF32) : wide) * scale.As(DType::kF32);
+}
+
+Outputs QuantizeDynamically(const Term& x) {
+  // Rows first, since threads can share those.
+  const auto extreme = [&](const char* combiner) {
+    const int last = std::max(x.rank() - 1, 0);
+    const Term rows = Reduce(x, combiner, AxisRange(last, x.rank()));
+    return AsScalar(Reduce(rows, combiner, AxisRange(0, last)));
+  };
+  const Term low = Min(extreme("min"), 0);
+  const Term range = Max(extreme("max"), 0) - low;
+  const Term scale = Select(Eq(range, 0), 1, range / 255);
+  const Term zero_point = Round(-low / scale).As(DType::kU8);
+  const Term codes = Quantize(x / scale, zero_point);
+  ABSL_RETURN_IF_ERROR(codes.status());
+  return Terms{codes, scale, zero_point};
+}
+
+Term PerSlice(const Term& parameter, int trailing) {
+  if (IsSingle(parameter)) return AsScalar(parameter);
+  return parameter.rank() == 1 ? AppendAxes(parameter, trailing) : parameter;
+}
+
+Term PerBlock(const Term& parameter, const Shape& shape, int axis, int64_t block) {
+  return Compute({parameter}, shape, [&](TeInputs in, Exprs i) {
+    i[axis] = FloorDiv(i[axis], block);
+    return in[0](i);
+  });
+}
+
+Term Centered(Context& c, const Term& x, int zero_point, int trailing, DType dtype) {
+  if (!c.has_input(zero_point)) return x.As(dtype);
+  return x.As(dtype) - PerSlice(c.input(zero_point), trailing).As(dtype);
+}
 
 Converters QuantizationConverters() { return kConverters; }
 

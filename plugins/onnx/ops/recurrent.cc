@@ -9,11 +9,14 @@
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/activation.h"
 #include "plugins/onnx/ops/loop.h"
+#include "plugins/onnx/ops/quantization.h"
 
 namespace heddle::onnx_import {
 namespace {
 
 enum InputIndex : uint8_t { kX, kW, kR, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
+// DynamicQuantizeLSTM goes on with the scale and zero point of W, and then those of R.
+constexpr int kFirstScale = kPeepholes + 1;
 
 struct Activation {
   std::string_view name;
@@ -137,7 +140,8 @@ class Layer {
     batch_first_ = c_.Flag("layout");
     time_ = c_.input().dim(batch_first_ ? 1 : 0);
     batch_ = c_.input().dim(batch_first_ ? 0 : 1);
-    hidden_ = c_.Has("hidden_size") ? Expr(c_.Int("hidden_size")) : c_.input(kR).dim(2);
+    hidden_ = c_.Has("hidden_size") ? Expr(c_.Int("hidden_size"))
+                                    : c_.input(kR).dim(c_.has_input(kFirstScale) ? 1 : 2);
     ABSL_ASSIGN_OR_RETURN(const std::string direction,
                           c_.Choice("direction", {"forward", "reverse", "bidirectional"}));
     directions_ = direction == "bidirectional" ? 2 : 1;
@@ -180,6 +184,16 @@ class Layer {
     return Widen(At(c_.Shaped(input, Join({directions_}, shape)), 0, direction));
   }
 
+  // W or R, as [rows, gates * hidden]. Quantised ones are stored so, and the others transposed.
+  Term Weights(int input, int direction, const Expr& rows) {
+    const Expr width = hidden_ * kind_.gates;
+    if (!c_.has_input(kFirstScale)) return Transpose(Part(input, direction, {width, rows}), {1, 0});
+    const int scale = kFirstScale + 2 * (input - kW);
+    const Shape shape = c_.input(scale).rank() == 2 ? Shape{width} : Shape{};
+    return Dequantize(Part(input, direction, {rows, width}), Part(scale, direction, shape),
+                      Part(scale + 1, direction, shape));
+  }
+
   Term InitialState(int input, int direction) {
     if (!batch_first_ || !c_.has_input(input)) return Part(input, direction, {batch_, hidden_});
     return Widen(At(c_.Shaped(input, {batch_, directions_, hidden_}), 1, direction));
@@ -189,7 +203,7 @@ class Layer {
     const size_t count = kind_.activations.size();
     Cell cell = {
         .hidden = hidden_,
-        .recurrence = Transpose(Part(kR, direction, {hidden_ * kind_.gates, hidden_}), {1, 0}),
+        .recurrence = Weights(kR, direction, hidden_),
         .activations = std::span(activations_).subspan(direction * count, count),
         .couples_gates = c_.Flag("input_forget"),
     };
@@ -212,7 +226,7 @@ class Layer {
     const bool backward = all_backward_ || direction == 1;
     Term x = Widen(batch_first_ ? MoveAxis(c_.input(), 1, 0) : c_.input());
     if (backward) x = Reverse(x, 0);
-    const Term weights = Transpose(Part(kW, direction, {width, c_.input().dim(2)}), {1, 0});
+    const Term weights = Weights(kW, direction, c_.input().dim(2));
     const Term inputs = Matmul(x, weights) + (Slice(biases, 0, 0, width) + recurrence_bias);
     Terms initial;
     for (int s = 0; s < kind_.states; ++s)
@@ -246,11 +260,15 @@ class Layer {
   Expr hidden_;
 };
 
+Outputs ConvertLstm(Context& c) {
+  return Layer(c, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmStep}).Convert();
+}
+
 constexpr Converter kConverters[] = {
     {"GRU", [](Context& c) { return Layer(c, {3, 1, {"Sigmoid", "Tanh"}, GruStep}).Convert(); }},
-    {"LSTM",
-     [](Context& c) { return Layer(c, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmStep}).Convert(); }},
+    {"LSTM", ConvertLstm},
     {"RNN", [](Context& c) { return Layer(c, {1, 1, {"Tanh"}, RnnStep}).Convert(); }},
+    {"com.microsoft.DynamicQuantizeLSTM", ConvertLstm},
 };
 
 }  // namespace

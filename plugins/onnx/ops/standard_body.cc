@@ -13,7 +13,6 @@ constexpr Converter kConverters[] = {
     {"BlackmanWindow", Expand},
     {"CausalConvWithState", Expand},
     {"CenterCropPad", Expand},
-    {"DynamicQuantizeLinear", Expand},
     {"HammingWindow", Expand},
     {"HannWindow", Expand},
     {"LinearAttention", Expand},

@@ -1,0 +1,203 @@
+// The ops of its own that ONNX Runtime's quantiser writes. Most are a float op between a
+// dequantisation and a quantisation, and are imported as that.
+
+#include <optional>
+
+#include "plugins/onnx/converter.h"
+#include "plugins/onnx/ops/contraction.h"
+#include "plugins/onnx/ops/pooling.h"
+#include "plugins/onnx/ops/quantization.h"
+
+namespace heddle::onnx_import {
+namespace {
+
+// What an input stands for, by the scale and zero point that follow it.
+Term Real(Context& c, int input) {
+  std::optional<Term> zero_point;
+  if (c.has_input(input + 2)) zero_point = AsScalar(c.input(input + 2));
+  return Dequantize(c.input(input), AsScalar(c.input(input + 1)), zero_point);
+}
+
+// Quantises by the input `scale` and the zero point after it. Without that, the result has the type
+// of the first input.
+Term Codes(Context& c, const Term& y, int scale) {
+  const Term zero_point = c.has_input(scale + 1) ? AsScalar(c.input(scale + 1))
+                                                 : c.emitter().Scalar(c.input().dtype(), 0);
+  return Quantize(y / AsScalar(c.input(scale)), zero_point);
+}
+
+Term ConvertQLinearLeakyRelu(Context& c) {
+  const Term x = Real(c, 0);
+  return Codes(c, Select(Lt(x, 0), x * c.Float("alpha"), x), 3);
+}
+
+Term ConvertQLinearSoftmax(Context& c) {
+  const Shape& shape = c.input().shape();
+  const int rank = c.input().rank();
+  ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("axis", rank));
+  // Before opset 13, Softmax treats all the dimensions from the axis on as one.
+  const Shape merged = Join(Dims(shape, 0, axis), {Product(Dims(shape, axis, rank))});
+  const Term y = Apply(ops::kSoftmax, {Reshape(Real(c, 0), c.Int("opset") < 13 ? merged : shape)},
+                       {{"axis", int64_t{axis}}, {"log", int64_t{0}}});
+  return Codes(c, Reshape(y, shape), 3);
+}
+
+Term ConvertQLinearConcat(Context& c) {
+  if (c.input_count() % 3 != 2) return Invalid("each part needs a scale and a zero point");
+  ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("axis", c.input(2).rank()));
+  Terms parts;
+  for (int i = 2; i < c.input_count(); i += 3) parts.push_back(Codes(c, Real(c, i), 0));
+  return Concat(parts, axis);
+}
+
+Term GlobalAveragePool(Context&, const Term& x) { return Mean(x, AxisRange(2, x.rank())); }
+
+template <Term (*Pool)(Context&, const Term&)>
+Term ConvertQLinearPool(Context& c) {
+  ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 3));
+  const int channels = c.Flag("channels_last") ? c.input().rank() - 1 : 1;
+  const Term x = MoveAxis(Real(c, 0), channels, 1);
+  ABSL_RETURN_IF_ERROR(x.status());
+  return Codes(c, MoveAxis(Pool(c, x), 1, channels), 3);
+}
+
+Term ConvertQGemm(Context& c) {
+  enum Input : uint8_t { kA, kAScale, kAZero, kB, kBScale, kBZero, kBias, kYScale, kYZero };
+  ABSL_RETURN_IF_ERROR(c.RequireRank(kA, 2));
+  ABSL_RETURN_IF_ERROR(c.RequireRank(kB, 2));
+  if (c.has_input(kYScale) != c.has_input(kYZero))
+    return Invalid("the result's scale and zero point go together");
+  const Term a = c.Flag("transA") ? Transpose(c.input(kA), {1, 0}) : c.input(kA);
+  const Term b = c.Flag("transB") ? Transpose(c.input(kB), {1, 0}) : c.input(kB);
+  Term sums = Matmul(Centered(c, a, kAZero, 1), Centered(c, b, kBZero, 0));
+  if (c.has_input(kBias)) sums = sums + c.input(kBias);
+  const Term scale = AsScalar(c.input(kAScale)) * PerSlice(c.input(kBScale), 0) * c.Float("alpha");
+  const Term y = sums.As(DType::kF32) * scale;
+  return c.has_input(kYScale) ? Codes(c, y, kYScale) : y;
+}
+
+// The product of `a`, which is centred, and input 1, as floats and plus the input `bias`.
+Term ProductToFloat(Context& c, const Term& a, const Term& a_scale, int b_scale, int b_zero,
+                    int bias) {
+  const Term sums = MatrixProduct(a, Centered(c, c.input(1), b_zero, 0));
+  const Term scale = Widen(PerSlice(a_scale, 1)) * Widen(PerSlice(c.input(b_scale), 0));
+  const Term y = (sums.As(DType::kF32) * scale).As(a_scale.dtype());
+  return c.has_input(bias) ? y + c.input(bias) : y;
+}
+
+Term ConvertMatMulIntegerToFloat(Context& c) {
+  return ProductToFloat(c, Centered(c, c.input(0), 4, 1), c.input(2), 3, 5, 6);
+}
+
+Term ConvertDynamicQuantizeMatMul(Context& c) {
+  ABSL_ASSIGN_OR_RETURN(const Terms a, QuantizeDynamically(c.input()));
+  return ProductToFloat(c, a[0].As(DType::kI32) - a[2].As(DType::kI32), a[1], 2, 3, 4);
+}
+
+// Reads bytes as the unsigned fields that they hold, from their low ends on. The last axis grows.
+Term Fields(const Term& bytes, int64_t bits) {
+  if (!bytes.ok() || bits == 8) return bytes;
+  const DType dtype = bits == 4 ? DType::kU4 : DType::kU2;
+  if (const Tensor* constant = ir::AsConstant(*bytes.result())) {
+    Ints shape = constant->shape();
+    shape.back() *= 8 / bits;
+    return bytes.emitter().Constant({dtype, std::move(shape), constant->storage()});
+  }
+  Shape shape = bytes.shape();
+  shape.back() = shape.back() * (8 / bits);
+  return Compute({bytes}, shape, [&](TeInputs in, Exprs i) {
+    const Expr shift = ir::Cast(DType::kU32, FloorMod(i.back(), 8 / bits) * bits);
+    i.back() = FloorDiv(i.back(), 8 / bits);
+    return ir::Cast(dtype, Make(ir::ExprKind::kShr, {ir::Cast(DType::kU32, in[0](i)), shift}));
+  });
+}
+
+absl::StatusOr<int64_t> ReadBits(Context& c) {
+  const int64_t bits = c.Int("bits");
+  if (bits != 2 && bits != 4 && bits != 8) return Unsupported("\"bits\" must be 2, 4 or 8");
+  return bits;
+}
+
+// Without zero points, fields count from the middle of their range.
+Term Middle(Context& c, int64_t bits) { return c.emitter().Scalar(DType::kF32, 1 << (bits - 1)); }
+
+// Each column of the weights is quantised in blocks, with a scale and a zero point for each.
+Term ConvertMatMulNBits(Context& c) {
+  c.Ignore("accuracy_level");  // It permits less accuracy.
+  if (c.Flag("weight_prepacked")) return Unsupported("\"weight_prepacked\" is not supported");
+  if (c.has_input(4)) return Unsupported("the input g_idx is not supported");
+  ABSL_ASSIGN_OR_RETURN(const int64_t bits, ReadBits(c));
+  const int64_t rows = c.Int("K");
+  const int64_t columns = c.Int("N");
+  const int64_t block = c.Int("block_size");
+  if (rows < 1 || columns < 1 || block < 1 || block % 8 != 0) {
+    return Invalid("the sizes must be positive, and that of a block a multiple of 8");
+  }
+  const Expr blocks = ir::CeilDiv(rows, block);
+  const auto fields = [&](int input, const Expr& count) {
+    return Fields(Reshape(c.input(input), {columns, CeilDiv(count * bits, 8)}), bits);
+  };
+  const auto per_block = [&](const Term& x) { return PerBlock(x, {columns, rows}, 1, block); };
+  Term zero_point = Middle(c, bits);
+  if (c.has_input(3)) {
+    const bool packed = c.input(3).dtype() == DType::kU8;
+    zero_point = per_block(packed ? fields(3, blocks) : Reshape(c.input(3), {columns, blocks}));
+  }
+  const Term weights = Dequantize(Slice(fields(1, blocks * block), 1, 0, rows),
+                                  per_block(Reshape(c.input(2), {columns, blocks})), zero_point);
+  const Term y =
+      MatrixProduct(c.input().As(DType::kF32), Transpose(weights, {1, 0})).As(c.input().dtype());
+  return c.has_input(5) ? y + c.Shaped(5, {columns}) : y;
+}
+
+Term ConvertGatherBlockQuantized(Context& c) {
+  ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 1));
+  const int rank = c.input().rank();
+  ABSL_ASSIGN_OR_RETURN(const int64_t bits, ReadBits(c));
+  ABSL_ASSIGN_OR_RETURN(const int gather_axis, c.Axis("gather_axis", rank));
+  ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("quantize_axis", rank));
+  const int64_t block = c.Int("block_size");
+  if (block < 1) return Invalid("the size of a block must be positive");
+  const bool packed = c.input().dtype() == DType::kU8;
+  const Term codes = Fields(c.input(), packed ? bits : 8);
+  ABSL_RETURN_IF_ERROR(codes.status());
+
+  Shape blocks = codes.shape();
+  blocks[axis] = CeilDiv(blocks[axis], block);
+  std::optional<Term> zero_point;
+  if (c.has_input(3)) {
+    Shape stored = blocks;
+    if (packed) stored.back() = CeilDiv(stored.back() * bits, 8);
+    zero_point = Fields(c.Shaped(3, stored), packed ? bits : 8);
+    zero_point = PerBlock(*zero_point, codes.shape(), axis, block);
+  } else if (packed) {
+    zero_point = Middle(c, bits);
+  }
+  const Term scale = PerBlock(c.Shaped(2, blocks), codes.shape(), axis, block);
+  const Term table = Dequantize(codes, scale, zero_point);
+  return Gather(table, c.input(1), gather_axis).As(c.input(2).dtype());
+}
+
+constexpr Converter kConverters[] = {
+    {"com.microsoft.DynamicQuantizeMatMul", ConvertDynamicQuantizeMatMul},
+    {"com.microsoft.GatherBlockQuantized", ConvertGatherBlockQuantized},
+    {"com.microsoft.MatMulIntegerToFloat", ConvertMatMulIntegerToFloat},
+    {"com.microsoft.MatMulNBits", ConvertMatMulNBits},
+    {"com.microsoft.QGemm", ConvertQGemm},
+    {"com.microsoft.QLinearAdd", [](Context& c) { return Codes(c, Real(c, 0) + Real(c, 3), 6); }},
+    {"com.microsoft.QLinearAveragePool", ConvertQLinearPool<AveragePool>},
+    {"com.microsoft.QLinearConcat", ConvertQLinearConcat},
+    {"com.microsoft.QLinearGlobalAveragePool", ConvertQLinearPool<GlobalAveragePool>},
+    {"com.microsoft.QLinearLeakyRelu", ConvertQLinearLeakyRelu},
+    {"com.microsoft.QLinearMul", [](Context& c) { return Codes(c, Real(c, 0) * Real(c, 3), 6); }},
+    {"com.microsoft.QLinearSigmoid", [](Context& c) { return Codes(c, Sigmoid(Real(c, 0)), 3); }},
+    {"com.microsoft.QLinearSoftmax", ConvertQLinearSoftmax},
+    {"com.microsoft.QLinearWhere",
+     [](Context& c) { return Codes(c, Select(c.input(), Real(c, 1), Real(c, 4)), 7); }},
+};
+
+}  // namespace
+
+Converters ContribQuantizationConverters() { return kConverters; }
+
+}  // namespace heddle::onnx_import

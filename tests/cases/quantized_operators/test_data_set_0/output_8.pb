@@ -1,0 +1,3 @@
+Bglobal_lastJ
+A
+OÀיfזנ

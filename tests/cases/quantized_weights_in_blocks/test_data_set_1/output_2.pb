@@ -1,0 +1,1 @@
+Bfour_float_zerosJÅdÂ>P§†?„7N@³áE½8ì<¾

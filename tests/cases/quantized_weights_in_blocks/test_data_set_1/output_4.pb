@@ -1,0 +1,1 @@
+Beight_zerosJÍš°ÀöAâ<óAoÆuÀÚŸ@
