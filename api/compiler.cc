@@ -10,6 +10,7 @@
 #include "api/kernels.h"
 #include "api/record.h"
 #include "api/setup.h"
+#include "api/state.h"
 #include "glog/logging.h"
 #include "ir/lower.h"
 #include "ir/ops.h"
@@ -73,14 +74,15 @@ class Pipeline {
            Setup& setup)
       : module_(module), plugins_(plugins), options_(options), setup_(setup) {}
 
-  absl::Status Run() {
+  absl::Status Run(int state_count) {
     // First, while each node is still one op that rules can recognise.
     ABSL_RETURN_IF_ERROR(Optimize(Phase::kSimplify, "simplification"));
+    if (options_.optimize) ABSL_RETURN_IF_ERROR(GrowStateInPlace(state_count, module_));
     if (!options_.gradients.wrt.empty()) {
       ABSL_RETURN_IF_ERROR(Differentiate());
       ABSL_RETURN_IF_ERROR(Optimize(Phase::kSimplify));
     }
-    ABSL_RETURN_IF_ERROR(Optimize(Phase::kExpand));
+    ABSL_RETURN_IF_ERROR(Expand());
     // Ahead of fusion, since a kernel cannot span devices.
     if (setup_.needs_planning) ABSL_RETURN_IF_ERROR(Plan());
     ABSL_RETURN_IF_ERROR(Optimize(Phase::kFuse, "fusion"));
@@ -107,6 +109,14 @@ class Pipeline {
     ABSL_ASSIGN_OR_RETURN(const bool provided, RunPhase(Phase::kDifferentiate));
     if (provided) return absl::OkStatus();
     return absl::FailedPreconditionError("no plugin provides differentiation, which --wrt needs");
+  }
+
+  // This phase is no mere optimisation if it is to round.
+  absl::Status Expand() {
+    if (options_.precision == DType::kF32) return Optimize(Phase::kExpand);
+    if (plugins_.FindPass("precision")) return RunPhase(Phase::kExpand).status();
+    return absl::FailedPreconditionError(
+        "no plugin provides the pass \"precision\", which --precision needs");
   }
 
   absl::Status Plan() {
@@ -148,19 +158,21 @@ absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
                                  const CompileOptions& options,
                                  std::span<const std::string> source_nodes) {
   if (module.functions.empty()) return absl::InvalidArgumentError("the module has no function");
+  ABSL_ASSIGN_OR_RETURN(const int state_count, TieState(options.state, module));
   ABSL_ASSIGN_OR_RETURN(Setup setup, SetUp(module, plugins, options, source_nodes));
   if (const ir::VirtualDevice& host = setup.config->host(); host.type != ir::kCpuType) {
     return absl::InvalidArgumentError(
         absl::StrCat("the runtime's host is the CPU, so it cannot be ", ir::ToString(host)));
   }
-  ABSL_RETURN_IF_ERROR(Pipeline(module, plugins, options, setup).Run());
+  ABSL_RETURN_IF_ERROR(Pipeline(module, plugins, options, setup).Run(state_count));
 
   Stopwatch stopwatch;
   ABSL_ASSIGN_OR_RETURN(
       const Kernels kernels,
       CompileKernels(module, *setup.config->FindTarget(ir::kCpuType), plugins, options.threads));
   stopwatch.Lap(absl::StrCat("generating kernels for ", kernels.uses.size(), " nodes"));
-  ABSL_ASSIGN_OR_RETURN(Emitted emitted, EmitProgram(module, kernels, options.threads));
+  ABSL_ASSIGN_OR_RETURN(Emitted emitted,
+                        EmitProgram(module, kernels, options.threads, state_count));
   stopwatch.Lap("packing weights");
 
   PassContext& context = setup.context;

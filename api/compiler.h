@@ -21,6 +21,12 @@ struct Pin {
   ir::VirtualDevice device;
 };
 
+// Makes state of an output and an input (api/state.h). A `*` stands for the same text in both.
+struct Tie {
+  std::string output;
+  std::string input;
+};
+
 struct CompileOptions {
   // One per type of device. The default is LLVM for this CPU, or the interpreter if that plugin is
   // absent.
@@ -30,7 +36,9 @@ struct CompileOptions {
   std::vector<Pin> pins;                      // The last that matches a node counts.
   Placement placement = Placement::kDefaultDevice;
   GradientRequest gradients;
-  int threads = 1;  // For compiling. A program runs on any number.
+  std::vector<Tie> state;
+  DType precision = DType::kF32;  // What the f32 operands of contractions are rounded to.
+  int threads = 1;                // For compiling. A program runs on any number.
   // Runs the verifier after every pass.
   bool verify = false;
   // If false, only the passes that the result depends on run, so each node is a kernel of its own.
@@ -41,7 +49,8 @@ struct CompileOptions {
   // Whether any of these chooses what the program computes, or where.
   bool shapes_the_program() const {
     return !targets.empty() || host || default_device || !pins.empty() ||
-           placement != Placement::kDefaultDevice || !gradients.wrt.empty();
+           placement != Placement::kDefaultDevice || !gradients.wrt.empty() || !state.empty() ||
+           precision != DType::kF32;
   }
 };
 

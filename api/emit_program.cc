@@ -15,8 +15,8 @@ using runtime::BufferId;
 using runtime::DeviceId;
 using runtime::kHost;
 
-absl::StatusOr<Emitted> Emitter::Emit(int threads) && {
-  ABSL_RETURN_IF_ERROR(EmitEntry(module_.functions.front()));
+absl::StatusOr<Emitted> Emitter::Emit(int threads, int state_count) && {
+  ABSL_RETURN_IF_ERROR(EmitEntry(module_.functions.front(), state_count));
   if (!callees_.empty()) {
     const int over_callees = EmitJumpUnless(sizes_.Of(0));
     buffers_.CloseArenas();
@@ -33,7 +33,7 @@ absl::StatusOr<Emitted> Emitter::Emit(int threads) && {
   return std::move(emitted_);
 }
 
-absl::Status Emitter::EmitEntry(const ir::Function& function) {
+absl::Status Emitter::EmitEntry(const ir::Function& function, size_t state_count) {
   const ir::Block& body = function.body;
   for (const auto& param : body.params) {
     for (const Expr& dim : param->type.shape) {
@@ -41,16 +41,25 @@ absl::Status Emitter::EmitEntry(const ir::Function& function) {
     }
   }
   for (size_t i = 0; const auto& param : body.params) {
-    buffers_.Bind(param.get(), AddParameter(param.get(), function.inputs[i++]));
+    const bool is_state = i + state_count >= body.params.size();
+    const ir::Input& input = function.inputs[i++];
+    buffers_.Bind(param.get(),
+                  is_state ? AddState(param.get(), input) : AddParameter(param.get(), input));
     inputs_.insert(param.get());
   }
   ABSL_RETURN_IF_ERROR(EmitBlock(body));
-  for (size_t i = 0; Value* const& result : body.results) {
+  const size_t visible = body.results.size() - state_count;
+  for (size_t i = 0; Value* const& result : std::span(body.results).first(visible)) {
     BufferId buffer = buffers_.Find(result, kHost);
     // The caller may keep an output, or write to it, so it must not be an input.
     if (program_.buffers[buffer].kind == Buffer::Kind::kInput) buffer = buffers_.Own(result, kHost);
     const ir::Output& output = function.outputs[i++];
     program_.outputs.push_back(PortOf(output.name, output.role, result->type, buffer));
+  }
+  for (size_t i = visible; runtime::State& state : program_.states) {
+    const BufferId buffer = buffers_.Own(body.results[i], buffers_.device(state.input.buffer));
+    state.output = PortOf(function.outputs[i].name, Role::kTensor, body.results[i]->type, buffer);
+    ++i;
   }
   buffers_.AwaitAll();
   inputs_.clear();
@@ -70,6 +79,15 @@ BufferId Emitter::AddParameter(const Value* param, const ir::Input& input) {
                     .bytes = sizes_.Of(param->type.bytes()),
                     .device = device});
   program_.inputs.push_back(PortOf(input.name, input.role, param->type, buffer));
+  return buffer;
+}
+
+// The buffer is dynamic, so that `append` may take it over.
+BufferId Emitter::AddState(const Value* param, const ir::Input& input) {
+  const BufferId buffer = buffers_.Add({.kind = Buffer::Kind::kDynamic,
+                                        .bytes = sizes_.Of(param->type.bytes()),
+                                        .device = IdOf(param->device)});
+  program_.states.push_back({.input = PortOf(input.name, Role::kTensor, param->type, buffer)});
   return buffer;
 }
 
@@ -102,8 +120,9 @@ int Emitter::FirstKernel(const Kernels::Use& use, DeviceId device) {
   return it->second;
 }
 
-absl::StatusOr<Emitted> EmitProgram(const ir::Module& module, const Kernels& kernels, int threads) {
-  return Emitter(module, kernels).Emit(threads);
+absl::StatusOr<Emitted> EmitProgram(const ir::Module& module, const Kernels& kernels, int threads,
+                                    int state_count) {
+  return Emitter(module, kernels).Emit(threads, state_count);
 }
 
 }  // namespace heddle

@@ -19,7 +19,8 @@ struct Emitted {
 
 // Writes the instructions that run `module` with its kernels, and packs its weights on up to
 // `threads` threads. A value is on the host if its device's type is "cpu" or open. Any other type
-// names a driver.
-absl::StatusOr<Emitted> EmitProgram(const ir::Module& module, const Kernels& kernels, int threads);
+// names a driver. The entry's last `state_count` parameters and results are state.
+absl::StatusOr<Emitted> EmitProgram(const ir::Module& module, const Kernels& kernels, int threads,
+                                    int state_count = 0);
 
 }  // namespace heddle

@@ -23,7 +23,7 @@ class Emitter {
   Emitter(const ir::Module& module, const Kernels& kernels)
       : module_(module), kernels_(kernels), liveness_(module) {}
 
-  absl::StatusOr<Emitted> Emit(int threads) &&;
+  absl::StatusOr<Emitted> Emit(int threads, int state_count) &&;
 
  private:
   using BufferId = runtime::BufferId;
@@ -39,7 +39,8 @@ class Emitter {
   int here() const { return static_cast<int>(program_.instructions.size()); }
 
   // The entry function and the program's tables (emit_program.cc).
-  absl::Status EmitEntry(const ir::Function& function);
+  absl::Status EmitEntry(const ir::Function& function, size_t state_count);
+  BufferId AddState(const ir::Value* param, const ir::Input& input);
   BufferId AddParameter(const ir::Value* param, const ir::Input& input);
   runtime::Port PortOf(const std::string& name, Role role, const ir::Type& type, BufferId buffer);
   runtime::NamedSize Named(const ir::Expr& size);

@@ -59,6 +59,15 @@ absl::Status SetPlacement(const std::string& mode, ModelOptions& options) {
   return absl::OkStatus();
 }
 
+absl::Status SetPrecision(const std::string& name, ModelOptions& options) {
+  for (const DType dtype : {DType::kF32, DType::kBF16, DType::kF16}) {
+    if (name != Name(dtype)) continue;
+    options.compile.precision = dtype;
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError("write f32, bf16 or f16");
+}
+
 absl::Status AddWrt(const std::string& name, ModelOptions& options) {
   options.compile.gradients.wrt.push_back(name);
   options.import.replaceable.insert(name);
@@ -86,6 +95,18 @@ absl::Status FixDim(const std::string& text, ModelOptions& options) {
 absl::Status AddReplaceable(const std::string& name, ModelOptions& options) {
   options.weights.insert(name);
   options.import.replaceable.insert(name);
+  return absl::OkStatus();
+}
+
+absl::Status AddTie(const std::string& text, ModelOptions& options) {
+  const size_t equals = text.find('=');
+  Tie tie = {text.substr(0, equals), equals == std::string::npos ? "" : text.substr(equals + 1)};
+  const auto stars = std::ranges::count(tie.output, '*');
+  if (tie.output.empty() || tie.input.empty() || stars > 1 ||
+      stars != std::ranges::count(tie.input, '*')) {
+    return absl::InvalidArgumentError("write OUTPUT=INPUT, with one * in both names or in neither");
+  }
+  options.compile.state.push_back(std::move(tie));
   return absl::OkStatus();
 }
 
@@ -121,6 +142,8 @@ constexpr OptionDef kOptions[] = {
      kRepeats, AddPin},
     {"placement", "auto|default", "auto places the unpinned nodes by cost", kProgram, kOnce,
      SetPlacement},
+    {"precision", "f32|bf16|f16", "What the float32 operands of contractions are rounded to",
+     kProgram, kOnce, SetPrecision},
     {"wrt", "NAME", "Also computes the gradient by this input or initializer", kProgram, kRepeats,
      AddWrt},
     {"of", "NAME", "Differentiates this output. The default is every float output", kProgram,
@@ -128,6 +151,8 @@ constexpr OptionDef kOptions[] = {
     {"dim", "NAME=N", "Fixes a symbolic dimension", kProgram, kRepeats, FixDim},
     {"replaceable", "NAME", "Lets callers replace this initializer", kProgram, kRepeats,
      AddReplaceable},
+    {"state", "OUTPUT=INPUT", "Keeps this output in the context, as this input of its next run",
+     kProgram, kRepeats, AddTie},
     {"plugin-path", "DIR", "Looks for plugins here first", kPlugins, kRepeats, AddPluginFolder},
     {"threads", "N", "The default is the CPUs that the process may use", kThreads, kOnce,
      SetThreads},
@@ -183,6 +208,10 @@ absl::StatusOr<ModelOptions> ParseOptions(std::span<const Option> given) {
   }
   if (seen.contains("of") && !seen.contains("wrt")) {
     return absl::InvalidArgumentError("--of requires --wrt");
+  }
+  if (seen.contains("state") && seen.contains("wrt")) {
+    return absl::InvalidArgumentError(
+        "gradients do not pass through --state, so it excludes --wrt");
   }
   std::ranges::stable_sort(options.of_program, {}, &Option::name);
   return options;

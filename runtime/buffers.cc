@@ -1,6 +1,7 @@
 #include "runtime/buffers.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <utility>
 
@@ -8,6 +9,16 @@
 #include "runtime/memory_plan.h"
 
 namespace heddle::runtime {
+namespace {
+
+// Rounds up to three significant bits, which adds at most a quarter.
+int64_t Coarsen(int64_t bytes) {
+  const int64_t unit = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes) / 4));
+  if (unit == 0 || bytes > std::numeric_limits<int64_t>::max() / 2) return bytes;
+  return (bytes + unit - 1) / unit * unit;
+}
+
+}  // namespace
 
 Buffers::Buffers(const Executable& executable, int64_t margin)
     : executable_(executable),
@@ -23,6 +34,7 @@ Buffers::Buffers(const Executable& executable, int64_t margin)
     Place& place = states_[id].place;
     place.device = buffer.device;
     if (buffer.kind == Buffer::Kind::kDynamic) dynamic_.push_back(id);
+    if (buffer.kind == Buffer::Kind::kArena) arenas_[buffer.device - kHost].buffers.push_back(id);
     if (buffer.kind != Buffer::Kind::kConstant) continue;
     place.address = buffer.device == kHost
                         ? HeddleDeviceAddress{program_.constants[buffer.index].storage.get()}
@@ -31,34 +43,39 @@ Buffers::Buffers(const Executable& executable, int64_t margin)
 }
 
 absl::Status Buffers::Plan(std::span<const int64_t> sizes) {
-  for (DeviceId device = kHost; ReusableBlock& arena : arenas_) {
+  for (DeviceId device = kHost; Arena& arena : arenas_) {
     ABSL_RETURN_IF_ERROR(PlanArena(device++, arena, sizes));
   }
   return absl::OkStatus();
 }
 
-absl::Status Buffers::PlanArena(DeviceId device, ReusableBlock& arena,
-                                std::span<const int64_t> sizes) {
-  std::vector<BufferId> ids;
+absl::Status Buffers::PlanArena(DeviceId device, Arena& arena, std::span<const int64_t> sizes) {
+  std::vector<int64_t> rooms;
+  rooms.reserve(arena.buffers.size());
+  for (const BufferId id : arena.buffers) {
+    states_[id].bytes = std::max<int64_t>(sizes[program_.buffers[id].bytes], 0);
+    // Sizes creep up with a state that grows. Coarse ones let a plan last for many runs.
+    rooms.push_back(program_.states.empty() ? Padded(bytes(id)) : Coarsen(Padded(bytes(id))));
+  }
+  if (rooms == arena.rooms) return absl::OkStatus();
+  arena.rooms.clear();
+
   std::vector<Block> blocks;
-  for (BufferId id = 0; id < std::ssize(states_); ++id) {
-    const Buffer& buffer = program_.buffers[id];
-    if (buffer.kind != Buffer::Kind::kArena || buffer.device != device) continue;
-    states_[id].bytes = std::max<int64_t>(sizes[buffer.bytes], 0);
-    ids.push_back(id);
-    blocks.push_back({Padded(bytes(id)), buffer.first_use, buffer.last_use});
+  for (size_t i = 0; const BufferId id : arena.buffers) {
+    blocks.push_back({rooms[i++], program_.buffers[id].first_use, program_.buffers[id].last_use});
   }
   ABSL_ASSIGN_OR_RETURN(const MemoryPlan plan, PlanMemory(blocks));
-  ABSL_RETURN_IF_ERROR(arena.Reserve(plan.bytes, executable_.DeviceOrNull(device)));
-  for (size_t i = 0; i < ids.size(); ++i) {
-    states_[ids[i]].place.address = {arena.memory().get(), plan.offsets[i] + margin_};
+  ABSL_RETURN_IF_ERROR(arena.block.Reserve(plan.bytes, executable_.DeviceOrNull(device)));
+  for (size_t i = 0; const BufferId id : arena.buffers) {
+    states_[id].place.address = {arena.block.memory().get(), plan.offsets[i++] + margin_};
   }
+  arena.rooms = std::move(rooms);
   return absl::OkStatus();
 }
 
 void Buffers::Reset() {
   loans_.clear();
-  for (const BufferId id : dynamic_) Take(id);
+  for (const BufferId id : dynamic_) states_[id] = {.place = {place(id).device}};
   for (BlockPool& pool : pools_) pool.Reset();
 }
 

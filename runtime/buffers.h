@@ -83,15 +83,21 @@ class Buffers {
   void Put(BufferId id, const State& state);
 
  private:
+  struct Arena {
+    ReusableBlock block;
+    std::vector<BufferId> buffers;
+    std::vector<int64_t> rooms;  // The bytes that its plan has for each of those.
+  };
+
   void Free(const State& state);
   int64_t Padded(int64_t bytes) const;
-  absl::Status PlanArena(DeviceId device, ReusableBlock& arena, std::span<const int64_t> sizes);
+  absl::Status PlanArena(DeviceId device, Arena& arena, std::span<const int64_t> sizes);
 
   const Executable& executable_;
   const Program& program_;
   const int64_t margin_;
   // The host's, and then each device's.
-  std::vector<ReusableBlock> arenas_;
+  std::vector<Arena> arenas_;
   std::deque<BlockPool> pools_;
 
   std::vector<State> states_;  // By buffer.

@@ -15,6 +15,7 @@
 #include "runtime/executor.h"
 #include "runtime/inputs.h"
 #include "runtime/machine.h"
+#include "runtime/state.h"
 #include "runtime/workers.h"
 
 namespace heddle::runtime {
@@ -27,6 +28,7 @@ class Context::Impl {
         strings_(&executable_->strings()),
         buffers_(*executable_, options.guard_bytes),
         boundary_(*executable_, buffers_, traffic_.boundary),
+        state_(program_, buffers_),
         machine_(*executable_, options.threads == kSharedThreads
                                    ? Workers::Shared()
                                    : std::make_shared<Workers>(options.threads)),
@@ -96,6 +98,11 @@ class Context::Impl {
     });
   }
 
+  void Reset() {
+    if (!state_.types().empty()) planned_ = false;
+    state_.Reset();
+  }
+
  private:
   absl::Status CheckDevice(DeviceId device) const {
     if (device >= kHost && device < std::ssize(program_.devices)) return absl::OkStatus();
@@ -126,11 +133,15 @@ class Context::Impl {
     boundary_.LendOutputs(into);
     traffic_ = {};
     sizes_ = planned_sizes_;
-    return OnMachine([&]() -> absl::Status {
+    ABSL_RETURN_IF_ERROR(OnMachine([&]() -> absl::Status {
       ABSL_RETURN_IF_ERROR(boundary_.BindInputs(inputs_, sizes_, machine_));
+      ABSL_RETURN_IF_ERROR(state_.Lend(sizes_, machine_));
       ABSL_RETURN_IF_ERROR(executor_.Run(sizes_));
+      ABSL_RETURN_IF_ERROR(state_.Collect(machine_));
       return boundary_.PublishOutputs(outputs_, into, sizes_, machine_);
-    });
+    }));
+    if (state_.Commit(sizes_)) planned_ = false;
+    return absl::OkStatus();
   }
 
   bool IsPlanned() const {
@@ -140,11 +151,11 @@ class Context::Impl {
     return planned_ && std::ranges::equal(inputs_, planned_for_, same);
   }
 
-  // Does all that depends only on the inputs' shapes.
+  // Does all that depends only on the shapes of the inputs and the state.
   absl::Status Plan() {
     std::vector<Tensor> types;
     for (const DeviceTensor& input : inputs_) types.emplace_back(input.dtype, input.shape, nullptr);
-    ABSL_ASSIGN_OR_RETURN(planned_sizes_, SizesForInputs(program_, types));
+    ABSL_ASSIGN_OR_RETURN(planned_sizes_, SizesForInputs(program_, types, state_.types()));
     planned_ = false;
     planned_for_ = std::move(types);
     executor_.DropRecordings();
@@ -195,6 +206,7 @@ class Context::Impl {
   // Each of these is destroyed ahead of the memory that it uses.
   Buffers buffers_;
   Boundary boundary_;
+  StateStore state_;
   Machine machine_;
   Executor executor_;
 };
@@ -234,6 +246,8 @@ absl::StatusOr<Tensor> Context::Download(const DeviceTensor& tensor) {
 absl::Status Context::SetWeight(std::string_view name, const Tensor& value) {
   return impl_->SetWeight(name, value);
 }
+
+void Context::Reset() { impl_->Reset(); }
 
 StringTable& Context::strings() { return impl_->strings(); }
 

@@ -44,6 +44,7 @@ struct Traffic {
   };
   Total between_nodes;  // The plan's `device_copy` nodes, each as often as it ran.
   Total boundary;       // Inputs and outputs whose device is not the caller's.
+  Total appended;       // The rows that `append` added, and those that it moved to make room.
 };
 
 // A dense, row-major array on one of a program's devices, or on the host.
@@ -82,7 +83,7 @@ class Context {
   //
   // A run allocates nothing if the shapes are those of the last run and no copy of its outputs is
   // still held, except that a device's launches are recorded the second time that they run. A
-  // failure leaves the context ready for another run.
+  // failure leaves the context ready for another run, and its state as it was.
   //
   // `into` is empty, or has an entry for each output. One that has storage receives its output, and
   // must have its type and shape and overlap no other tensor.
@@ -100,6 +101,9 @@ class Context {
   // Replaces one of program().weights in this context's later runs. The type and shape must stay.
   // The context holds `value`, so call this again after changing its elements.
   absl::Status SetWeight(std::string_view name, const Tensor& value);
+
+  // Puts program().states back to how they started.
+  void Reset();
 
   // Add the texts of string inputs here before a run, and find those of its outputs afterwards.
   // Each run starts by dropping the texts that neither its inputs nor the weights hold.

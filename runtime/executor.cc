@@ -119,6 +119,7 @@ absl::Status Executor::Execute(const Append& append) {
   const Place old = buffers_.place(append.to);
   ABSL_RETURN_IF_ERROR(buffers_.Extend(append.to, added));
   const Place& to = buffers_.place(append.to);
+  traffic_.appended.Add(to == old ? added : kept + added);
   if (to != old) ABSL_RETURN_IF_ERROR(machine_.Copy(to, old, kept));
   return machine_.Copy(to + kept, buffers_.place(append.from), added);
 }

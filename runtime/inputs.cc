@@ -42,6 +42,17 @@ absl::Status CheckTypeAndRank(const Port& port, const Tensor& tensor) {
   return absl::OkStatus();
 }
 
+absl::Status CheckState(const Port& port, const Tensor& state, std::span<const int64_t> values) {
+  for (size_t axis = 0; const auto& [name, id] : port.shape) {
+    const int64_t held = state.shape()[axis++];
+    if (held == values[id]) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat(name, " is ", values[id], ", but is ", held, " in the state \"", port.name,
+                     "\" that earlier runs left. Reset the state to start again."));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 std::string TypeName(const Port& port) {
@@ -78,7 +89,8 @@ absl::StatusOr<std::vector<Tensor>> OrderInputs(std::span<const Port> ports,
 }
 
 absl::StatusOr<std::vector<int64_t>> SizesForInputs(const Program& program,
-                                                    std::span<const Tensor> inputs) {
+                                                    std::span<const Tensor> inputs,
+                                                    std::span<const Tensor> states) {
   const std::span<const Port> ports = program.inputs;
   if (inputs.size() != ports.size()) {
     return absl::InvalidArgumentError(
@@ -95,6 +107,12 @@ absl::StatusOr<std::vector<int64_t>> SizesForInputs(const Program& program,
       if (program.sizes[id].kind != Size::Kind::kVariable || set_by[id]) continue;
       values[id] = inputs[i].shape()[axis];
       set_by[id] = i;
+    }
+  }
+  for (size_t i = 0; i < states.size(); ++i) {
+    for (size_t axis = 0; const NamedSize& dimension : program.states[i].input.shape) {
+      const int64_t held = states[i].shape()[axis++];
+      if (!set_by[dimension.size]) values[dimension.size] = held;
     }
   }
   EvaluateSizes(program.sizes, values);
@@ -115,6 +133,9 @@ absl::StatusOr<std::vector<int64_t>> SizesForInputs(const Program& program,
                       absl::StrFormat("dimension %d of the shape is %d instead of %d.", axis,
                                       actual, values[id]));
     }
+  }
+  for (size_t i = 0; i < states.size(); ++i) {
+    ABSL_RETURN_IF_ERROR(CheckState(program.states[i].input, states[i], values));
   }
   return values;
 }

@@ -27,7 +27,9 @@ absl::StatusOr<std::vector<Tensor>> OrderInputs(std::span<const Port> ports,
                                                 std::span<const NamedTensor> inputs);
 
 // Checks `inputs` against the program's, and evaluates all of Program::sizes for their shapes.
+// `states` has the shape of each of Program::states, or is empty if they are yet to start.
 absl::StatusOr<std::vector<int64_t>> SizesForInputs(const Program& program,
-                                                    std::span<const Tensor> inputs);
+                                                    std::span<const Tensor> inputs,
+                                                    std::span<const Tensor> states = {});
 
 }  // namespace heddle::runtime

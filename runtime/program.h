@@ -217,6 +217,14 @@ struct Port {
   Role role = Role::kTensor;
 };
 
+// An input that gets what the context's last run gave for an output. Callers see neither. Both
+// buffers are dynamic, and on one device. At first it is zeros, and the variables that only it
+// sets are zero.
+struct State {
+  Port input;
+  Port output;
+};
+
 // A constant that each context may replace.
 struct Weight {
   std::string name;
@@ -233,6 +241,7 @@ struct Constant {
 struct Program {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<State> states;
   std::vector<Weight> weights;
   std::vector<Size> sizes;
   std::vector<Buffer> buffers;

@@ -64,11 +64,13 @@ auto Fields(Is<Function> auto& x) {
   return std::tie(x.instructions, x.sizes, x.buffers, x.parameters, x.variables);
 }
 auto Fields(Is<Port> auto& x) { return std::tie(x.name, x.dtype, x.shape, x.buffer, x.role); }
+auto Fields(Is<State> auto& x) { return std::tie(x.input, x.output); }
 auto Fields(Is<Weight> auto& x) { return std::tie(x.name, x.dtype, x.shape, x.constant); }
 auto Fields(Is<Constant> auto& x) { return std::tie(x.bytes); }
 auto Fields(Is<Program> auto& x) {
-  return std::tie(x.inputs, x.outputs, x.weights, x.sizes, x.buffers, x.instructions, x.functions,
-                  x.host_functions, x.kernels, x.code, x.devices, x.strings, x.constants);
+  return std::tie(x.inputs, x.outputs, x.states, x.weights, x.sizes, x.buffers, x.instructions,
+                  x.functions, x.host_functions, x.kernels, x.code, x.devices, x.strings,
+                  x.constants);
 }
 auto Fields(Is<std::array<SizeId, 3>> auto& x) { return std::tie(x[0], x[1], x[2]); }
 

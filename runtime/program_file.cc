@@ -20,7 +20,7 @@ namespace heddle::runtime {
 namespace {
 
 constexpr std::string_view kMagic = "\x89HEDDLE\n";
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 
 // The file is this header, the encoded program and the constants, each padded to a cache line.
 // Every version starts with the magic and the version.

@@ -29,6 +29,7 @@ class Verifier {
     CheckEach("buffer", program_.buffers);
     CheckEach("input", program_.inputs);
     CheckEach("output", program_.outputs);
+    CheckEach("state", program_.states);
     CheckEach("function", program_.functions);
     CheckEach("instruction", program_.instructions);
     return status_;
@@ -175,6 +176,15 @@ class Verifier {
       Require(buffer.kind != kArena || buffer.last_use >= std::ssize(program_.instructions),
               "dies before the end");
     }
+  }
+
+  void Visit(const State& state) {
+    Visit(state.input);
+    Visit(state.output);
+    Visit(Move{state.output.buffer, state.input.buffer});
+    Require(state.input.dtype == state.output.dtype &&
+                state.input.shape.size() == state.output.shape.size(),
+            "changes its type");
   }
 
   void Visit(const Function& function) {

@@ -81,16 +81,18 @@ def heddle_model(
         default_device = None,
         place = {},
         placement = None,
+        precision = None,
         wrt = [],
         of = [],
         replaceable = [],
+        state = {},
         plugins = [],
         external_data = [],
         namespace = None,
         **kwargs):
     """Makes a `cc_library` that holds a compiled model and declares it in <name>.h.
 
-    The compiled file is also a target, <name>.heddle. The arguments from `targets` to `replaceable`
+    The compiled file is also a target, <name>.heddle. The arguments from `targets` to `state`
     are options of `heddle compile`.
 
     Args:
@@ -102,9 +104,11 @@ def heddle_model(
       default_device: Where unpinned nodes run.
       place: Devices, by globs over the names of nodes. The last match wins.
       placement: "auto" places the unpinned nodes by cost.
+      precision: "bf16" or "f16" rounds the float32 operands of contractions.
       wrt: Inputs and weights by which to also compute the gradient.
       of: The outputs to differentiate.
       replaceable: Weights that a context may replace.
+      state: Outputs that a context keeps as inputs of its next run: {"present.*": "past.*"}.
       plugins: `heddle_plugin` targets to compile with.
       external_data: The files that `src` refers to.
       namespace: The C++ namespace. The default is `name`.
@@ -117,7 +121,9 @@ def heddle_model(
         "of": of,
         "place": ["{}={}".format(*pin) for pin in place.items()],
         "placement": [placement] if placement else [],
+        "precision": [precision] if precision else [],
         "replaceable": replaceable,
+        "state": ["{}={}".format(*tie) for tie in state.items()],
         "target": targets,
         "wrt": wrt,
     }

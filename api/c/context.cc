@@ -91,6 +91,11 @@ class Caller {
     return context_.SetWeight(name, *tensor);
   }
 
+  absl::Status Reset() {
+    context_.Reset();
+    return absl::OkStatus();
+  }
+
   absl::Status Run(std::span<const DLTensor* const> inputs, const DLTensor* const* buffers,
                    DLManagedTensorVersioned** outputs, size_t output_count) {
     ABSL_RETURN_IF_ERROR(CheckCount("inputs", inputs_, inputs.size()));
@@ -210,6 +215,13 @@ HeddleError* heddle_context_set_weight(HeddleContext* context, const char* name,
   return Guard([&]() -> absl::Status {
     ABSL_RETURN_IF_ERROR(CheckNotNull({{"context", context}, {"name", name}, {"value", value}}));
     return context->Exclusively([&] { return context->SetWeight(name, *value); });
+  });
+}
+
+HeddleError* heddle_context_reset(HeddleContext* context) {
+  return Guard([&]() -> absl::Status {
+    ABSL_RETURN_IF_ERROR(CheckNotNull({{"context", context}}));
+    return context->Exclusively([&] { return context->Reset(); });
   });
 }
 

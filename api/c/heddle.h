@@ -121,7 +121,7 @@ const char* const* heddle_model_warnings(const HeddleModel* model, size_t* count
 
 // ---- Running: libheddle_runtime.so --------------------------------------------------------------
 
-// One caller's working memory and replaced weights.
+// One caller's working memory, replaced weights and state.
 typedef struct HeddleContext HeddleContext;
 
 // All contexts share one pool of threads, unless the option "threads" gives this one its own.
@@ -132,6 +132,10 @@ void heddle_context_free(HeddleContext* context);
 // Copies `value` in place of one of heddle_model_weights, for this context's later runs.
 HeddleError* heddle_context_set_weight(HeddleContext* context, const char* name,
                                        const DLTensor* value);
+
+// Starts the state afresh, if the model was compiled with the option "state". Each run that
+// succeeds advances it, and one that fails leaves it as it was.
+HeddleError* heddle_context_reset(HeddleContext* context);
 
 // Runs the model. There is an entry for each of its inputs and outputs, in order. Inputs are never
 // written, and are read in place if they are row-major and aligned to their element's size. Each

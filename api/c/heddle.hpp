@@ -241,6 +241,8 @@ class Context {
     internal::Check(heddle_context_set_weight(get(), internal::CString(name), value.get()));
   }
 
+  void Reset() { internal::Check(heddle_context_reset(get())); }
+
   // `buffers` is empty, or has an entry for each output.
   std::vector<Output> Run(const std::vector<Input>& inputs,
                           const std::vector<Buffer>& buffers = {}) {

@@ -35,6 +35,7 @@ absl::StatusOr<std::vector<double>> TimeRuns(runtime::Context& context,
                                              std::span<const Tensor> inputs, int runs) {
   std::vector<double> times;
   for (int i = 0; i < runs; ++i) {
+    context.Reset();  // The inputs are those of a first run.
     const Clock::time_point start = Clock::now();
     ABSL_RETURN_IF_ERROR(context.Run(inputs).status());
     times.push_back(MillisecondsSince(start));

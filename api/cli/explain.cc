@@ -56,7 +56,10 @@ absl::StatusOr<std::vector<runtime::LaunchProfile>> Profile(Session& session,
   const ProgressLine progress("Timing " + args.model);
   ABSL_RETURN_IF_ERROR(context.Run(inputs).status());
   context.StartProfiling();
-  for (int run = 0; run < kProfiledRuns; ++run) ABSL_RETURN_IF_ERROR(context.Run(inputs).status());
+  for (int run = 0; run < kProfiledRuns; ++run) {
+    context.Reset();
+    ABSL_RETURN_IF_ERROR(context.Run(inputs).status());
+  }
   return context.StopProfiling();
 }
 

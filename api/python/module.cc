@@ -141,11 +141,15 @@ void SetWeight(Context& context, const nb::bytes& name, nb::handle value) {
   Call(heddle_context_set_weight, context.handle.get(), CString(name), inputs.tensors().front());
 }
 
-nb::list Run(Context& context, const nb::list& values) {
+nb::list Run(Context& context, const nb::list& values, bool reset) {
   const Inputs inputs(values);
   std::vector<DLManagedTensorVersioned*> outputs(context.output_count);
-  Call(heddle_run, context.handle.get(), inputs.tensors().data(), inputs.tensors().size(),
-       outputs.data(), outputs.size());
+  Call([&] {
+    HeddleError* const error = reset ? heddle_context_reset(context.handle.get()) : nullptr;
+    return error ? error
+                 : heddle_run(context.handle.get(), inputs.tensors().data(),
+                              inputs.tensors().size(), outputs.data(), outputs.size());
+  });
   return FromOutputs(outputs);
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "plugins/onnx/converter.h"
+#include "plugins/onnx/ops/quantization.h"
 
 namespace heddle::onnx_import {
 namespace {
@@ -107,9 +108,9 @@ Term Attend(Context& c, const Terms& qkv, const Expr& past, int mask, int bias) 
   return MergeHeads(WeighValues(Reshape(scores, shape), qkv[2]));
 }
 
-Outputs ConvertAttention(Context& c) {
+// Attention, from the product of its first two inputs on. The other arguments are inputs' numbers.
+Outputs AttendToProjection(Context& c, Term projected, int mask, int cache, int bias) {
   ABSL_RETURN_IF_ERROR(RefuseFlags(c, {"do_rotary", "past_present_share_buffer"}));
-  ABSL_RETURN_IF_ERROR(RefuseInputsFrom(c, 6));
   c.Ignore("rotary_embedding_dim");
   ABSL_ASSIGN_OR_RETURN(const int64_t heads, HeadCount(c, "num_heads"));
   ABSL_RETURN_IF_ERROR(c.RequireRank(0, 3));
@@ -120,19 +121,30 @@ Outputs ConvertAttention(Context& c) {
       given.empty() ? Exprs(3, FloorDiv(total, 3)) : Exprs(given.begin(), given.end());
   if (widths.size() != 3) return Invalid("\"qkv_hidden_sizes\" needs 3 entries");
 
-  Term projected = Matmul(c.input(0), c.input(1));
   if (c.has_input(2)) projected = projected + c.Shaped(2, {total});
   ABSL_ASSIGN_OR_RETURN(Terms qkv, Unpack(c, projected, widths));
   for (Term& part : qkv) part = SplitHeads(part, heads);
   Expr past = 0;
-  if (c.has_input(4)) {
-    ABSL_RETURN_IF_ERROR(c.RequireRank(4, 5));
-    past = c.input(4).dim(3);
-    for (int k = 1; k < 3; ++k) qkv[k] = Concat({At(c.input(4), 0, k - 1), qkv[k]}, 2);
+  if (c.has_input(cache)) {
+    ABSL_RETURN_IF_ERROR(c.RequireRank(cache, 5));
+    past = c.input(cache).dim(3);
+    for (int k = 1; k < 3; ++k) qkv[k] = Concat({At(c.input(cache), 0, k - 1), qkv[k]}, 2);
   }
-  const Term y = Attend(c, qkv, past, /*mask=*/3, /*bias=*/5);
+  const Term y = Attend(c, qkv, past, mask, bias);
   if (!c.has_output(1)) return Terms{y};
   return Terms{y, Concat({InsertAxis(qkv[1], 0), InsertAxis(qkv[2], 0)}, 0)};
+}
+
+Outputs ConvertAttention(Context& c) {
+  ABSL_RETURN_IF_ERROR(RefuseInputsFrom(c, 6));
+  return AttendToProjection(c, Matmul(c.input(0), c.input(1)), /*mask=*/3, /*cache=*/4, /*bias=*/5);
+}
+
+Outputs ConvertQAttention(Context& c) {
+  const Term sums = Matmul(Centered(c, c.input(0), 6, 1), Centered(c, c.input(1), 7, 0));
+  const Term scale = Widen(AsScalar(c.input(3))) * Widen(PerSlice(c.input(4), 0));
+  const Term projected = (sums.As(DType::kF32) * scale).As(c.input(2).dtype());
+  return AttendToProjection(c, projected, /*mask=*/5, /*cache=*/8, /*bias=*/c.input_count());
 }
 
 Outputs ConvertMultiHeadAttention(Context& c) {
@@ -219,6 +231,13 @@ Term ConvertRotaryEmbedding(Context& c) {
   return merged ? MergeHeads(y) : y;
 }
 
+// The op takes an i32 where exporters have a dimension, which is known only ahead of their cast.
+Term BeforeNarrowing(const Term& size) {
+  const ir::Node* cast = ir::DefinedBy(*size.result(), ops::kCast);
+  if (!cast || cast->operands[0]->type.dtype != DType::kI64) return size;
+  return {size.emitter(), cast->operands[0]};
+}
+
 // A cache of `capacity` positions: each sequence's first `kept` of `past`, then `fresh`, then
 // zeros.
 Term Extend(const Term& past, const Term& kept, const Term& fresh, const Expr& capacity) {
@@ -261,7 +280,7 @@ Outputs ConvertGroupQueryAttention(Context& c) {
   // The sequences of a first prompt may be padded at their ends. Later, they all grow alike.
   if (c.has_input(3)) ABSL_RETURN_IF_ERROR(c.RequireRank(3, 4));
   const Shape cache = {batch, groups, c.has_input(3) ? c.input(3).dim(2) : 0, features};
-  ABSL_ASSIGN_OR_RETURN(const Expr longest, emitter.ReadScalar(c.input(6)));
+  ABSL_ASSIGN_OR_RETURN(const Expr longest, emitter.ReadScalar(BeforeNarrowing(c.input(6))));
   const Expr capacity = ir::Simplify(Max(longest, cache[2]));
   const Term lengths = Reshape(c.input(5), {batch}).As(DType::kI64) + 1;
   const Term kept = Compute({lengths}, {batch}, [&](TeInputs in, te::Indices i) {
@@ -287,12 +306,15 @@ Outputs ConvertGroupQueryAttention(Context& c) {
   if (const double cap = c.Float("softcap"); cap > 0) scores = Tanh(scores / cap) * cap;
   // A query that is padding sees what the last real one does.
   const Term last = Min(positions, AppendAxes(Max(lengths - 1, 0), 1));
-  const Term distance = Reshape(last, {batch, 1, 1, queries, 1}) - emitter.Iota(capacity);
-  Term visible = Le(0, distance);
-  if (const int64_t window = c.Int("local_window_size"); window > 0) {
-    visible = And(visible, Lt(distance, emitter.Size(window)));
-  }
-  const Term y = WeighValues(Select(visible, scores, -kInfinity), InsertAxis(qkv[2], 2));
+  const int64_t window = c.Int("local_window_size");
+  ABSL_RETURN_IF_ERROR(scores.status());
+  // As one op, the mask is never stored, though all layers have the same.
+  scores = Compute({scores, last}, scores.shape(), [&](TeInputs in, te::Indices i) {
+    const Expr distance = in[1]({i[0], i[3]}) - i[4];
+    return Select(window > 0 ? InRange(distance, window) : Le(0, distance), in[0](i),
+                  ir::Constant(scores.dtype(), -kInfinity));
+  });
+  const Term y = WeighValues(scores, InsertAxis(qkv[2], 2));
   return Terms{MergeHeads(Reshape(y, {batch, heads, queries, features})), qkv[1], qkv[2]};
 }
 
@@ -300,6 +322,7 @@ constexpr Converter kConverters[] = {
     {"com.microsoft.Attention", ConvertAttention},
     {"com.microsoft.GroupQueryAttention", ConvertGroupQueryAttention},
     {"com.microsoft.MultiHeadAttention", ConvertMultiHeadAttention},
+    {"com.microsoft.QAttention", ConvertQAttention},
     {"com.microsoft.RotaryEmbedding", ConvertRotaryEmbedding},
 };
 

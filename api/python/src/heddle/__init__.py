@@ -7,7 +7,7 @@ probabilities = model(image)
 from heddle import _native, backend
 from heddle._compile import compile
 from heddle._error import Error
-from heddle._model import Model, load
+from heddle._model import Context, Model, load
 from heddle._ports import Port
 from heddle._session import (
     ExecutionMode,
@@ -20,6 +20,7 @@ from heddle._session import (
 __version__: str = _native.version()
 
 __all__ = [
+    "Context",
     "Error",
     "ExecutionMode",
     "GraphOptimizationLevel",

@@ -25,10 +25,12 @@ def compile(
     default_device: str | None = None,
     place: Mapping[str, str] | None = None,
     placement: Literal["auto"] | None = None,
+    precision: Literal["f32", "bf16", "f16"] | None = None,
     dim: Mapping[str, int] | None = None,
     wrt: str | Sequence[str] = (),
     of: str | Sequence[str] = (),
     replaceable: str | Sequence[str] = (),
+    state: Mapping[str, str] | None = None,
     threads: int | None = None,
     plugin_path: Path | Sequence[Path] = (),
     cache: bool | Path = True,
@@ -43,10 +45,12 @@ def compile(
         default_device: The type of device for nodes that `place` leaves.
         place: Devices by patterns of node names, as in {"/encoder/*": "cuda:0"}. The last wins.
         placement: "auto" places the other nodes by cost.
+        precision: What the float32 operands of contractions are rounded to.
         dim: Values for symbolic dimensions.
         wrt: Inputs or weights to differentiate by. Each adds an output NAME_grad.
         of: Outputs to differentiate, by default all floats. Each adds an input NAME_grad.
         replaceable: Weights that a call may replace, beside those of `wrt`.
+        state: Outputs that a `Context` keeps as inputs of its next call: {"present.*": "past.*"}.
         threads: For compiling, and for each call. By default all calls share a thread for each CPU.
         plugin_path: Folders of further plugins.
         cache: Whether to use the compile cache, or a folder to keep it in.
@@ -58,10 +62,12 @@ def compile(
         default_device=default_device,
         place=place,
         placement=placement,
+        precision=precision,
         dim=dim,
         wrt=wrt,
         of=of,
         replaceable=replaceable,
+        state=state,
         threads=threads,
         plugin_path=plugin_path,
         cache=None if cache is True else "off" if cache is False else os.path.abspath(cache),

@@ -44,10 +44,14 @@ class Model:
         """Runs the model without the GIL, and returns its output, or a tuple if it has several.
 
         Inputs go by position or by name, and weights to replace for this call by name. The outputs
-        are tensors of the first input's library, or else NumPy's.
+        are tensors of the first input's library, or else NumPy's. Any state starts afresh.
         """
         outputs = self._run(inputs, named, like_first_input=True)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def context(self) -> "Context":
+        """Starts a series of calls that hand on the state, such as one text's key-value cache."""
+        return Context(self)
 
     def save(self, path: Path) -> None:
         """Writes a compiled file, atomically."""
@@ -65,21 +69,26 @@ class Model:
         return f"<heddle.Model ({_signature(self._inputs)}) -> ({_signature(self._outputs)})>"
 
     def _run(
-        self, inputs: Sequence[object], named: Mapping[str, object], like_first_input: bool = False
+        self,
+        inputs: Sequence[object],
+        named: Mapping[str, object],
+        like_first_input: bool = False,
+        caller: "Context | None" = None,
     ) -> list[Any]:
         replaced: tuple[str, ...] = ()
         if named or len(inputs) != len(self._inputs):
             inputs, replaced = self._bind(inputs, named)
         encoded = list(map(_values.encode, self._inputs, inputs))
 
-        context = self._borrow_context(replaced)
+        context = caller._native if caller else self._borrow_context(replaced)
         try:
             for name in replaced:
                 weight = _values.encode(self._weights[name], named[name])
                 context.set_weight(_text.to_bytes(name), weight)
-            outputs = context.run(encoded)
+            outputs = context.run(encoded, caller is None or caller._is_new)
         finally:
-            self._idle[replaced].append(context)
+            if caller is None:
+                self._idle[replaced].append(context)
 
         from_dlpack = _values.library_of(inputs[0]) if like_first_input and inputs else None
         return [_values.decode(output, from_dlpack) for output in outputs]
@@ -88,7 +97,9 @@ class Model:
         try:
             return self._idle[replaced].pop()  # Atomic, unlike a test and then a pop.
         except IndexError:
-            pass
+            return self._create_context()
+
+    def _create_context(self) -> _native.Context:
         return self._native.create_context(_options.spell(threads=self._threads))
 
     def _bind(
@@ -108,6 +119,25 @@ class Model:
 
     def _misuse(self, cause: str) -> Error:
         return Error(f"{cause}: the model takes ({_signature(self._inputs)})")
+
+
+class Context:
+    """A model with state of its own, from `Model.context`. It serves one call at a time."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._native = model._create_context()
+        self._is_new = True
+
+    def __call__(self, /, *inputs: object, **named: object) -> Any:
+        """Calls the model, and advances the state unless that fails. Weights stay replaced."""
+        outputs = self._model._run(inputs, named, like_first_input=True, caller=self)
+        self._is_new = False
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def reset(self) -> None:
+        """Starts the state afresh."""
+        self._is_new = True
 
 
 def load(
