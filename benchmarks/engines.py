@@ -1,6 +1,7 @@
 """Every engine that the benchmarks run, behind one interface."""
 
 import dataclasses
+import functools
 import importlib.metadata
 from collections.abc import Callable
 from pathlib import Path
@@ -44,6 +45,16 @@ ENGINES = {
     "heddle": Engine("Heddle", "heddle", _load_heddle, extension="heddle._native"),
     "onnxruntime": _ONNXRUNTIME,
     "openvino": _OPENVINO,
+    "onnxruntime-unsaturated": dataclasses.replace(
+        _ONNXRUNTIME, load=peers.load_onnxruntime_without_saturation
+    ),
+    # A CPU that lacks the type's instructions gets float32.
+    **{
+        f"openvino-{name}": dataclasses.replace(
+            _OPENVINO, load=functools.partial(peers.load_openvino, INFERENCE_PRECISION_HINT=name)
+        )
+        for name in ("bf16", "f16")
+    },
     "onnxruntime-saved": dataclasses.replace(
         _ONNXRUNTIME, prepare=peers.save_onnxruntime, load=peers.restore_onnxruntime
     ),

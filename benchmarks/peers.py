@@ -18,6 +18,13 @@ def load_onnxruntime(model: Path, threads: int = 0) -> Runner:
     return _start_onnxruntime(model, _onnxruntime_options(threads))
 
 
+def load_onnxruntime_without_saturation(model: Path, threads: int = 0) -> Runner:
+    """Without VNNI, the default int8 kernels clip each sum of two products to 16 bits."""
+    options = _onnxruntime_options(threads)
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return _start_onnxruntime(model, options)
+
+
 def save_onnxruntime(model: Path, folder: Path) -> None:
     """Saves the optimised graph, and packed weights in a file that can be mapped."""
     options = _onnxruntime_options(threads=0)
