@@ -10,6 +10,7 @@
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Signals.h"
 #include "runtime/file.h"
 
 LLD_HAS_DRIVER(elf)
@@ -29,9 +30,9 @@ absl::StatusOr<std::string> LinkSharedObject(std::span<const std::string> object
     std::filesystem::remove_all(folder, ignored);
   };
 
-  // Given a file to write, LLD would take over the process's signal handlers to clean it up.
-  std::vector<std::string> arguments = {"ld.lld", "--shared", "--threads=1", "-z", "now",
-                                        "-o",     "-"};
+  const std::filesystem::path output = folder / "kernels.so";
+  std::vector<std::string> arguments = {"ld.lld", "--shared", "--threads=1", "-z",
+                                        "now",    "-o",       output};
   for (size_t i = 0; i < objects.size(); ++i) {
     const std::string_view object = objects[i];
     arguments.push_back(folder / absl::StrCat(i, ".o"));
@@ -43,14 +44,15 @@ absl::StatusOr<std::string> LinkSharedObject(std::span<const std::string> object
 
   static std::mutex mutex;  // LLD keeps its state in globals.
   const std::scoped_lock lock(mutex);
-  std::string image;
+  // LLD takes over the process's signal handlers, to clean up its output.
+  const absl::Cleanup restore_handlers = [] { llvm::sys::unregisterHandlers(); };
   std::string messages;
-  llvm::raw_string_ostream out(image);
-  llvm::raw_string_ostream err(messages);
-  if (lld::lldMain(argv, out, err, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
+  llvm::raw_string_ostream stream(messages);
+  if (lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
     return absl::InternalError(absl::StrCat("linking the kernels failed: ", messages));
   }
-  return image;
+  ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile linked, runtime::MapFile(output));
+  return std::string(linked.view());
 }
 
 }  // namespace heddle::cpu
