@@ -4,8 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "glog/logging.h"
 #include "plugins/sdk.h"
 #include "targets/cuda/api.h"
@@ -20,8 +22,12 @@
 namespace heddle::cuda {
 namespace {
 
-// More shared memory than this would have to be declared dynamic.
-constexpr gpu::Hardware kHardware = {.warp_width = 32, .shared_bytes = 48 << 10};
+gpu::Hardware HardwareOf(const std::string& arch) {
+  int number = 0;
+  CHECK(absl::SimpleAtoi(absl::StripPrefix(arch, "sm_"), &number)) << arch;
+  // More shared memory than this would have to be declared dynamic.
+  return {.warp_width = 32, .shared_bytes = 48 << 10, .has_warp_product = number >= 80};
+}
 
 // Reads an option that is "on" or "off", if it is given.
 absl::StatusOr<std::optional<bool>> Switch(const ir::Target& target, const std::string& key) {
@@ -72,7 +78,7 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
   ABSL_ASSIGN_OR_RETURN(const Nvrtc* nvrtc, vendor::Load<Nvrtc>());
   ABSL_RETURN_IF_ERROR(CheckArchitecture(*nvrtc, arch));
 
-  gpu::Options options = {.dialect = gpu::CudaDialect(), .hardware = kHardware};
+  gpu::Options options = {.dialect = gpu::CudaDialect(), .hardware = HardwareOf(arch)};
   if (libraries.value_or(true)) {
     options.find_library_call = [&](const te::Tensor& reduction) {
       std::optional<gpu::LibraryCall> call = FindLibraryCall(reduction, libraries.has_value());

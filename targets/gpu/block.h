@@ -45,7 +45,15 @@ class Block {
 
 // Takes a sum of products that has rows and columns: matmul, and convolution with no im2col buffer.
 // A block stages slices of both operands in shared memory, and each thread holds a register tile.
+// Tensor cores, if there are any, do the multiplying where both operands are 16-bit floats.
 std::optional<Nest> ScheduleContraction(const Stage& stage, Block& block);
+
+// A contraction as it is when only the run shows that it has too few rows to fill a tile.
+struct FewRows {
+  Expr condition;
+  Stage stage;  // The same where `condition` holds, with extents that are estimated to suit.
+};
+std::optional<FewRows> FindFewRows(const Stage& stage);
 
 // Takes a reduction that is long, or has too few results to occupy the device. Each result has a
 // group of threads, which combine their parts by exchanges within a warp and then shared memory.

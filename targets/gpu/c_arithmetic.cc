@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -13,10 +14,13 @@ namespace {
 
 using enum ir::ExprKind;
 
-bool IsHalf(DType dtype) { return IsFloat(dtype) && BitWidth(dtype) == 16; }
+// A value as C computes with it, and back.
+std::string Widened(DType dtype, const std::string& value) {
+  return IsHalf(dtype) ? absl::StrCat("from_", Name(dtype), "(", value, ")") : value;
+}
 
 std::string Rounded(DType dtype, const std::string& value) {
-  return IsHalf(dtype) ? FromStored(dtype, ToStored(dtype, value)) : value;
+  return IsHalf(dtype) ? absl::StrCat("to_", Name(dtype), "(", value, ")") : value;
 }
 
 // In these patterns, $0, $1 and $2 are the operands.
@@ -67,7 +71,8 @@ std::string IntegerPattern(ir::ExprKind kind, DType dtype) {
 
 std::string Converted(DType from, DType to, const std::string& x) {
   if (to == DType::kBool) return absl::StrCat(x, " != 0");
-  if (IsFloat(to) || !IsFloat(from)) return Rounded(to, absl::StrCat("(", ValueType(to), ")", x));
+  if (IsHalf(to)) return Rounded(to, absl::StrCat("(float)", x));
+  if (IsFloat(to) || !IsFloat(from)) return absl::StrCat("(", ValueType(to), ")", x);
   const DType wide = from == DType::kF64 ? from : DType::kF32;
   const double limit = std::ldexp(1.0, BitWidth(to) - IsSigned(to));
   return absl::Substitute("$0 != $0 ? 0 : $0 >= $1 ? $2 : $0 <= $3 ? $4 : ($5)$0", x,
@@ -76,56 +81,51 @@ std::string Converted(DType from, DType to, const std::string& x) {
                           Literal(ir::Lowest(to)), ValueType(to));
 }
 
-// A value as an unsigned integer of its width, and back.
-std::string ToBits(DType dtype, const std::string& value) {
-  if (IsFloat(dtype) && !IsHalf(dtype)) return absl::StrCat(Name(dtype), "_bits(", value, ")");
-  return absl::StrCat("(u", BitWidth(dtype), ")", ToStored(dtype, value));
-}
-
-std::string FromBits(DType dtype, const std::string& bits) {
-  if (IsFloat(dtype) && !IsHalf(dtype)) return absl::StrCat("bits_", Name(dtype), "(", bits, ")");
-  return FromStored(dtype, absl::StrCat("(", StoredType(dtype), ")(", bits, ")"));
-}
-
 }  // namespace
 
 std::string_view HelperFunctions() {
   return R"(
+#ifndef from_f16
 $0 float from_f16(u16 half_bits) {
   const u32 sign = (half_bits & 0x8000u) << 16, rest = half_bits & 0x7fffu;
   if (rest >= 0x7c00u) return bits_f32(sign | 0x7f800000u | rest << 13);
   if (rest < 0x400u) return bits_f32(sign | f32_bits((float)rest / 16777216.0f));
   return bits_f32(sign | ((rest << 13) + 0x38000000u));
 }
+#endif
+#ifndef to_f16
 $0 u16 to_f16(float x) {
   const u32 sign = f32_bits(x) >> 16 & 0x8000u, rest = f32_bits(x) & 0x7fffffffu;
   if (rest >= 0x477ff000u) return sign | (x != x ? 0x7e00u : 0x7c00u);
   if (rest < 0x38800000u) return sign | (u32)rint(bits_f32(rest) * 16777216.0f);
   return sign | (rest - 0x38000000u + 0xfffu + (rest >> 13 & 1)) >> 13;
 }
+#endif
 $0 float from_bf16(u16 half_bits) { return bits_f32((u32)half_bits << 16); }
+#ifndef to_bf16
 $0 u16 to_bf16(float x) {
   return x != x ? 0x7fc0u : (f32_bits(x) + 0x7fffu + (f32_bits(x) >> 16 & 1)) >> 16;
 }
+#endif
 )";
 }
 
 std::string ValueType(DType dtype) {
+  if (IsHalf(dtype)) return "u16";
   if (IsFloat(dtype)) return dtype == DType::kF64 ? "double" : "float";
   return std::string(Name(dtype));
 }
 
-std::string StoredType(DType dtype) {
-  return dtype == DType::kBool ? "u8" : IsHalf(dtype) ? "u16" : ValueType(dtype);
+std::string StoredType(DType dtype) { return dtype == DType::kBool ? "u8" : ValueType(dtype); }
+
+std::string ToBits(DType dtype, const std::string& value) {
+  if (IsFloat(dtype) && !IsHalf(dtype)) return absl::StrCat(Name(dtype), "_bits(", value, ")");
+  return absl::StrCat("(u", BitWidth(dtype), ")", value);
 }
 
-std::string FromStored(DType dtype, const std::string& stored) {
-  if (dtype == DType::kBool) return absl::StrCat("(", stored, " != 0)");
-  return IsHalf(dtype) ? absl::StrCat("from_", Name(dtype), "(", stored, ")") : stored;
-}
-
-std::string ToStored(DType dtype, const std::string& value) {
-  return IsHalf(dtype) ? absl::StrCat("to_", Name(dtype), "(", value, ")") : value;
+std::string FromBits(DType dtype, const std::string& bits) {
+  if (IsFloat(dtype) && !IsHalf(dtype)) return absl::StrCat("bits_", Name(dtype), "(", bits, ")");
+  return absl::StrCat("(", StoredType(dtype), ")(", bits, ")");
 }
 
 std::string Literal(const ir::Expr& constant) {
@@ -138,6 +138,11 @@ std::string Literal(const ir::Expr& constant) {
     return absl::StrFormat("((%s)%#xul)", ValueType(dtype), static_cast<uint64_t>(*value));
   }
   const double value = *constant.AsFloat();
+  if (IsHalf(dtype)) {
+    uint16_t bits = 0;
+    StoreFloat(dtype, &bits, 0, value);
+    return absl::StrFormat("((u16)%#x)", bits);
+  }
   const bool is_double = dtype == DType::kF64;
   if (!std::isfinite(value)) {
     return absl::StrFormat("((%s)bits_f32(%#xu))", ValueType(dtype),
@@ -150,15 +155,18 @@ std::string Literal(const ir::Expr& constant) {
 
 std::string Arithmetic(const ir::Expr& e, std::span<const std::string> operands) {
   const DType from = e.operand(0).dtype();
+  if (e.is(kBitcast)) return FromBits(e.dtype(), ToBits(from, operands[0]));
+  if (e.is(kSelect) || e.is(kIf))
+    return absl::Substitute("$0 ? $1 : $2", operands[0], operands[1], operands[2]);
+
+  std::vector<std::string> wide;
+  for (const std::string& operand : operands) wide.push_back(Widened(from, operand));
   const auto fill = [&](const std::string& pattern) {
-    return absl::Substitute(pattern, operands[0],
-                            operands[std::min<size_t>(1, operands.size() - 1)], operands.back(),
-                            BitWidth(from) == 64 ? "u64" : "u32", BitWidth(from));
+    return absl::Substitute(pattern, wide[0], wide[std::min<size_t>(1, wide.size() - 1)],
+                            wide.back(), BitWidth(from) == 64 ? "u64" : "u32", BitWidth(from));
   };
   switch (e.kind()) {  // clang-format off
-    case kCast: return Converted(from, e.dtype(), operands[0]);
-    case kBitcast: return FromBits(e.dtype(), ToBits(from, operands[0]));
-    case kSelect: case kIf: return fill("$0 ? $1 : $2");
+    case kCast: return Converted(from, e.dtype(), wide[0]);
     case kEq: return fill("$0 == $1");
     case kLt: return fill("$0 < $1");
     case kLe: return fill("$0 <= $1");

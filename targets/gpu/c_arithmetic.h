@@ -1,6 +1,6 @@
 // Scalar arithmetic in the C that all GPU dialects share. It must agree with ir/arithmetic.h.
 //
-// A 16-bit float is held in a float and rounded after each operation, so no header is needed.
+// A 16-bit float is held as its bits and widened for each operation, so no header is needed.
 
 #pragma once
 
@@ -14,11 +14,15 @@ namespace heddle::gpu {
 // The functions that the rest call. $0 precedes each one's type.
 std::string_view HelperFunctions();
 
-// The types of a value in a variable and in memory, and the conversions between the two.
+inline bool IsHalf(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
+
+// The types of a value in a variable and in memory. C converts between the two.
 std::string ValueType(DType dtype);
 std::string StoredType(DType dtype);
-std::string FromStored(DType dtype, const std::string& stored);
-std::string ToStored(DType dtype, const std::string& value);
+
+// A value as an unsigned integer of its width, and back.
+std::string ToBits(DType dtype, const std::string& value);
+std::string FromBits(DType dtype, const std::string& bits);
 
 std::string Literal(const ir::Expr& constant);
 

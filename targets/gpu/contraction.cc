@@ -3,19 +3,37 @@
 
 #include "targets/gpu/block.h"
 #include "targets/schedule/tile.h"
+#include "targets/schedule/vectorize.h"
 
 namespace heddle::gpu {
 namespace {
 
-constexpr int kSide = 16;   // A block's threads form a square this wide.
-constexpr int kSlice = 16;  // How much of the reduction is in shared memory at once.
-// Keeps threads that store down a column of a slice in different banks, and vectors aligned.
-constexpr int kPadding = 4;
+constexpr int kSide = 16;  // A block's threads form a square this wide.
 // About as many blocks as a large device runs at once, one to a multiprocessor.
 constexpr int64_t kEnoughBlocks = 128;
 // With fewer rows or columns than this, most of a tile would be padding.
 constexpr int64_t kFewest = 4;
 static_assert(kSide * kSide == kThreads);
+
+// The part of the reduction that is in shared memory at once: `runs` runs of `run` neighbours, each
+// of which a thread moves as one. It lies there as [runs][a tile's width + padding][run].
+struct SliceShape {
+  int runs;
+  int run;
+  int padding;
+
+  int depth() const { return runs * run; }
+};
+
+// The padding keeps threads that store down a column in different banks, and vectors aligned.
+constexpr SliceShape kThreadSlice = {.runs = 16, .run = 1, .padding = 4};
+// A run is 16 bytes, so the banks serve eight threads at a time, whose runs must lie at different
+// places modulo 8. Those take either eight positions in a row, or all four runs of two positions.
+constexpr SliceShape kWarpSlice = {.runs = 4, .run = 8, .padding = 2};
+
+// To a warp product, a warp is 8 rows of 4 threads.
+constexpr int kWarpRows = 8;
+constexpr int kWarpColumns = 4;
 
 // One operand, and the side of the result that it alone varies along.
 struct Side {
@@ -24,38 +42,77 @@ struct Side {
   Axis axis;           // Those axes as one.
   int per_thread = 1;  // The register tile's extent.
   Axis block;
-  Expr shared;                  // A slice, as [kSlice][width() + kPadding].
-  std::vector<Expr> in_flight;  // This thread's part of the next slice.
+  Expr shared;                  // A slice.
+  std::vector<Expr> in_flight;  // This thread's runs of the next slice.
 
   int width() const { return per_thread * kSide; }
-  Expr SharedIndex(const Expr& k, const Expr& position) const {
-    return k * (width() + kPadding) + position;
-  }
+  Expr first() const { return block.var * width(); }
 };
+
+struct Roles {
+  std::array<Side, 2> sides;  // The rows, and the columns, along which the result is contiguous.
+  std::vector<Axis> batch;
+};
+
+// Returns nothing unless the stage is a product with enough rows and columns.
+std::optional<Roles> AssignRoles(const Stage& stage) {
+  if (!SumsProducts(stage)) return std::nullopt;
+  const Expr& product = stage.reduction->sources[0];
+  std::array<Side, 2> sides = {Side{product.operand(0)}, Side{product.operand(1)}};
+  std::vector<Axis> batch;
+  int last_side = 1;
+  for (const Axis& axis : stage.axes) {
+    const bool in_first = Contains(sides[0].operand, axis.var);
+    if (in_first == Contains(sides[1].operand, axis.var)) {
+      batch.push_back(axis);
+    } else {
+      last_side = in_first ? 0 : 1;
+      sides[last_side].own_axes.push_back(axis);
+    }
+  }
+  if (std::ranges::any_of(
+          sides, [](const Side& side) { return EstimatePoints(side.own_axes) < kFewest; })) {
+    return std::nullopt;
+  }
+  if (last_side == 0) std::swap(sides[0], sides[1]);
+  return Roles{std::move(sides), std::move(batch)};
+}
+
+// `factor` as a `dtype`, or nothing if that might lose anything.
+Expr Narrowed(const Expr& factor, DType dtype) {
+  if (factor.is(ExprKind::kCast) && factor.operand(0).dtype() == dtype) return factor.operand(0);
+  if (factor.AsFloat() == 0.0) return Cast(dtype, factor);
+  if (!factor.is(ExprKind::kIf)) return {};
+  const Expr then = Narrowed(factor.operand(1), dtype);
+  const Expr otherwise = Narrowed(factor.operand(2), dtype);
+  return then && otherwise ? If(factor.operand(0), then, otherwise) : Expr();
+}
 
 class Contraction {
  public:
-  Contraction(Stage stage, std::array<Side, 2> sides, std::vector<Axis> batch, Block& block)
+  Contraction(Stage stage, Roles roles, Block& block)
       : stage_(std::move(stage)),
-        sides_(std::move(sides)),
-        batch_(std::move(batch)),
+        sides_(std::move(roles.sides)),
+        batch_(std::move(roles.batch)),
         block_(block) {}
 
   Nest Schedule() && {
     FlattenAxes();
+    ChooseMultiplier();
     ChooseTile();
     Nest nest = {batch_};
     for (Side& side : sides_) {
       nest.tasks.push_back(side.block = BlocksOf(side.axis.extent, side.width()));
       // Within a cluster every stage asks for the same size, so that all share two buffers.
       const int width = block_.in_cluster() ? MostPerThread() * kSide : side.width();
-      side.shared =
-          block_.Shared(&side == &rows() ? "left" : "right", dtype(), kSlice * (width + kPadding));
-      for (int i = 0; i < side.width() * kSlice / kThreads; ++i)
-        side.in_flight.push_back(ir::Var("next", dtype()));
+      side.shared = block_.Shared(&side == &rows() ? "left" : "right", side.operand.dtype(),
+                                  slice_.depth() * (width + slice_.padding));
+      for (int i = 0; i < CeilDiv(side.width() * slice_.runs, kThreads); ++i)
+        side.in_flight.push_back(ir::Var("next", side.operand.dtype(), slice_.run));
     }
     ranges_ = ir::Simplifier(nest.tasks);
     ranges_.Bind(block_.thread());
+    ranges_.Bind({lane_, slice_.run});
     nest.body = Body();
     return nest;
   }
@@ -80,6 +137,21 @@ class Contraction {
     for (Side& side : sides_) side.operand = simplifier.Simplify(Substitute(side.operand, renamed));
   }
 
+  // Warps multiply where they can, and the operands then stay in 16 bits.
+  void ChooseMultiplier() {
+    if (!block_.hardware().has_warp_product || dtype() != DType::kF32) return;
+    for (const DType half : {DType::kF16, DType::kBF16}) {
+      const std::array narrow = {Narrowed(rows().operand, half), Narrowed(columns().operand, half)};
+      if (!narrow[0] || !narrow[1]) continue;
+      by_warps_ = true;
+      slice_ = kWarpSlice;
+      for (int i = 0; Side& side : sides_) {
+        side.operand = narrow[i++];
+        side.per_thread = 2;  // One warp product gives a thread 2 by 2 sums.
+      }
+    }
+  }
+
   // A larger tile loads less per product, so it grows while that leaves enough blocks.
   void ChooseTile() {
     const auto blocks = [](const Side& side) {
@@ -99,83 +171,161 @@ class Contraction {
     }
   }
 
-  // Which element of a slice is this thread's `i`th, as its k and its position along the side.
-  // Neighbouring threads take neighbouring elements of the operand.
-  std::pair<Expr, Expr> ElementOf(const Side& side, int i) const {
+  // The elements of one run in shared memory.
+  Expr SharedRun(const Side& side, const Expr& run, const Expr& position) {
+    const Expr first = (run * (side.width() + slice_.padding) + position) * slice_.run;
+    return loop::Ramp(ranges_.Simplify(first), 1, slice_.run);
+  }
+
+  // A run of a slice, by its number and its position along the side.
+  struct Place {
+    Expr run;
+    Expr position;
+    Expr exists;  // A narrow slice has fewer runs than there are threads.
+  };
+
+  // The `i`th run that this thread moves. Neighbouring threads take neighbours in the operand.
+  Place PlaceOf(const Side& side, int i) {
     const Expr n = block_.thread().var + i * kThreads;
+    const Expr exists = ranges_.Simplify(Lt(n, side.width() * slice_.runs));
+    // It takes several steps along k to move an index where elements share a byte.
     const auto is_along_k = [&](const Expr& load) {
-      return ir::Stride(IndexOf(load), depth_.var) == 1;
+      constexpr int kSteps = 8;
+      const Expr later = Substitute(IndexOf(load), {{depth_.var, depth_.var + kSteps}});
+      const int64_t distance = ir::Simplify(later - IndexOf(load)).AsInt().value_or(0);
+      return distance > 0 && distance <= kSteps;
     };
     if (std::ranges::any_of(LoadsOf({&side.operand, 1}), is_along_k))
-      return {FloorMod(n, kSlice), FloorDiv(n, kSlice)};
-    return {FloorDiv(n, side.width()), FloorMod(n, side.width())};
+      return {FloorMod(n, slice_.runs), FloorDiv(n, slice_.runs), exists};
+    return {FloorDiv(n, side.width()), FloorMod(n, side.width()), exists};
   }
 
   // Loads slice number `slice` into registers. Whatever lies outside the operands is zero.
   loop::Assign Fetch(const Expr& slice) {
+    // One test for a whole run lets it be one load.
+    const bool whole_runs = ir::Simplify(FloorMod(depth_.extent, slice_.run)) == 0;
     loop::Assign fetch;
     for (const Side& side : sides_) {
       for (int i = 0; const Expr& var : side.in_flight) {
-        const auto [k, position] = ElementOf(side, i++);
-        const ExprMap point = {{depth_.var, slice * kSlice + k},
-                               {side.axis.var, side.block.var * side.width() + position}};
-        const Expr inside = And(Lt(depth_.var, depth_.extent), Lt(side.axis.var, side.axis.extent));
+        const auto [run, position, exists] = PlaceOf(side, i++);
+        const Expr first = slice * slice_.depth() + run * slice_.run;
+        const Expr k = slice_.run == 1 ? first : first + lane_;
+        const Expr at = side.first() + position;
+        const Expr inside =
+            And(exists, And(Lt(whole_runs ? first : k, depth_.extent), Lt(at, side.axis.extent)));
+        const Expr element = Substitute(side.operand, {{depth_.var, k}, {side.axis.var, at}});
+        const Expr value = ranges_.Simplify(If(inside, element, ir::Constant(var.dtype(), 0)));
         fetch.vars.push_back(var);
-        fetch.values.push_back(Tile(stage_, {point}, {}, ranges_)
-                                   .InRow(If(inside, side.operand, ir::Constant(dtype(), 0)), 0));
+        fetch.values.push_back(
+            Broadcast(Vectorizer(lane_, slice_.run, ir::Bool(true)).Vectorize(value), slice_.run));
       }
     }
     return fetch;
   }
 
-  loop::Block Body() {
-    const Axis slice = BlocksOf(depth_.extent, kSlice);
-    ranges_.Bind(slice);
-    const Expr& thread = block_.thread().var;
-    const Expr first_row = rows().block.var * rows().width();
-    const Expr first_column = columns().block.var * columns().width();
-
-    std::vector<ExprMap> tile_rows;
-    for (int i = 0; i < rows().per_thread; ++i) {
-      tile_rows.push_back(
-          {{rows().axis.var, first_row + FloorDiv(thread, kSide) * rows().per_thread + i}});
-    }
-    const int lanes = std::min(columns().per_thread, 4);
-    const Strip strip = {columns().axis.var,
-                         first_column + FloorMod(thread, kSide) * columns().per_thread,
-                         columns().per_thread / lanes, lanes};
-    Strip stored = strip;
-    if (ir::Simplify(FloorMod(columns().axis.extent, columns().width())) != 0) {
-      stored.count = columns().axis.extent - strip.first;
-    }
-    Tile tile(stage_, tile_rows, stored, ranges_);
-
-    const Axis k = ir::MakeAxis("k", kSlice);
-    te::Reduction from_shared = *stage_.reduction;
-    from_shared.sources = {
-        loop::Load(rows().shared, rows().SharedIndex(k.var, rows().axis.var - first_row)) *
-        loop::Load(columns().shared,
-                   columns().SharedIndex(k.var, columns().axis.var - first_column))};
-
-    // The next slice is on its way from device memory while this one is multiplied.
-    loop::Block step;
+  // Moves the slice from registers to shared memory.
+  loop::Block Share() {
+    loop::Block stores;
     for (const Side& side : sides_) {
       for (int i = 0; const Expr& var : side.in_flight) {
-        const auto [at, position] = ElementOf(side, i++);
-        step.emplace_back(
-            loop::Store{side.shared, ranges_.Simplify(side.SharedIndex(at, position)), var});
+        const auto [run, position, exists] = PlaceOf(side, i++);
+        stores.emplace_back(loop::Store{side.shared, SharedRun(side, run, position), var, exists});
       }
     }
-    loop::Append(step, {loop::Barrier{}, Fetch(slice.var + 1)});
-    loop::Append(step, Loops({&k, 1}, {tile.Update(from_shared, strip)}));
+    return stores;
+  }
+
+  // This thread's `i`th row within the block's tile, and the first of its columns, which adjoin.
+  Expr RowOf(int i) {
+    if (!by_warps_) return FloorDiv(block_.thread().var, kSide) * rows().per_thread + i;
+    return i * kSide + FloorDiv(Warp(), kSide / kWarpColumns) * kWarpRows + RowInWarp();
+  }
+  Expr FirstColumn() {
+    if (!by_warps_) return FloorMod(block_.thread().var, kSide) * columns().per_thread;
+    return FirstColumnInWarp(ColumnInWarp());
+  }
+
+  Expr Warp() const { return FloorDiv(block_.thread().var, kWarpRows * kWarpColumns); }
+  Expr RowInWarp() const {
+    return FloorMod(FloorDiv(block_.thread().var, kWarpColumns), kWarpRows);
+  }
+  Expr ColumnInWarp() const { return FloorMod(block_.thread().var, kWarpColumns); }
+  // The first column of the threads in one column of this warp.
+  Expr FirstColumnInWarp(const Expr& column) {
+    return (FloorMod(Warp(), kSide / kWarpColumns) * kWarpColumns + column) * columns().per_thread;
+  }
+
+  // Adds the product of the shared slices to the tile, each thread on its own.
+  loop::Block MultiplyByThreads(Tile& tile, const Strip& strip) {
+    const Axis k = ir::MakeAxis("k", slice_.depth());
+    const auto element = [&](const Side& side) {
+      return loop::Load(side.shared, SharedRun(side, k.var, side.axis.var - side.first()));
+    };
+    te::Reduction from_shared = *stage_.reduction;
+    from_shared.sources = {element(rows()) * element(columns())};
+    return Loops({&k, 1}, {tile.Update(from_shared, strip)});
+  }
+
+  // The same, with warp products. In one of those, the thread in row r and column c of the warp
+  // gives four k of rows r and r + 8 and of column r, and gets columns 2c and 2c + 1 of those rows.
+  // Which k, rows and columns of the tile these stand for is ours to choose. So the thread takes
+  // all its k from run c, in one load, and its columns of all the products adjoin.
+  loop::Block MultiplyByWarps(const Tile& tile) {
+    loop::Assign loads;
+    const auto load = [&](const Side& side, const Expr& position) {
+      loads.values.push_back(loop::Load(side.shared, SharedRun(side, ColumnInWarp(), position)));
+      return loads.vars.emplace_back(ir::Var("run", side.shared.dtype(), slice_.run));
+    };
+    std::vector<Expr> a;
+    for (int i = 0; i < rows().per_thread; ++i) a.push_back(load(rows(), RowOf(i)));
+    std::vector<Expr> b;
+    const Expr column = FirstColumnInWarp(FloorDiv(RowInWarp(), 2)) + FloorMod(RowInWarp(), 2);
+    for (int j = 0; j < columns().per_thread; j += 2) b.push_back(load(columns(), column + j));
+
+    const auto sum = [&](int i, int j) { return loop::Lanes(tile.Accumulators(i, 0)[0], j, 1); };
+    const auto two = [](const Expr& run, int k) { return loop::Lanes(run, k, 2); };
+    loop::Block block = {std::move(loads)};
+    for (int k = 0; k < slice_.run; k += 4) {
+      for (int i = 0; i < rows().per_thread; i += 2) {
+        for (int j = 0; j < columns().per_thread; j += 2) {
+          block.emplace_back(loop::WarpProduct{
+              .sums = {sum(i, j), sum(i, j + 1), sum(i + 1, j), sum(i + 1, j + 1)},
+              .a = {two(a[i], k), two(a[i + 1], k), two(a[i], k + 2), two(a[i + 1], k + 2)},
+              .b = {two(b[j / 2], k), two(b[j / 2], k + 2)}});
+        }
+      }
+    }
+    return block;
+  }
+
+  loop::Block Body() {
+    const Axis slice = BlocksOf(depth_.extent, slice_.depth());
+    ranges_.Bind(slice);
+
+    std::vector<ExprMap> tile_rows;
+    for (int i = 0; i < rows().per_thread; ++i)
+      tile_rows.push_back({{rows().axis.var, rows().first() + RowOf(i)}});
+    const Strip strip = {.axis = columns().axis.var,
+                         .first = columns().first() + FirstColumn(),
+                         .lanes = columns().per_thread};
+    Strip stored = strip;
+    if (ir::Simplify(FloorMod(columns().axis.extent, strip.lanes)) != 0)
+      stored.count = columns().axis.extent - strip.first;
+    Tile tile(stage_, tile_rows, stored, ranges_);
+
+    // The next slice is on its way from device memory while this one is multiplied.
+    loop::Block step = {loop::Barrier{}, Fetch(slice.var + 1)};
+    loop::Append(step, by_warps_ ? MultiplyByWarps(tile) : MultiplyByThreads(tile, strip));
     step.emplace_back(loop::Barrier{});
+    loop::Append(step, Share());
 
     loop::Block body = {tile.StartLanes(), Fetch(0)};
+    loop::Append(body, Share());
     loop::Append(body, Loops({&slice, 1}, std::move(step)));
-    for (int i = 0; loop::Stmt& store : tile.Finish()) {
-      const Expr exists = tile.InRow(Lt(rows().axis.var, rows().axis.extent), i++ / strip.vectors);
-      loop::Append(body, loop::Branch(exists, {std::move(store)}));
-    }
+    const Expr exists =
+        And(Lt(rows().axis.var, rows().axis.extent), Lt(strip.first, columns().axis.extent));
+    for (int i = 0; loop::Stmt& store : tile.Finish())
+      loop::Append(body, loop::Branch(tile.InRow(exists, i++), {std::move(store)}));
     return body;
   }
 
@@ -183,40 +333,43 @@ class Contraction {
   std::array<Side, 2> sides_;
   std::vector<Axis> batch_;
   Block& block_;
+  bool by_warps_ = false;
+  SliceShape slice_ = kThreadSlice;
   Axis depth_;
+  Expr lane_ = ir::Var("lane");  // Within a run.
   ir::Simplifier ranges_;
 };
 
 }  // namespace
 
 std::optional<Nest> ScheduleContraction(const Stage& original, Block& block) {
-  if (!SumsProducts(original)) return std::nullopt;
+  std::optional<Roles> roles = AssignRoles(original);
+  if (!roles) return std::nullopt;
   Stage stage = original;
   // An initial value may read what only real rows have, so it moves to the epilogue.
   if (const std::vector<Expr> initial = std::exchange(stage.reduction->initial, {});
       !initial.empty()) {
     stage.value = Substitute(stage.value, {{stage.reduced, initial[0] + stage.reduced}});
   }
-  const Expr product = stage.reduction->sources[0];
-  std::array<Side, 2> sides = {Side{product.operand(0)}, Side{product.operand(1)}};
-  std::vector<Axis> batch;
-  int last_side = 1;
-  for (const Axis& axis : stage.axes) {
-    const bool in_first = Contains(sides[0].operand, axis.var);
-    if (in_first == Contains(sides[1].operand, axis.var)) {
-      batch.push_back(axis);
-    } else {
-      last_side = in_first ? 0 : 1;
-      sides[last_side].own_axes.push_back(axis);
+  return Contraction(std::move(stage), *std::move(roles), block).Schedule();
+}
+
+std::optional<FewRows> FindFewRows(const Stage& stage) {
+  const std::optional<Roles> roles = AssignRoles(stage);
+  if (!roles) return std::nullopt;
+  for (const Side& side : roles->sides) {
+    const Expr points = ir::Simplify(ir::Product(ir::Extents(side.own_axes)));
+    const Expr least =
+        Rewrite(points, [](const Expr& e) { return e.is(ExprKind::kSymbol) ? 1 : e; });
+    if (!ir::CanProve(Lt(least, kFewest))) continue;
+    FewRows few = {Lt(points, kFewest), stage};
+    for (Axis& axis : few.stage.axes) {
+      if (std::ranges::count(side.own_axes, axis.var, &Axis::var) > 0)
+        axis.extent = Min(axis.extent, kFewest - 1);
     }
+    return few;
   }
-  if (std::ranges::any_of(
-          sides, [](const Side& side) { return EstimatePoints(side.own_axes) < kFewest; })) {
-    return std::nullopt;
-  }
-  // The columns are the side along which the result is contiguous.
-  if (last_side == 0) std::swap(sides[0], sides[1]);
-  return Contraction(std::move(stage), std::move(sides), std::move(batch), block).Schedule();
+  return std::nullopt;
 }
 
 }  // namespace heddle::gpu

@@ -18,7 +18,11 @@ namespace {
 using ir::Expr;
 using ir::ExprKind;
 
+// The 32-bit words of a uint4.
 constexpr std::array kComponents = {".x", ".y", ".z", ".w"};
+
+int LanesPerWord(DType dtype) { return 32 / BitWidth(dtype); }
+int LanesPerVector(DType dtype) { return std::ssize(kComponents) * LanesPerWord(dtype); }
 
 // A thread has no vector arithmetic, so each lane of an expression becomes a scalar of its own.
 // Vectors survive only as the 16-byte loads and stores that memory is fastest at.
@@ -40,9 +44,11 @@ class Emitter {
     const std::string head = std::exchange(text_, {});
     EmitBlock(function_.body);
     if (!function_.failures.empty()) Line("if (failure != 0) *status = failure;");
-    return absl::StrCat("\n", absl::Substitute(dialect_.kernel, function_.threads), " ",
-                        function_.name, "(", absl::StrJoin(params, ", "), ") {\n", head, locals_,
-                        text_, "}\n");
+    const std::string& kernel = has_warp_products_ ? dialect_.warp_kernel : dialect_.kernel;
+    return absl::StrCat("\n", absl::Substitute(kernel, function_.threads), " ", function_.name, "(",
+                        absl::StrJoin(params, ", "), ") {\n",
+                        has_warp_products_ ? dialect_.warp_kernel_start : "", head, locals_, text_,
+                        "}\n");
   }
 
  private:
@@ -149,19 +155,37 @@ class Emitter {
 
   void EmitStmt(const loop::Store& stmt) {
     const auto& [buffer, index, value, predicate] = stmt;
-    if (IsVectorAccess(buffer, index, predicate)) {
+    if (!IsVectorAccess(buffer, index, predicate)) {
+      for (int lane = 0; lane < index.lanes(); ++lane) {
+        const std::string guard = Guard(predicate, lane);
+        const std::string stored = Value(value, lane);
+        Line(guard, ElementAt(buffer, index, lane), " = ", stored, ";");
+      }
+      return;
+    }
+    const std::string guard = Guard(predicate);
+    for (int lane = 0; lane < index.lanes();) {
+      const std::string place = VectorAt(buffer, index, lane);
       const std::string vector = NewName("t");
-      Line("float4 ", vector, ";");
-      for (int lane = 0; lane < index.lanes(); ++lane)
-        Line(vector, kComponents[lane], " = ", Value(value, lane), ";");
-      return Line(VectorAt(buffer, index), " = ", vector, ";");
+      Line("uint4 ", vector, ";");
+      for (const char* component : kComponents) {
+        Line(vector, component, " = ", Word(value, lane), ";");
+        lane += LanesPerWord(value.dtype());
+      }
+      Line(guard, place, " = ", vector, ";");
     }
-    for (int lane = 0; lane < index.lanes(); ++lane) {
-      const std::string guard =
-          predicate == ir::Bool(true) ? "" : absl::StrCat("if (", Value(predicate, lane), ") ");
-      const std::string stored = ToStored(buffer.dtype(), Value(value, lane));
-      Line(guard, ElementAt(buffer, index, lane), " = ", stored, ";");
+  }
+
+  void EmitStmt(const loop::WarpProduct& stmt) {
+    has_warp_products_ = true;
+    std::vector<std::string> arguments;
+    for (const Expr& sum : stmt.sums) arguments.push_back(Value(sum));
+    for (const std::vector<Expr>* matrix : {&stmt.a, &stmt.b}) {
+      for (const Expr& part : *matrix) {
+        for (int lane = 0; lane < part.lanes(); lane += 2) arguments.push_back(Word(part, lane));
+      }
     }
+    Line("warp_product_", Name(stmt.a[0].dtype()), "(", absl::StrJoin(arguments, ", "), ");");
   }
 
   void EmitStmt(const loop::Barrier&) { Line(dialect_.barrier, ";"); }
@@ -172,18 +196,32 @@ class Emitter {
   }
 
   static void EmitStmt(const loop::View&) { LOG(FATAL) << "a GPU kernel has no views"; }
+  static void EmitStmt(const loop::Dot&) { LOG(FATAL) << "a GPU kernel has no dot products"; }
   static void EmitStmt(const loop::Prefetch&) { LOG(FATAL) << "a GPU kernel does not prefetch"; }
 
+  // Whether the lanes are whole, aligned vectors, of which all are accessed or none.
   static bool IsVectorAccess(const Expr& buffer, const Expr& index, const Expr& predicate) {
-    return buffer.dtype() == DType::kF32 && index.is(ExprKind::kRamp) &&
-           index.lanes() == std::ssize(kComponents) && index.operand(1) == 1 &&
-           predicate == ir::Bool(true) &&
-           ir::Simplify(FloorMod(index.operand(0), index.lanes())) == 0;
+    if (buffer.dtype() != DType::kF32 && !IsHalf(buffer.dtype())) return false;
+    const int lanes = LanesPerVector(buffer.dtype());
+    return index.is(ExprKind::kRamp) && index.lanes() % lanes == 0 && index.operand(1) == 1 &&
+           predicate.lanes() == 1 && ir::Simplify(FloorMod(index.operand(0), lanes)) == 0;
   }
 
-  std::string VectorAt(const Expr& buffer, const Expr& ramp) {
-    const std::string first = Value(ramp.operand(0));
-    return absl::Substitute("*($0 float4*)($1 + $2)", spaces_.at(buffer), Value(buffer), first);
+  std::string VectorAt(const Expr& buffer, const Expr& ramp, int lane) {
+    const std::string first = Value(ramp, lane);
+    return absl::Substitute("*($0 uint4*)($1 + $2)", spaces_.at(buffer), Value(buffer), first);
+  }
+
+  // The 32 bits of `e` that start at `lane`. Compilers see through this where the lanes came from
+  // one word, unless that was in an earlier turn of a loop.
+  std::string Word(const Expr& e, int lane) {
+    const std::string low = ToBits(e.dtype(), Value(e, lane));
+    return IsHalf(e.dtype()) ? absl::StrCat(low, " | (u32)", Value(e, lane + 1), " << 16") : low;
+  }
+
+  // What makes the statement after it depend on `predicate`.
+  std::string Guard(const Expr& predicate, int lane = 0) {
+    return predicate == ir::Bool(true) ? "" : absl::StrCat("if (", Value(predicate, lane), ") ");
   }
 
   std::string ElementAt(const Expr& buffer, const Expr& index, int lane) {
@@ -245,14 +283,29 @@ class Emitter {
     const Expr& index = e.operand(1);
     const Expr& predicate = e.operand(2);
     if (IsVectorAccess(buffer, index, predicate)) {
-      const std::string vector = Temporary("float4", VectorAt(buffer, index));
-      for (int i = 0; i < e.lanes(); ++i) values_[{e, i}] = vector + kComponents[i];
-      return vector + kComponents[lane];
+      LoadVector(e, lane - lane % LanesPerVector(e.dtype()));
+      return values_.at({e, lane});
     }
-    std::string element = FromStored(e.dtype(), ElementAt(buffer, index, lane));
+    std::string element = ElementAt(buffer, index, lane);
     if (predicate != ir::Bool(true))
       element = absl::StrCat(Value(predicate, lane), " ? ", element, " : 0");
     return Temporary(ValueType(e.dtype()), element);
+  }
+
+  // Gives values to one vector's worth of the lanes of a load, from `lane` on.
+  void LoadVector(const Expr& e, int lane) {
+    const std::string place = VectorAt(e.operand(0), e.operand(1), lane);
+    const std::string guard = Guard(e.operand(2));
+    const std::string vector = NewName("t");
+    Line("uint4 ", vector, ";");
+    if (!guard.empty()) Line(absl::Substitute("$0.x = $0.y = $0.z = $0.w = 0;", vector));
+    Line(guard, vector, " = ", place, ";");
+    for (const char* component : kComponents) {
+      for (int shift = 0; shift < 32; shift += BitWidth(e.dtype())) {
+        values_[{e, lane++}] =
+            FromBits(e.dtype(), absl::StrCat(vector, component, shift > 0 ? " >> 16" : ""));
+      }
+    }
   }
 
   // C's own operator, if the bounds show that it cannot overflow or round the wrong way.
@@ -266,8 +319,12 @@ class Emitter {
     if (narrow && e.is(ExprKind::kAdd)) return infix(" + ");
     if (narrow && e.is(ExprKind::kSub)) return infix(" - ");
     if (narrow && e.is(ExprKind::kMul)) return infix(" * ");
-    if (positive && e.is(ExprKind::kFloorDiv)) return infix(" / ");
-    if (positive && e.is(ExprKind::kFloorMod)) return infix(" % ");
+    // A signed quotient would cost a correction for a sign that is never there.
+    const auto divide = [&](const char* op) {
+      return intervals_.Of(e.operand(0)).FitsInt32() ? "(u32)" + infix(op) : infix(op);
+    };
+    if (positive && e.is(ExprKind::kFloorDiv)) return divide(" / ");
+    if (positive && e.is(ExprKind::kFloorMod)) return divide(" % ");
     return std::nullopt;
   }
 
@@ -277,6 +334,7 @@ class Emitter {
   std::string locals_;
   int depth_ = 1;
   int next_name_ = 0;
+  bool has_warp_products_ = false;
   Intervals intervals_;
   absl::flat_hash_map<Expr, std::string> spaces_;                  // A buffer's address space.
   absl::flat_hash_map<std::pair<Expr, int>, std::string> names_;   // Of each lane of a variable.

@@ -12,11 +12,33 @@
 namespace heddle::gpu {
 namespace {
 
+Nest ScheduleUntiled(const Stage& stage, Block& block) {
+  if (std::optional<Nest> nest = ScheduleGroupReduction(stage, block)) return *std::move(nest);
+  return SchedulePointwise(stage, block);
+}
+
 Nest ScheduleStage(const std::optional<Stage>& stage, Block& block) {
   if (!stage) return {};
   if (std::optional<Nest> nest = ScheduleContraction(*stage, block)) return *std::move(nest);
-  if (std::optional<Nest> nest = ScheduleGroupReduction(*stage, block)) return *std::move(nest);
-  return SchedulePointwise(*stage, block);
+  return ScheduleUntiled(*stage, block);
+}
+
+// Makes a kernel of one member. A product that may turn out to have few rows gets two, of which the
+// one that does not suit has no blocks, and so is not launched.
+void ScheduleAlone(const Cluster::Member& member, const Hardware& hardware, PlanBuilder& plan) {
+  plan.StoreWhole(member.tensor);
+  const std::optional<Stage> stage = plan.StageOf(member);
+  const auto add_step = [&](const Expr& condition, const auto& schedule, const auto& what) {
+    Block block(hardware, plan, /*in_cluster=*/false);
+    Nest nest = schedule(what, block);
+    // A block finds its place without the first extent, so only the host evaluates the condition.
+    if (!nest.tasks.empty()) nest.tasks[0].extent = Select(condition, nest.tasks[0].extent, 0);
+    plan.AddStep(std::move(nest), Select(condition, Cluster{{member}}.Flops(), 0),
+                 block.thread().var, kThreads);
+  };
+  const std::optional<FewRows> few = stage ? FindFewRows(*stage) : std::nullopt;
+  add_step(few ? Not(few->condition) : ir::Bool(true), ScheduleStage, stage);
+  if (few) add_step(few->condition, ScheduleUntiled, few->stage);
 }
 
 // Makes one kernel of a cluster, in which a block computes `rows` of the last shared axis, member
@@ -55,12 +77,7 @@ void ScheduleCluster(const Cluster& cluster, const Hardware& hardware, PlanBuild
       }
     }
   }
-  for (const Cluster::Member& member : cluster.members) {
-    Block block(hardware, plan, /*in_cluster=*/false);
-    plan.StoreWhole(member.tensor);
-    plan.AddStep(ScheduleStage(plan.StageOf(member), block), Cluster{{member}}.Flops(),
-                 block.thread().var, kThreads);
-  }
+  for (const Cluster::Member& member : cluster.members) ScheduleAlone(member, hardware, plan);
 }
 
 Schedule ScheduleKernel(const KernelRequest& request, const Options& options, std::string name) {
@@ -72,7 +89,8 @@ Schedule ScheduleKernel(const KernelRequest& request, const Options& options, st
   const te::Tensor called = call ? reductions[0] : te::Tensor();
 
   PlanBuilder plan(request, std::move(name));
-  for (const Cluster& cluster : FindClusters(request.program, plan.constants(), called)) {
+  for (const Cluster& cluster :
+       FindClusters(request.program, plan.constants(), {.apart = called})) {
     if (cluster.last().tensor != called) {
       ScheduleCluster(cluster, options.hardware, plan);
       continue;

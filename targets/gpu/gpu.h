@@ -25,6 +25,11 @@ struct Dialect {
   //
   //   u32 f32_bits(float), float bits_f32(u32), u64 f64_bits(double), double bits_f64(u64)
   //   u32 exchange(u32 value, int distance)   A butterfly shuffle; only if warp_width > 1.
+  //   warp_product_f16(c0, c1, c2, c3, a0, a1, a2, a3, b0, b1), and warp_product_bf16
+  //       A loop::WarpProduct, on four float variables and six u32 that each hold two elements,
+  //       the first in the low half; only if has_warp_product.
+  //
+  // It may define from_f16, to_f16 and to_bf16 as macros, to replace the portable conversions.
   std::string prelude;
   std::string kernel;    // Precedes a kernel's name, `void` included. $0 is its threads per block.
   std::string function;  // Precedes a helper function's type.
@@ -37,6 +42,9 @@ struct Dialect {
   std::string barrier;  // Orders shared and device memory within a block. No semicolon.
   // Whether a buffer arrives as two arguments, its allocation and an i64 byte offset into that.
   bool buffers_have_offsets = false;
+  // For a kernel with warp products: what stands for `kernel`, and what opens its body.
+  std::string warp_kernel;
+  std::string warp_kernel_start;
 };
 
 // The dialects of CUDA and HIP as their run-time compilers take them, with no header. Compile with
@@ -48,6 +56,7 @@ struct Hardware {
   // How many threads can exchange values without shared memory: a power of two, or 1 if none can.
   int warp_width = 1;
   int64_t shared_bytes = 32 << 10;  // Per block. A block never has more than 256 threads.
+  bool has_warp_product = false;    // Whether tensor cores multiply matrices of f16 and of bf16.
 };
 
 // A vendor library's way to compute a reduction. It is launched as a kernel of this name, with one

@@ -4,6 +4,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "ir/expr_walk.h"
 #include "ir/lower.h"
 #include "ir/test_util.h"
 
@@ -11,6 +12,8 @@ namespace heddle::gpu {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::Gt;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
@@ -47,9 +50,9 @@ std::string Attention(const std::string& length) {
 
 TEST(GpuTest, ElementwiseWorkMovesVectorsOnlyIfTheyDivideIt) {
   EXPECT_THAT(Generate("func @f(%x: f32[64,100]) { %y = exp(%x) return %y }").kernels,
-              HasSubstr("float4"));
+              HasSubstr("uint4"));
   EXPECT_THAT(Generate("func @f(%x: f32[63,101]) { %y = exp(%x) return %y }").kernels,
-              Not(HasSubstr("float4")));
+              Not(HasSubstr("uint4")));
 }
 
 TEST(GpuTest, IndicesAreWideOnlyIfTheyMustBe) {
@@ -78,6 +81,34 @@ TEST(GpuTest, ALargeMatmulHasBlocksOf128By128) {
   EXPECT_THAT(matmul.kernels, AllOf(HasSubstr("__shared__"), HasSubstr("fma(")));
 }
 
+TEST(GpuTest, WarpsMultiply16BitFloatsWithoutWideningThem) {
+  const auto generate = [](const std::string& dtype, bool has_warp_product) {
+    return Generate("func @f(%a: " + dtype + "[256,256]) { %y = matmul(%a, %a) return %y }",
+                    {.warp_width = 32, .has_warp_product = has_warp_product})
+        .kernels;
+  };
+  EXPECT_THAT(generate("f16", true), AllOf(HasSubstr("warp_product_f16("), Not(HasSubstr("fma(")),
+                                           Not(HasSubstr("from_f16"))));
+  EXPECT_THAT(generate("bf16", true), HasSubstr("warp_product_bf16("));
+  EXPECT_THAT(generate("f32", true), Not(HasSubstr("warp_product")));
+  EXPECT_THAT(generate("f16", false), Not(HasSubstr("warp_product")));
+}
+
+TEST(GpuTest, TheRowCountPicksOneOfTwoKernels) {
+  const KernelPlan plan =
+      Generate("func @f(%a: f32[m,512], %b: f32[512,2048]) { %y = matmul(%a, %b) return %y }").plan;
+  const auto blocks = [&](int rows) {
+    std::vector<int64_t> counts;
+    for (const auto& step : plan.steps)
+      counts.push_back(
+          ir::Simplify(Substitute(step.tasks, {{ir::Symbol("m"), rows}})).AsInt().value());
+    return counts;
+  };
+  EXPECT_THAT(blocks(1), ElementsAre(0, 2048 / 32));
+  EXPECT_THAT(blocks(3), ElementsAre(0, 3 * 2048 / 32));
+  EXPECT_THAT(blocks(4), ElementsAre(Gt(0), 0));
+}
+
 TEST(GpuTest, AttentionIsOneKernelWhoseScoresStayInSharedMemoryIfTheyFit) {
   const KernelPlan fits = Generate(Attention("128")).plan;
   EXPECT_THAT(fits.steps, SizeIs(1));
@@ -95,8 +126,7 @@ TEST(GpuTest, TheModelsNamesStayOutOfTheSource) {
     return %y
   })");
   EXPECT_THAT(gather.kernels, Not(HasSubstr("secret")));
-  EXPECT_THAT(gather.plan.steps[0].kernel.failures,
-              ::testing::ElementsAre(HasSubstr("secret */ node")));
+  EXPECT_THAT(gather.plan.steps[0].kernel.failures, ElementsAre(HasSubstr("secret */ node")));
 }
 
 }  // namespace

@@ -89,6 +89,13 @@ std::vector<Case> MatmulCases() {
   return %y
 })",
        {{"m=301"}}},
+      {"matmul_of_few_rows_by_deep_weights",
+       R"(func @main(%x: f32[m,135]) {
+  %w = random(f32[135,43])
+  %y = matmul(%x, %w)
+  return %y
+})",
+       {{"m=1"}, {"m=2"}, {"m=3"}}},
       {"matmul_deep",
        R"(func @main(%a: f32[9,2311], %b: f32[2311,35]) {
   %c = matmul(%a, %b)
@@ -150,6 +157,26 @@ std::vector<Case> ConvCases() {
       Conv("grouped", "f32[2,12,6,7]", "f32[18,4,3,3]", Window(1, 1, 1, 3)),
       Conv("depthwise", "f32[1,19,h,w]", "f32[19,1,3,3]", Window(1, 2, 1, 19),
            {{"h=9 w=12"}, {"h=1 w=2"}}),
+      Conv("depthwise_wide", "f32[1,9,5,29]", "f32[9,1,5,5]", Window(4, 1, 2, 9)),
+      Conv("mostly_padding", "f32[1,9,7,9]", "f32[17,9,3,3]", Window(6, 1, 6)),
+      Conv("in_groups_of_four", "f32[1,20,5,19]", "f32[20,4,3,3]", Window(1, 1, 1, 5)),
+      Conv("in_groups_of_eight", "f32[1,24,5,9]", "f32[24,8,3,3]", Window(1, 2, 1, 3)),
+      // The first gives the others channels that are last. Zero times infinity is NaN in padding
+      // too.
+      {"conv_pads_infinite_weights",
+       absl::Substitute(R"(func @main(%x: f32[1,2,7,9]) {
+  %first = random(f32[8,2,1,1])
+  %dense = random(f32[9,8,3,3])
+  %single = random(f32[8,1,3,3])
+  %spike = constant(value = f32[3,1] {inf, 0, 0})
+  %w1 = add(%dense, %spike)
+  %w2 = add(%single, %spike)
+  %a = conv(%x, %first, $0)
+  %y = conv(%a, %w1, $1)
+  %z = conv(%a, %w2, $2)
+  return %y, %z
+})",
+                        Window(0), Window(3, 1, 3), Window(1, 1, 1, 8))},
       Conv("depthwise_multiplied", "f32[1,5,6,11]", "f32[10,1,3,3]", Window(1, 1, 1, 5)),
       Conv("f16", "f16[1,5,6,7]", "f16[9,5,3,3]", Window(1)),
       Conv("of_one_axis", "f32[2,7,w]", "f32[11,7,5]",
@@ -190,6 +217,100 @@ std::vector<Case> ConvCases() {
   };
 }
 
+// Factors of a 16-bit float, which a target may leave so narrow until it multiplies them.
+std::vector<Case> HalfCases(std::string_view dtype) {
+  const auto make = [&](std::string_view name, std::string_view text, std::vector<Run> runs) {
+    return Case{absl::StrCat("half_", name, "_", dtype), absl::Substitute(text, dtype, Window(1)),
+                std::move(runs)};
+  };
+  return {
+      make("matmul", R"(func @main(%a: $0[m,k], %b: $0[k,n]) {
+  %c = compute(%a, %b, te = te(a: $0[m,k], b: $0[k,n]) {
+    c[i: m, j: n] = sum over [p: k] of f32(a[i, p]) * f32(b[p, j])
+    yield c
+  })
+  return %c
+})",
+           {{"m=37 k=75 n=43"},
+            {"m=1 k=64 n=9"},
+            {"m=3 k=1 n=33"},
+            {"m=4 k=0 n=5"},
+            {"m=9 k=33 n=7", "", /*spotted=*/true}}),
+      // Whole vectors along the reduction and along the result, and enough batches for large tiles.
+      make("batches_with_epilogue", R"(func @main(%x: $0[b,131,72], %y: $0[b,136,72]) {
+  %bias = random($0[136])
+  %yt = transpose(%y, perm = [0, 2, 1])
+  %product = matmul(%x, %yt)
+  %sum = add(%product, %bias)
+  return %sum
+})",
+           {{"b=2"}, {"b=0"}}),
+      make("rounded_first", R"(func @main(%x: f32[m,40]) {
+  %w = random($0[40,24])
+  %y = compute(%x, %w, te = te(x: f32[m,40], w: $0[40,24]) {
+    y[i: m, j: 24] = sum over [k: 40] of f32($0(x[i, k])) * f32(w[k, j])
+    yield y
+  })
+  return %y
+})",
+           {{"m=35"}, {"m=1"}}),
+      make("conv", R"(func @main(%x: $0[n,8,h,7]) {
+  %w = random($0[35,8,3,3])
+  %y = conv(%x, %w, $1)
+  return %y
+})",
+           {{"n=2 h=5"}, {"n=1 h=1"}}),
+      make("attention", R"(func @main(%q: $0[2,s,16], %kt: $0[2,16,t], %v: $0[2,t,24]) {
+  %scores = matmul(%q, %kt)
+  %weights = softmax(%scores, axis = 2, log = 0)
+  %y = matmul(%weights, %v)
+  return %y
+})",
+           {{"s=19 t=40"}, {"s=1 t=3"}}),
+  };
+}
+
+// Factors that are computed from what is stored. Padding is zero after that, whatever it stood for.
+std::vector<Case> ComputedFactorCases() {
+  return {
+      {"factors_of_two_16_bit_types",
+       R"(func @main(%a: f16[9,40], %b: bf16[40,12]) {
+  %c = compute(%a, %b, te = te(a: f16[9,40], b: bf16[40,12]) {
+    c[i: 9, j: 12] = sum over [k: 40] of f32(a[i, k]) * f32(b[k, j])
+    yield c
+  })
+  return %c
+})"},
+      {"factors_less_zero_points",
+       R"(func @main(%x: u8[n,6,w], %zx: u8[]) {
+  %f = random(i8[19,6,3])
+  %zf = random(i8[19])
+  %y = compute(%x, %zx, %f, %zf, te = te(x: u8[n,6,w], zx: u8[], f: i8[19,6,3], zf: i8[19]) {
+    y[b: n, o: 19, i: w] = sum over [c: 6, t: 3] of
+        if(1 <= i + t && i + t <= w, i32(x[b, c, i + t - 1]) - i32(zx[]), i32(0)) *
+        (i32(f[o, c, t]) - i32(zf[o]))
+    yield y
+  })
+  return %y
+})",
+       {{"n=2 w=21 %zx=131 %x=255,0,7,200,128,91,3"}, {"n=1 w=1 %zx=255"}}},
+      {"factors_of_4_bit_blocks",
+       R"(func @main(%x: f32[m,96]) {
+  %q = random(u4[21,96])
+  %zero = random(u4[21,3])
+  %scale = random(f32[21,3])
+  %y = compute(%x, %q, %zero, %scale,
+               te = te(x: f32[m,96], q: u4[21,96], zero: u4[21,3], scale: f32[21,3]) {
+    y[i: m, j: 21] = sum over [k: 96] of
+        x[i, k] * ((f32(q[j, k]) - f32(zero[j, k // 32])) * scale[j, k // 32])
+    yield y
+  })
+  return %y
+})",
+       {{"m=18"}, {"m=1"}, {"m=3"}, {"m=4"}}},
+  };
+}
+
 // With this many channels, a target may transform a 3 by 3 convolution.
 std::vector<Case> WideConvCases() {
   const auto wide = [](std::string name, int height, int width, int pad,
@@ -206,7 +327,27 @@ std::vector<Case> WideConvCases() {
                 .runs = {{"n=1"}, {"n=2", "", /*spotted=*/true}, {"n=1 %x=0,0,1e30,0,0,0,0"}},
                 .wrt = std::move(wrt)};
   };
-  return {wide("wide_conv", 16, 16, 1), wide("wide_conv_of_partial_tiles", 20, 15, 0),
+  const auto of_bytes = [](std::string name, int height, int width, std::string_view weight) {
+    return Case{std::move(name),
+                absl::Substitute(R"(func @main(%x: u8[1,64,$0,$1]) {
+  %small = random(i8[24,64,3,3])
+  %offset = constant(value = i8[] {$2})
+  %w = add(%small, %offset)
+  %zero = constant(value = i32[] {3})
+  %pixels = cast(%x, to = i32)
+  %centred = sub(%pixels, %zero)
+  %taps = cast(%w, to = i32)
+  %y = conv(%centred, %taps, $3)
+  return %y
+})",
+                                 height, width, weight, Window(1)),
+                {{""}, {"%x=255"}, {"%x=255,0,255,0,0,255,0"}}};
+  };
+  return {of_bytes("wide_conv_of_bytes", 16, 16, "0"),
+          of_bytes("wide_conv_of_large_bytes", 10, 19, "-119"),
+          wide("wide_conv_of_a_large_image", 30, 51, 1),
+          wide("wide_conv", 16, 16, 1),
+          wide("wide_conv_of_partial_tiles", 20, 15, 0),
           wide("wide_conv_gradient", 16, 16, 1, {"x"})};
 }
 
@@ -249,7 +390,8 @@ std::vector<Case> AttentionCases() {
 
 std::vector<Case> ContractionCases() {
   std::vector<Case> cases;
-  for (const auto& group : {MatmulCases(), ConvCases(), WideConvCases(), AttentionCases()}) {
+  for (const auto& group : {MatmulCases(), ConvCases(), WideConvCases(), AttentionCases(),
+                            HalfCases("f16"), HalfCases("bf16"), ComputedFactorCases()}) {
     cases.insert(cases.end(), group.begin(), group.end());
   }
   for (const char* dtype : {"f16", "bf16", "f64", "i32", "i8"}) cases.push_back(MatmulOf(dtype));
