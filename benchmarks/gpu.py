@@ -1,12 +1,14 @@
 """Checks and times Heddle on a GPU beside PyTorch and ONNX Runtime, and prints a Markdown table.
 
-Every engine computes in float32 without TF32, and is checked against PyTorch in float64 before it
-is timed. A time is the median milliseconds from inputs on the host to outputs on the host.
+Every engine is checked against PyTorch in float64 before it is timed. In float32 none uses TF32. In
+16 bits, Heddle has --precision and PyTorch has autocast, and an engine's error may be twice that of
+PyTorch eager. A time is the median milliseconds from inputs on the host to outputs on the host.
 """
 
 import argparse
 import copy
 import functools
+import itertools
 import os
 import statistics
 import subprocess
@@ -26,28 +28,57 @@ from benchmarks.tensors import Array
 
 WARM_UP_RUNS = 5  # torch.compile records its CUDA graph within these.
 GPU_PROVIDERS = {"CUDAExecutionProvider": {"use_tf32": 0}, "MIGraphXExecutionProvider": {}}
+PRECISIONS = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
+
+
+class Autocast(torch.nn.Module):  # type: ignore[misc,unused-ignore]
+    """Runs a module in mixed precision, and returns float32."""
+
+    def __init__(self, module: torch.nn.Module, device: str, dtype: torch.dtype):
+        super().__init__()
+        self._module = module
+        self._device_type = torch.device(device).type
+        self._dtype = dtype
+
+    def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        with torch.autocast(self._device_type, self._dtype):
+            outputs = self._module(*inputs)
+        return tuple(t.float() for t in (outputs if isinstance(outputs, tuple) else [outputs]))
+
+
+class Subject:
+    """One network at one batch size, and what it should compute."""
+
+    def __init__(self, name: str, batch: int, device: str, folder: Path):
+        network = gpu_networks.build(name, batch)
+        self.model = folder / "model.onnx"
+        network.export(self.model, dynamo=True)
+        self.module = network.module.eval().to(device)
+        self.inputs = network.data_sets[0]
+        wide = {
+            name: array.astype(np.float64) if array.dtype == np.float32 else array
+            for name, array in self.inputs.items()
+        }
+        exact = networks.run(copy.deepcopy(self.module).double(), wide, device)
+        self.expected = [array.astype(np.float32) for array in exact]
 
 
 class Trial:
-    """One network at one batch size. Each engine's method checks it and returns its time."""
+    """A subject in one precision. Each engine's method checks it and returns its time, if any."""
 
-    def __init__(self, args: argparse.Namespace, name: str, batch: int, folder: Path):
-        network = gpu_networks.build(name, batch)
+    def __init__(self, args: argparse.Namespace, subject: Subject, precision: str):
         self._args = args
-        self._model = folder / "model.onnx"
-        network.export(self._model, dynamo=True)
-        self._module = network.module.eval().to(args.device)
-        self._inputs = network.data_sets[0]
-        wide = {
-            name: array.astype(np.float64) if array.dtype == np.float32 else array
-            for name, array in self._inputs.items()
-        }
-        exact = networks.run(copy.deepcopy(self._module).double(), wide, args.device)
-        self._expected = [array.astype(np.float32) for array in exact]
+        self._subject = subject
+        self._precision = precision
+        self._inputs = subject.inputs
+        self._module = subject.module
+        if precision != "f32":
+            self._module = Autocast(subject.module, args.device, PRECISIONS[precision])
 
     def heddle(self, target: str) -> float:
-        with heddle_cli.compiled(self._args.heddle, self._model, "--target", target) as program:
-            tolerance.check(program.run(self._inputs), self._expected)
+        options = ["--target", target, "--precision", self._precision]
+        with heddle_cli.compiled(self._args.heddle, self._subject.model, *options) as program:
+            self._check(program.run(self._inputs))
             return program.median_ms(self._inputs, None, self._args.runs)
 
     def eager(self) -> float:
@@ -58,18 +89,30 @@ class Trial:
         module = torch.compile(self._module, mode="reduce-overhead")
         return self._time(lambda: networks.run(module, self._inputs, self._args.device))
 
-    def onnxruntime(self, provider: str) -> float:
+    def onnxruntime(self, provider: str) -> float | None:
+        if self._precision != "f32":
+            return None  # It would need another model.
         session = onnxruntime.InferenceSession(
-            self._model, providers=[(provider, GPU_PROVIDERS[provider])]
+            self._subject.model, providers=[(provider, GPU_PROVIDERS[provider])]
         )
         if provider not in session.get_providers():
             raise RuntimeError(f"{provider} did not start")
         return self._time(lambda: session.run(None, self._inputs))
 
+    def _check(self, outputs: list[Array]) -> None:
+        if self._precision == "f32":
+            tolerance.check(outputs, self._subject.expected)
+            return
+        eager = networks.run(self._module, self._inputs, self._args.device)
+        for got, peer, want in zip(outputs, eager, self._subject.expected, strict=True):
+            ratio = np.linalg.norm(got - want) / np.linalg.norm(peer - want)
+            if not ratio <= 2:  # NaN fails too.
+                raise tolerance.MismatchError(f"the error is {ratio:.3g} times PyTorch eager's")
+
     def _time(self, run: Callable[[], list[Array]]) -> float:
         for _ in range(WARM_UP_RUNS):
             run()
-        tolerance.check(run(), self._expected)
+        self._check(run())
         times = []
         for _ in range(self._args.runs):
             start = time.perf_counter()
@@ -78,8 +121,11 @@ class Trial:
         return 1e3 * statistics.median(times)
 
 
-def _engines(args: argparse.Namespace) -> dict[str, Callable[[Trial], float]]:
-    engines: dict[str, Callable[[Trial], float]] = {
+Engine = Callable[[Trial], float | None]
+
+
+def _engines(args: argparse.Namespace) -> dict[str, Engine]:
+    engines: dict[str, Engine] = {
         f"Heddle {target}": functools.partial(Trial.heddle, target=target)
         for target in args.targets
     }
@@ -94,6 +140,15 @@ def _engines(args: argparse.Namespace) -> dict[str, Callable[[Trial], float]]:
         else:
             print("ONNX Runtime has no GPU provider, so it is left out.", file=sys.stderr)
     return engines
+
+
+def _cell(engine: Engine, trial: Trial, title: str) -> str:
+    try:
+        milliseconds = engine(trial)
+    except Exception as error:  # One engine's failure must not cost the others.
+        print(f"{title}: {error}", file=sys.stderr)
+        return "wrong" if isinstance(error, tolerance.MismatchError) else "failed"
+    return "" if milliseconds is None else f"{milliseconds:.3f}"
 
 
 def _passes_checks(args: argparse.Namespace, target: str) -> bool:
@@ -117,6 +172,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--targets", nargs="*", default=targets, help="default: %(default)s")
     parser.add_argument("--models", nargs="*", choices=models.NAMES, default=list(models.NAMES))
     parser.add_argument("--batches", nargs="+", type=int, default=[1, 32])
+    parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=list(PRECISIONS))
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
     parser.add_argument("--runs", type=int, default=50)
     parser.add_argument("--device", default="cuda", help="PyTorch's device")
@@ -135,21 +191,19 @@ def main() -> None:
     engines = _engines(args)
     device = torch.cuda.get_device_name(args.device) if args.device.startswith("cuda") else "CPU"
     print(f"{device}, PyTorch {torch.__version__}\n")
-    print(f"| Model | Batch | {' | '.join(engines)} |\n|---|--:|{'--:|' * len(engines)}")
-    for name in args.models:
-        for batch in args.batches:
-            cells = []
-            with tempfile.TemporaryDirectory(dir=cache_root()) as scratch:
-                trial = Trial(args, name, batch, Path(scratch))
-                for title, engine in engines.items():
-                    try:
-                        cells.append(f"{engine(trial):.3f}")
-                    except Exception as error:  # One engine's failure must not cost the others.
-                        print(f"{title}, {name}, batch {batch}: {error}", file=sys.stderr)
-                        wrong = isinstance(error, tolerance.MismatchError)
-                        cells.append("wrong" if wrong else "failed")
-                        failed = True
-            print(f"| {name} | {batch} | {' | '.join(cells)} |")
+    print(f"| Model | Batch | Precision | {' | '.join(engines)} |")
+    print(f"|---|--:|---|{'--:|' * len(engines)}")
+    for name, batch in itertools.product(args.models, args.batches):
+        with tempfile.TemporaryDirectory(dir=cache_root()) as scratch:
+            subject = Subject(name, batch, args.device, Path(scratch))
+            for precision in args.precisions:
+                trial = Trial(args, subject, precision)
+                cells = [
+                    _cell(engine, trial, f"{title}, {name}, batch {batch}, {precision}")
+                    for title, engine in engines.items()
+                ]
+                failed |= "wrong" in cells or "failed" in cells
+                print(f"| {name} | {batch} | {precision} | {' | '.join(cells)} |")
     sys.exit(failed)
 
 
