@@ -119,17 +119,21 @@ def _t5_decoder() -> Network:
     return Network(_Decoder(model), ["logits"], data_sets, axes)
 
 
-def _distilgpt2() -> Network:
-    model = transformers.AutoModelForCausalLM.from_pretrained(_GPT2)
+def cached_decoder(name: str) -> Network:
+    """A language model with the inputs and outputs that Optimum gives it."""
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     module, config = _Cached(model).eval(), model.config
-    entries = [f"{layer}.{kind}" for layer in range(config.n_layer) for kind in ("key", "value")]
+    layers = range(config.num_hidden_layers)
+    entries = [f"{layer}.{kind}" for layer in layers for kind in ("key", "value")]
+    heads = getattr(config, "num_key_value_heads", config.num_attention_heads)
+    features = config.hidden_size // config.num_attention_heads
     past_names = [f"past_key_values.{entry}" for entry in entries]
 
     def step(batch: int, past: int, tokens: int) -> Tensors:
         """Inputs for `tokens` more tokens, with the cache that the first `past` ones leave."""
         total = past + tokens
-        text = samples.token_rows(_GPT2, batch, total)
-        empty = np.zeros((batch, config.n_head, 0, config.n_embd // config.n_head), np.float32)
+        text = samples.token_rows(name, batch, total)
+        empty = np.zeros((batch, heads, 0, features), np.float32)
         cache = networks.run(module, step(batch, 0, past))[1:] if past else [empty] * len(entries)
         return {
             "input_ids": text["input_ids"][:, past:].copy(),
@@ -142,7 +146,7 @@ def _distilgpt2() -> Network:
         "input_ids": _TOKEN_AXES,
         "attention_mask": {0: "batch", 1: "total"},
         "position_ids": _TOKEN_AXES,
-        **{name: {0: "batch", 2: "past"} for name in past_names},
+        **{entry: {0: "batch", 2: "past"} for entry in past_names},
     }
     outputs = ["logits", *(f"present.{entry}" for entry in entries)]
     return Network(module, outputs, [step(1, 0, 64), step(1, 127, 1), step(2, 20, 3)], axes)
@@ -196,7 +200,7 @@ BUILDERS: dict[str, Callable[[], Network]] = {
     "whisper-decoder": _whisper_decoder,
     "t5-encoder": _t5_encoder,
     "t5-decoder": _t5_decoder,
-    "distilgpt2": _distilgpt2,
+    "distilgpt2": lambda: cached_decoder(_GPT2),
     "detr": _detr,
     "dinov2": _dinov2,
     "wav2vec2": _wav2vec2,

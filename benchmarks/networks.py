@@ -36,8 +36,8 @@ class Network:
     # The names of each input's axes that may vary.
     dynamic_axes: Mapping[str, Mapping[int, str]] = dataclasses.field(default_factory=dict)
 
-    def export(self, path: Path, *, dynamo: bool) -> None:
-        """Writes the network with an exporter's default opset and optimisations."""
+    def export(self, path: Path, *, dynamo: bool, opset: int | None = None) -> None:
+        """Writes the network with an exporter's optimisations, and by default its opset."""
         # A text model's last data set is padded, so no exporter can take its mask to be all ones.
         # No dynamic axis of it is 0 or 1, which `dynamo` would take for a constant.
         example = self.data_sets[-1]
@@ -51,6 +51,7 @@ class Network:
                 input_names=list(example),
                 output_names=self.output_names,
                 dynamo=dynamo,
+                opset_version=opset,
                 dynamic_shapes=shapes if dynamo and self.dynamic_axes else None,
                 dynamic_axes=None if dynamo else self.dynamic_axes,
                 verbose=False,
