@@ -1,0 +1,171 @@
+#include "targets/llvm/schedule/streaming.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "ir/te_rewrite.h"
+#include "runtime/tensor.h"
+#include "targets/schedule/tile.h"
+
+namespace heddle::cpu {
+namespace {
+
+constexpr int kMostRows = 8;
+constexpr int64_t kLongestRun = 512;
+constexpr int64_t kRunsPerTask = 64;
+// How far ahead to fetch, in steps of the outer loop. A step takes a few nanoseconds.
+constexpr int64_t kStepsAhead = 32;
+
+te::Program Specialize(te::Program program, const ExprMap& sizes) {
+  program.outputs = te::Rebuild(program.outputs, {}, [&](const te::Tensor&, const te::Tensor& t) {
+    std::vector<Axis> axes = t.axes();
+    for (Axis& axis : axes) axis.extent = ir::Simplify(Substitute(axis.extent, sizes));
+    return te::BuildTensor(t.label(), axes, Substitute(t.body(), sizes)).value();
+  });
+  return program;
+}
+
+class Streaming {
+ public:
+  // `stream` is a load whose runs lie along `run`.
+  Streaming(Stage stage, Expr stream, Axis run, const Machine& machine)
+      : stage_(std::move(stage)),
+        stream_(std::move(stream)),
+        run_(std::move(run)),
+        length_(*run_.extent.AsInt()),
+        lanes_(machine.Lanes(stage_.reduced.dtype())),
+        registers_(machine.registers) {
+    const auto shares = std::ranges::find_if(stage_.axes, [&](const Axis& axis) {
+      return !Contains(stream_, axis.var) && axis.extent.AsInt().value_or(INT64_MAX) <= kMostRows;
+    });
+    if (shares == stage_.axes.end()) return;
+    rows_.resize(*shares->extent.AsInt());
+    for (int i = 0; ExprMap& row : rows_) row[shares->var] = i++;
+    stage_.axes.erase(shares);
+  }
+
+  // The sum is along a run. Tasks take consecutive runs, in the order in which they are stored.
+  Nest Scores() && {
+    std::ranges::stable_sort(stage_.axes, std::greater{}, [&](const Axis& axis) {
+      const std::optional<Expr> stride = ir::Stride(IndexOf(stream_), axis.var);
+      return stride && *stride != 0 ? ir::Estimate(*stride) : INT64_MAX;
+    });
+    const Expr& product = stage_.reduction->sources[0];
+    const Expr query = product.operand(Contains(product.operand(0), stream_) ? 1 : 0);
+    Nest nest;
+    while (!stage_.axes.empty() && Contains(query, stage_.axes.front().var)) {
+      nest.tasks.push_back(stage_.axes.front());
+      stage_.axes.erase(stage_.axes.begin());
+    }
+    if (!stage_.axes.empty()) {
+      const Axis keys = stage_.axes.front();
+      const Axis& blocks = nest.tasks.emplace_back(BlocksOf(keys.extent, kRunsPerTask));
+      stream_ = Substitute(stream_, {{keys.var, blocks.var * kRunsPerTask + keys.var}});
+      Restrict(stage_, 0, blocks, kRunsPerTask);
+    }
+    Tile tile(stage_, rows_, {run_.var, 0, 1, lanes_}, ir::Simplifier(nest.tasks));
+    loop::Block block = Prefetch(0, length_, kStepsAhead * length_);
+    block.emplace_back(tile.StartLanes());
+    for (int64_t first = 0; first < length_; first += lanes_) {
+      block.emplace_back(
+          tile.Update(*stage_.reduction, {run_.var, first, 1, lanes_, length_ - first}));
+    }
+    loop::Append(block, tile.FinishLanes());
+    nest.body = Loops(stage_.axes, std::move(block));
+    return nest;
+  }
+
+  // The sum is across runs. A task keeps part of a run's sums in registers.
+  Nest Values() && {
+    std::erase_if(stage_.axes, [&](const Axis& axis) { return axis.var == run_.var; });
+    const int64_t most = std::clamp<int64_t>(registers_ * 3 / 4 / std::ssize(rows_), 1, 4);
+    const int vectors = static_cast<int>(EvenBlockSize(CeilDiv(length_, lanes_), most));
+    const int64_t width = int64_t{vectors} * lanes_;
+    Nest nest = {stage_.axes};
+    const Axis& part = nest.tasks.emplace_back(BlocksOf(length_, width));
+    Strip strip = {run_.var, part.var * width, vectors, lanes_};
+    if (length_ % width != 0) strip.count = length_ - strip.first;
+
+    Tile tile(stage_, rows_, strip, ir::Simplifier(nest.tasks));
+    const te::Reduction& reduction = *stage_.reduction;
+    const Expr step = ir::Stride(IndexOf(stream_), reduction.axes[0].var).value_or(0);
+    loop::Block body = Prefetch(strip.first, width, step * kStepsAhead);
+    body.emplace_back(tile.Update(reduction, strip));
+    nest.body = {tile.Start()};
+    loop::Append(nest.body, Loops(reduction.axes, std::move(body)));
+    loop::Append(nest.body, tile.Finish());
+    return nest;
+  }
+
+ private:
+  // Asks for `count` elements that lie `distance` past element `first` of the present run.
+  loop::Block Prefetch(const Expr& first, int64_t count, const Expr& distance) const {
+    const Expr start = Substitute(IndexOf(stream_), {{run_.var, first}}) + distance;
+    loop::Block block;
+    for (int64_t i = 0; i < count; i += kCacheLineBytes * 8 / BitWidth(stream_.dtype())) {
+      block.emplace_back(loop::Prefetch{BufferOf(stream_), ir::Simplify(start + i)});
+    }
+    return block;
+  }
+
+  Stage stage_;
+  Expr stream_;
+  Axis run_;
+  int64_t length_;
+  int lanes_;
+  int registers_;
+  std::vector<ExprMap> rows_ = {{}};
+};
+
+}  // namespace
+
+std::optional<SpecialCase> CaseOfOneQuery(const te::Program& program,
+                                          std::span<const Cluster> clusters) {
+  if (program.outputs.size() != 1 || clusters.empty()) return std::nullopt;
+  const Cluster& cluster = clusters.back();
+  if (cluster.last().tensor != program.outputs[0]) return std::nullopt;
+  const std::vector<Expr> sums = Collect(cluster.last().body, ExprKind::kReduce);
+  if (cluster.members.size() < 3 || cluster.has_weights || sums.empty()) return std::nullopt;
+  const Expr values =
+      WeightsOf(cluster.last().body, {program.inputs.begin(), program.inputs.end()});
+  if (!values || !cluster.Contracts()) return std::nullopt;
+
+  const Expr keys = ir::Product(ir::Extents(te::Reduction::Of(sums[0]).axes));
+  Expr condition = ir::Bool(true);
+  ExprMap ones;
+  int64_t rows = 1;
+  for (const Axis& axis : cluster.last().tensor.axes()) {
+    if (Contains(values, axis.var)) continue;
+    if (axis.extent == keys) return std::nullopt;
+    rows *= axis.extent.AsInt().value_or(1);
+    if (axis.extent.AsInt()) continue;
+    condition = And(condition, Eq(axis.extent, 1));
+    ones[axis.extent] = 1;
+  }
+  if (rows > kMostRows) return std::nullopt;
+  return SpecialCase{condition, Specialize(program, ones)};
+}
+
+std::optional<Nest> ScheduleStreaming(Stage stage, const Machine& machine) {
+  if (!SumsProducts(stage) || stage.reduction->axes.size() != 1) return std::nullopt;
+  std::vector<Axis> axes = stage.axes;
+  axes.push_back(stage.reduction->axes[0]);
+  const auto elements = [&](const Expr& load) {
+    std::vector<Axis> own = axes;
+    std::erase_if(own, [&](const Axis& axis) { return !Contains(load, axis.var); });
+    return EstimatePoints(own);
+  };
+  const std::vector<Expr> loads = LoadsOf(stage.reduction->sources);
+  if (loads.size() != 2) return std::nullopt;
+  const Expr stream = std::ranges::max(loads, {}, elements);
+  const auto run = std::ranges::find_if(axes, [&](const Axis& axis) {
+    return ir::Stride(IndexOf(stream), axis.var) == 1 &&
+           axis.extent.AsInt().value_or(INT64_MAX) <= kLongestRun;
+  });
+  if (run == axes.end() || IndexOf(stream).node().touches_data) return std::nullopt;
+  Streaming streaming(std::move(stage), stream, *run, machine);
+  return run == axes.end() - 1 ? std::move(streaming).Scores() : std::move(streaming).Values();
+}
+
+}  // namespace heddle::cpu
