@@ -50,6 +50,20 @@ TEST(CompileTest, NamesThePassThatLeftInvalidIr) {
   EXPECT_TRUE(status.message().starts_with(R"(the pass "break" left invalid IR: )")) << status;
 }
 
+TEST(CompileTest, PrecisionHalvesTheWeightsEvenWithoutOptimizing) {
+  constexpr std::string_view kText = R"(
+    func @f(%x: f32[n,3]) {
+      %w = constant(value = f32[3,2] {1, 2, 3, 4, 5, 6})
+      %y = matmul(%x, %w)
+      return %y
+    })";
+  const runtime::Program program = ProgramOf(
+      kText,
+      {.targets = {ir::Target{"interpreter"}}, .precision = DType::kBF16, .optimize = false});
+  ASSERT_EQ(program.constants.size(), 1);
+  EXPECT_EQ(program.constants[0].bytes, 12);
+}
+
 TEST(CompileTest, EqualKernelsCompileOnce) {
   const runtime::Program program = ProgramOf(R"(
     func @f(%x: f32[n], %y: f32[n], %z: f32[3]) {

@@ -229,7 +229,9 @@ absl::StatusOr<ir::VirtualDevice> Resolve(const Pin& pin,
 absl::StatusOr<Setup> SetUp(ir::Module& module, const PluginSet& plugins,
                             const CompileOptions& options,
                             std::span<const std::string> source_nodes) {
-  Setup setup = {.context = {.gradients = options.gradients, .placement = options.placement},
+  Setup setup = {.context = {.gradients = options.gradients,
+                             .precision = options.precision,
+                             .placement = options.placement},
                  .source_nodes = SourceNodes(module, source_nodes)};
   PassContext& context = setup.context;
   std::vector<ir::VirtualDevice> named = RecordedDevices(module);

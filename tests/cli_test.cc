@@ -184,6 +184,27 @@ TEST_F(CliTest, ModelIsInterpretedWithTheLlvmPluginDeleted) {
   ExpectFailure("run digits --target llvm", {"llvm"});
 }
 
+TEST_F(CliTest, PrecisionRoundsOperandsAndNeedsItsPlugin) {
+  Write("sum.hir", R"(func @main(%x: f32[1,2]) {
+    %w = constant(value = f32[2,1] {1, 1})
+    %y = matmul(%x, %w)
+    return %y
+  })");
+  Save("x.npy", Floats({1, 2}, {257, 2049}));
+  // Each run may find the one before it in the cache.
+  const std::string run = "run sum.hir --input x=x.npy --cache cache";
+  EXPECT_THAT(Succeed(run), HasSubstr("{2306}"));
+  EXPECT_THAT(Succeed(run + " --precision f16"), HasSubstr("{2305}"));
+  EXPECT_THAT(Succeed(run + " --precision bf16"), HasSubstr("{2304}"));
+  EXPECT_THAT(Heddle(run + " --precision i8").err, HasSubstr("i8: write f32, bf16 or f16"));
+
+  Succeed("compile sum.hir -o sum.heddle");
+  ExpectFailure("run sum.heddle --precision bf16", {"sum.heddle", "settled"});
+  ASSERT_TRUE(fs::remove(Path("install/heddle_plugins/libprecision.so")));
+  EXPECT_THAT(Succeed(run + " --precision f32"), HasSubstr("{2306}"));
+  ExpectFailure(run + " --precision bf16", {"no plugin", "--precision"});
+}
+
 TEST_F(CliTest, DimFixesADimension) {
   Succeed("compile digits --dim batch=2 -o two.heddle");
   ExpectFailure(absl::StrCat("run two.heddle ", kRunSeven), {"must be f32[2,1,8,8]"});
