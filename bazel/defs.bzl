@@ -101,7 +101,7 @@ def heddle_test(name, deps = [], srcs = None, size = "small", **kwargs):
         name = name,
         srcs = [name + ".cc"] if srcs == None else srcs,
         deps = depset(deps + ["//third_party:gtest"]).to_list(),
-        dynamic_deps = [_CORE],
+        dynamic_deps = [_CORE, _RUNTIME],
         linkstatic = True,
         size = size,
         **kwargs
