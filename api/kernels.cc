@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -16,15 +17,34 @@ namespace {
 struct Share {
   ir::Target target;
   std::vector<KernelRequest> requests;
-  absl::flat_hash_map<std::pair<std::string, std::vector<bool>>, int> indices;
+  absl::flat_hash_map<std::tuple<std::string, std::vector<bool>, std::vector<bool>>, int> indices;
 
   int Add(KernelRequest request) {
-    const auto [it, fresh] =
-        indices.try_emplace({te::ToString(request.program), request.constant}, requests.size());
+    const auto [it, fresh] = indices.try_emplace(
+        {te::ToString(request.program), request.constant, request.finite}, requests.size());
     if (fresh) requests.push_back(std::move(request));
     return it->second;
   }
 };
+
+// Whether no element has all the bits of `exponent` set.
+template <typename Bits>
+bool IsFinite(const Tensor& tensor, Bits exponent) {
+  Bits largest = 0;
+  for (const Bits bits : std::span(reinterpret_cast<const Bits*>(tensor.data()), tensor.size()))
+    largest = std::max<Bits>(largest, bits & exponent);
+  return largest != exponent;
+}
+
+// It errs toward false, for the types in which nothing is multiplied at speed.
+bool IsFinite(const Tensor& tensor) {
+  switch (tensor.dtype()) {  // clang-format off
+    case DType::kF16: return IsFinite<uint16_t>(tensor, 0x7c00);
+    case DType::kBF16: return IsFinite<uint16_t>(tensor, 0x7f80);
+    case DType::kF32: return IsFinite<uint32_t>(tensor, 0x7f800000);
+    default: return IsInteger(tensor.dtype());
+  }  // clang-format on
+}
 
 absl::Status Collect(const ir::Block& block, const ir::Target& default_target,
                      std::vector<Share>& shares, Kernels& kernels) {
@@ -42,7 +62,9 @@ absl::Status Collect(const ir::Block& block, const ir::Target& default_target,
     if (node.results.empty()) continue;
 
     for (const ir::Value* operand : node.operands) {
-      request.constant.push_back(ir::AsConstant(operand));
+      const Tensor* constant = ir::AsConstant(operand);
+      request.constant.push_back(constant != nullptr);
+      request.finite.push_back(constant && IsFinite(*constant));
     }
     const ir::Target target = node.result()->device.target.value_or(default_target);
     use.target =

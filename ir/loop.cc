@@ -49,6 +49,12 @@ void Print(const Block& block, const std::string& indent, std::string& out) {
         line("view ", ir::ToString(s.view), " = ", Element(s.buffer, s.offset), " if ",
              ir::ToString(s.valid));
       },
+      [&](const Dot& s) {
+        line(ir::ToString(s.sums), " += dot(", List(std::vector{s.a, s.b}), ")");
+      },
+      [&](const WarpProduct& s) {
+        line(List(s.sums), " += warp_product(", List(s.a), "; ", List(s.b), ")");
+      },
       [&](const Prefetch& s) { line("prefetch ", Element(s.buffer, s.index)); }};
   for (const Stmt& stmt : block) std::visit(print, stmt.node);
 }
@@ -122,6 +128,11 @@ std::vector<Expr> Expressions(const Block& block) {
       [&](const Assign& s) { add(s.values); },
       [&](const Store& s) { add({s.buffer, s.index, s.value, s.predicate}); },
       [&](const View& s) { add({s.buffer, s.offset, s.valid}); },
+      [&](const Dot& s) { add({s.a, s.b}); },
+      [&](const WarpProduct& s) {
+        add(s.a);
+        add(s.b);
+      },
       [&](const Prefetch& s) { add({s.buffer, s.index}); }};
   for (const Stmt& stmt : block) std::visit(collect, stmt.node);
   return all;

@@ -79,6 +79,28 @@ struct View {
 struct Prefetch {
   Expr buffer;
   Expr index;
+  bool for_store = false;  // Whether other cores should give up their copies.
+};
+
+// Adds to each lane of the local variable `sums` the dot product of `a` and that lane's part of
+// `b`. With n lanes in `a`, which fill 32 bits:
+//
+//   sums[i] += a[0] * b[n * i] + ... + a[n - 1] * b[n * i + n - 1]
+//
+// The products are taken in the type of `sums`, so none saturates.
+struct Dot {
+  Expr sums;
+  Expr a;
+  Expr b;
+};
+
+// The 32 threads of a warp add the product of a 16 by 16 and a 16 by 8 matrix of 16-bit floats to
+// one of f32. Each holds the elements of the three that PTX gives it for mma.m16n8k16, in order:
+// four local variables, and the lanes of `a` and of `b`. All of the warp's threads must get here.
+struct WarpProduct {
+  std::vector<Expr> sums;
+  std::vector<Expr> a;
+  std::vector<Expr> b;
 };
 
 // Waits for all threads of a GPU block, and makes what they have stored visible to one another.
@@ -96,7 +118,8 @@ struct Stmt {
   template <typename T>
   Stmt(T stmt) : node(std::move(stmt)) {}
 
-  std::variant<For, If, Let, Assign, Store, View, Prefetch, Barrier, Exchange> node;
+  std::variant<For, If, Let, Assign, Store, View, Prefetch, Dot, WarpProduct, Barrier, Exchange>
+      node;
 };
 
 void Append(Block& block, Block more);

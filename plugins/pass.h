@@ -60,6 +60,7 @@ struct Decision {
 // What the user asked of one compilation, and what its passes have to tell the user.
 struct PassContext {
   GradientRequest gradients;
+  DType precision = DType::kF32;  // What the f32 operands of contractions are rounded to.
   const ir::CompilationConfig* config = nullptr;
   Placement placement = Placement::kDefaultDevice;
   // The default device comes first, and ahead of the others of a type comes that type's default.

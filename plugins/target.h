@@ -19,6 +19,9 @@ struct KernelRequest {
   te::Program program;  // The driver checks its requirements ahead of the launch.
   // For each input, whether its elements are known when compiling, so that it may be packed.
   std::vector<bool> constant;
+  // For each input, whether it is known to hold no infinity or NaN, so that its products with
+  // padding may be left out. It may be empty.
+  std::vector<bool> finite;
 };
 
 // How a target computes one request. Its buffers are numbered through the program's inputs, then

@@ -140,6 +140,30 @@ TEST(FuseTest, RepeatsAViewInEachGroup) {
     })");
 }
 
+TEST(FuseTest, RepeatsAnExpansionInEachGroupEvenAsAFactor) {
+  ExpectRewrite(Fuse, R"(
+    func @f(%x: f32[4,4], %q: i8[4,4]) {
+      %w = cast(%q, to = f32)
+      %a = matmul(%x, %w)
+      %b = exp(%w)
+      return %a, %b
+    })",
+                R"(
+    func @f(%x: f32[4,4], %q: i8[4,4]) {
+      %a = fused(%q, %x) (%p: i8[4,4], %r: f32[4,4]) {
+        %w = cast(%p, to = f32)
+        %m = matmul(%r, %w)
+        yield %m
+      }
+      %b = fused(%q) (%s: i8[4,4]) {
+        %v = cast(%s, to = f32)
+        %e = exp(%v)
+        yield %e
+      }
+      return %a, %b
+    })");
+}
+
 TEST(FuseTest, ComputesNothingElseTwice) {
   ExpectUnchanged(Fuse, R"(
     func @f(%x: f32[4]) {

@@ -5,7 +5,9 @@
 #include <ranges>
 
 #include "absl/container/flat_hash_set.h"
+#include "ir/lower.h"
 #include "ir/ops.h"
+#include "passes/common/expansions.h"
 #include "passes/fuse/kind.h"
 
 namespace heddle::passes {
@@ -42,6 +44,7 @@ class Grouper {
   explicit Grouper(const ir::Block& block) : block_(block) {
     needed_outside_.insert(block.results.begin(), block.results.end());
     for (const Node& node : block.nodes) kinds_[&node] = FusionKindOf(node);
+    FindExpansions();
     FindEpilogues();
     for (const Node& node : std::views::reverse(block.nodes)) Place(node);
     MergeAttention();
@@ -72,6 +75,36 @@ class Grouper {
   bool IsOneToOne(const Node& node, const Value* operand) const {
     return (KindOf(node) == kView || KindOf(node) == kElementwise) &&
            operand->type.size() == node.result()->type.size();
+  }
+
+  Footprint FootprintOf(const Value* value) const {
+    const auto known = expansions_.find(value);
+    return known != expansions_.end() ? known->second
+                                      : Stored(value->type.dtype, value->type.shape);
+  }
+
+  void FindExpansions() {
+    for (const Node& node : block_.nodes) {
+      if (KindOf(node) != kView && KindOf(node) != kElementwise && KindOf(node) != kInjective)
+        continue;
+      if (std::ranges::all_of(node.operands, [&](const Value* v) { return IsWeight(v); }))
+        derived_weights_.insert(node.result());
+      // This spares most nodes the cost of lowering.
+      const double bytes = FootprintOf(node.result()).bytes;
+      const auto is_smaller = [&](const Value* v) { return FootprintOf(v).bytes < bytes; };
+      if (!std::ranges::all_of(node.operands, is_smaller)) continue;
+      const absl::StatusOr<te::Program> program = ir::Lower(node);
+      if (!program.ok()) continue;
+      Expansions expansions;
+      for (size_t i = 0; i < node.operands.size(); ++i)
+        expansions.Set(program->inputs[i], FootprintOf(node.operands[i]));
+      if (const Footprint footprint = expansions.Of(program->outputs[0]); footprint.is_expansion)
+        expansions_[node.result()] = footprint;
+    }
+  }
+
+  bool IsWeight(const Value* value) const {
+    return ir::AsConstant(value) || derived_weights_.contains(value);
   }
 
   // Finds the nodes that could run on a contraction's result while it is still in registers.
@@ -133,7 +166,7 @@ class Grouper {
       return group.size >= kMostMembers || group.root->result()->device != node.result()->device;
     };
     if (users.empty() || std::ranges::any_of(users, refuses)) return false;
-    if (KindOf(node) == kView) return true;
+    if (KindOf(node) == kView || expansions_.contains(node.result())) return true;
     const auto [id, role] = *users.begin();
     const Group& group = groups_[id];
     if (users.size() > 1 || role == Role::kFactor) return false;
@@ -149,8 +182,9 @@ class Grouper {
   }
 
   // Weights are better read by one large contraction than by one per block of rows.
-  static bool ContractsActivations(const Group& group) {
-    return group.contraction && std::ranges::none_of(group.contraction->operands, ir::AsConstant);
+  bool ContractsActivations(const Group& group) const {
+    const auto is_weight = [&](const Value* operand) { return IsWeight(operand); };
+    return group.contraction && std::ranges::none_of(group.contraction->operands, is_weight);
   }
 
   // Merges scores -> row-wise reduction -> weighted sum, so the scores need never be stored whole.
@@ -164,7 +198,7 @@ class Grouper {
       const int last = SoleUser(weights);
       if (last < 0 || taken.contains(last) || !weights.reduces || weights.contraction ||
           weights.users.at(last) != Role::kFactor || !ContractsActivations(groups_[last]) ||
-          weights.root->result()->type != scores.root->result()->type) {
+          weights.root->result()->type.shape != scores.root->result()->type.shape) {
         continue;
       }
       scores.merged_into = weights.merged_into = last;
@@ -174,6 +208,8 @@ class Grouper {
 
   const ir::Block& block_;
   absl::flat_hash_map<const Node*, ir::FusionKind> kinds_;
+  absl::flat_hash_map<const Value*, Footprint> expansions_;
+  absl::flat_hash_set<const Value*> derived_weights_;
   absl::flat_hash_set<const Node*> epilogues_;
   absl::flat_hash_set<const Value*> needed_outside_;
   absl::flat_hash_map<const Value*, Uses> uses_;

@@ -8,6 +8,7 @@
 #include "ir/rewrite.h"
 #include "ir/te_rewrite.h"
 #include "passes/common/emit_compute.h"
+#include "passes/common/expansions.h"
 
 namespace heddle::passes {
 namespace {
@@ -16,13 +17,14 @@ using ir::Expr;
 using ir::ExprKind;
 
 // How many times, on average, each element of a tensor may be computed to save storing it.
-double AffordableRepeats(const Expr& body) {
+double AffordableRepeats(const te::Tensor& tensor, Expansions& expansions, bool is_epilogue) {
   constexpr double kFree = std::numeric_limits<double>::infinity();
   constexpr double kCheap = 4;
+  if (expansions.Of(tensor).is_expansion) return kFree;
   double repeats = kFree;
-  for (const Expr& e : ir::PostOrder(body)) {
+  for (const Expr& e : ir::PostOrder(tensor.body())) {
     if (!e.node().touches_data || e.is(ExprKind::kRead)) continue;
-    if (ir::IsMathFunction(e.kind()) || e.is(ExprKind::kDiv) || e.is(ExprKind::kRem)) return 1;
+    if (IsCostly(e) || is_epilogue) return 1;
     repeats = kCheap;
   }
   return repeats;
@@ -47,14 +49,31 @@ double CountReads(const te::Tensor& tensor, std::span<const Stage> stages) {
   return count;
 }
 
+// The tensors that are made, one element from one, of a reduction. Such a tensor is stored in
+// place of the reduction, so computing it twice would save nothing.
+absl::flat_hash_set<te::Tensor> FindEpilogues(std::span<const te::Tensor> computes) {
+  absl::flat_hash_set<te::Tensor> epilogues;
+  for (const te::Tensor& tensor : computes) {
+    const auto leads = [&](const te::Tensor& read) {
+      return read.shape() == tensor.shape() && (read.is_reduction() || epilogues.contains(read));
+    };
+    if (std::ranges::any_of(te::Reads(tensor.body()), leads)) epilogues.insert(tensor);
+  }
+  return epilogues;
+}
+
 // Decides consumers first, so that each decision sees every place where a tensor would end up.
 std::vector<te::Tensor> InlineCheapTensors(const std::vector<te::Tensor>& outputs) {
   std::vector<Stage> stages;
-  for (const te::Tensor& tensor : std::views::reverse(te::Computes(outputs))) {
+  const std::vector<te::Tensor> computes = te::Computes(outputs);
+  const absl::flat_hash_set<te::Tensor> epilogues = FindEpilogues(computes);
+  Expansions expansions;
+  for (const te::Tensor& tensor : std::views::reverse(computes)) {
+    const double repeats = AffordableRepeats(tensor, expansions, epilogues.contains(tensor));
     const auto size =
         static_cast<double>(std::max<int64_t>(ir::Estimate(ir::Product(tensor.shape())), 1));
     if (tensor.is_reduction() || std::ranges::find(outputs, tensor) != outputs.end() ||
-        CountReads(tensor, stages) > size * AffordableRepeats(tensor.body())) {
+        CountReads(tensor, stages) > size * repeats) {
       stages.push_back({tensor, tensor});
       continue;
     }

@@ -30,6 +30,26 @@ TEST(InlineTensorExpressionsTest, AChainBecomesOneComputeWithItsScalars) {
     })");
 }
 
+TEST(InlineTensorExpressionsTest, AMaskIsNeverStoredAtFullSize) {
+  ExpectRewrite(InlineTensorExpressions, R"(
+    func @f(%m: bool[n], %x: f32[12,n,n]) {
+      %f = compute(%m, %x, te = te(x0: bool[n], x1: f32[12,n,n]) {
+        mask[i: n, j: n] = select(x0[j], f32(0), f32(-9))
+        y[h: 12, i: n, j: n] = x1[h, i, j] + mask[i, j]
+        yield y
+      })
+      return %f
+    })",
+                R"(
+    func @f(%m: bool[n], %x: f32[12,n,n]) {
+      %f = compute(%m, %x, te = te(x0: bool[n], x1: f32[12,n,n]) {
+        y[h: 12, i: n, j: n] = x1[h, i, j] + select(x0[j], f32(0), f32(-9))
+        yield y
+      })
+      return %f
+    })");
+}
+
 TEST(InlineTensorExpressionsTest, RepeatsCheapWorkButNotCostlyWork) {
   ExpectRewrite(InlineTensorExpressions, R"(
     func @f(%x: f32[8]) {

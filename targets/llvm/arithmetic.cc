@@ -17,22 +17,33 @@ Value* Int(Value* like, int64_t value) {
   return llvm::ConstantInt::getSigned(like->getType(), value);
 }
 
+Value* EmitSaturatingCast(Builder& b, DType to, llvm::Type* type, Value* x) {
+  if (BitWidth(to) > 16) {
+    return b.CreateIntrinsic(
+        type, IsSigned(to) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat, {x});
+  }
+  // On x86, those intrinsics take a lane at a time, which would dominate a requantisation.
+  const auto number = [&](const ir::Expr& value) {
+    return llvm::ConstantFP::get(x->getType(), static_cast<double>(*value.AsInt()));
+  };
+  Value* low = number(ir::Lowest(to));
+  Value* high = number(ir::Highest(to));
+  if (IsSigned(to)) x = b.CreateSelect(b.CreateFCmpORD(x, x), x, number(0));
+  x = b.CreateSelect(b.CreateFCmpOGT(x, low), x, low);
+  x = b.CreateSelect(b.CreateFCmpOLT(x, high), x, high);
+  return b.CreateTrunc(b.CreateFPToSI(x, type->getWithNewType(b.getInt32Ty())), type);
+}
+
 Value* EmitCast(Builder& b, DType from, DType to, llvm::Type* type, Value* x) {
   if (to == DType::kBool) {
     Value* zero = llvm::Constant::getNullValue(x->getType());
     return IsFloat(from) ? b.CreateFCmpUNE(x, zero) : b.CreateICmpNE(x, zero);
   }
-  // The 16-bit floats convert by way of f32.
-  const auto is_half = [](DType dtype) { return IsFloat(dtype) && BitWidth(dtype) == 16; };
-  if ((is_half(from) || is_half(to)) && from != DType::kF32 && to != DType::kF32) {
-    Value* wide = EmitCast(b, from, DType::kF32, type->getWithNewType(b.getFloatTy()), x);
-    return EmitCast(b, DType::kF32, to, type, wide);
-  }
+  llvm::Type* half = type->getWithNewType(b.getHalfTy());
+  if (from == DType::kF16) return b.CreateFPExt(b.CreateBitCast(x, half), type);
+  if (to == DType::kF16) return b.CreateBitCast(b.CreateFPTrunc(x, half), type);
   if (IsFloat(from) && IsFloat(to)) return b.CreateFPCast(x, type);
-  if (IsFloat(from)) {
-    return b.CreateIntrinsic(
-        type, IsSigned(to) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat, {x});
-  }
+  if (IsFloat(from)) return EmitSaturatingCast(b, to, type, x);
   if (IsFloat(to)) return IsSigned(from) ? b.CreateSIToFP(x, type) : b.CreateUIToFP(x, type);
   return b.CreateIntCast(x, type, IsSigned(from));
 }
@@ -63,7 +74,11 @@ Value* EmitLibraryCall(Builder& b, const ir::Expr& e, Operands operands) {
 Value* EmitFloatMinMax(Builder& b, bool is_max, Value* x, Value* y) {
   if (llvm::isa<llvm::Constant>(y)) std::swap(x, y);
   Value* result = b.CreateSelect(is_max ? b.CreateFCmpOGT(x, y) : b.CreateFCmpOLT(x, y), x, y);
-  return b.CreateSelect(b.CreateFCmpUNO(x, x), x, result);
+  if (!x->getType()->isVectorTy()) return b.CreateSelect(b.CreateFCmpUNO(x, x), x, result);
+  // A lane with all its bits set is NaN, and setting them is cheaper than a blend.
+  llvm::Type* bits = llvm::VectorType::getInteger(llvm::cast<llvm::VectorType>(x->getType()));
+  Value* is_nan = b.CreateSExt(b.CreateFCmpUNO(x, x), bits);
+  return b.CreateBitCast(b.CreateOr(b.CreateBitCast(result, bits), is_nan), x->getType());
 }
 
 Value* EmitFloat(Builder& b, const ir::Expr& e, Operands operands) {
@@ -146,8 +161,6 @@ Value* EmitInteger(Builder& b, const ir::Expr& e, Operands operands) {
 llvm::Type* ScalarType(llvm::LLVMContext& context, DType dtype) {
   switch (dtype) {  // clang-format off
     case DType::kBool: return llvm::Type::getInt1Ty(context);
-    case DType::kF16: return llvm::Type::getHalfTy(context);
-    case DType::kBF16: return llvm::Type::getBFloatTy(context);
     case DType::kF32: return llvm::Type::getFloatTy(context);
     case DType::kF64: return llvm::Type::getDoubleTy(context);
     default: return llvm::Type::getIntNTy(context, BitWidth(dtype));

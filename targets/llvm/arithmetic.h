@@ -9,10 +9,10 @@
 
 namespace heddle::cpu {
 
-// The type of a value in registers, where a bool is one bit.
+// The type of a value in registers, where a bool is one bit and a 16-bit float an integer.
 llvm::Type* TypeOf(llvm::LLVMContext& context, DType dtype, int lanes = 1);
 
-// Computes `e` from the values of its operands.
+// Computes `e` from the values of its operands. ExpandMath and ExpandHalves have left it alone.
 llvm::Value* EmitArithmetic(llvm::IRBuilder<>& b, const ir::Expr& e,
                             std::span<llvm::Value* const> operands);
 

@@ -7,6 +7,9 @@
 #include "glog/logging.h"
 #include "llvm/IR/Module.h"
 #include "targets/llvm/arithmetic.h"
+#include "targets/llvm/dot.h"
+#include "targets/llvm/halves.h"
+#include "targets/llvm/interleave.h"
 #include "targets/llvm/math.h"
 
 namespace heddle::cpu {
@@ -20,8 +23,8 @@ using llvm::Value;
 // pointer per buffer, which tells LLVM that the buffers do not overlap.
 class BodyEmitter {
  public:
-  BodyEmitter(const loop::Function& function, llvm::Module& module)
-      : function_(function), module_(module), b_(module.getContext()) {}
+  BodyEmitter(const loop::Function& function, const Cpu& cpu, llvm::Module& module)
+      : function_(function), cpu_(cpu), module_(module), b_(module.getContext()) {}
 
   llvm::Function* Emit() {
     std::vector<Expr> params = {ir::Var("begin"), ir::Var("end")};
@@ -109,9 +112,13 @@ class BodyEmitter {
   }
 
   void EmitBlock(const loop::Block& block) {
-    for (const loop::Stmt& stmt : block) {
+    for (std::span rest = block; !rest.empty();) {
       values_.clear();  // The last statement may have changed a variable or a buffer.
-      std::visit([&](const auto& node) { EmitStmt(node); }, stmt.node);
+      const Interleaved together = Interleave(rest);
+      for (const Expr& e : together.order) Emit(e);
+      for (const loop::Stmt& stmt : rest.first(together.statements))
+        std::visit([&](const auto& node) { EmitStmt(node); }, stmt.node);
+      rest = rest.subspan(together.statements);
     }
     values_.clear();
   }
@@ -155,6 +162,7 @@ class BodyEmitter {
   }
 
   static void EmitStmt(const loop::Barrier&) { LOG(FATAL) << "a CPU kernel has no barriers"; }
+  static void EmitStmt(const loop::WarpProduct&) { LOG(FATAL) << "a CPU kernel has no warps"; }
   static void EmitStmt(const loop::Exchange&) { LOG(FATAL) << "a CPU kernel has no warps"; }
 
   void EmitStmt(const loop::Assign& stmt) {
@@ -162,6 +170,12 @@ class BodyEmitter {
     values.reserve(stmt.values.size());
     for (const Expr& value : stmt.values) values.push_back(Emit(value));
     for (size_t i = 0; i < values.size(); ++i) b_.CreateStore(values[i], Local(stmt.vars[i]));
+  }
+
+  void EmitStmt(const loop::Dot& stmt) {
+    Value* sums = Emit(stmt.sums);
+    Value* a = Emit(stmt.a);
+    b_.CreateStore(EmitDot(b_, cpu_, stmt, sums, a, Emit(stmt.b)), Local(stmt.sums));
   }
 
   static bool IsDense(const Expr& index) {
@@ -202,11 +216,11 @@ class BodyEmitter {
   }
 
   void EmitStmt(const loop::Prefetch& stmt) {
-    Value* read = b_.getInt32(0);
+    Value* write = b_.getInt32(stmt.for_store);
     Value* second_level = b_.getInt32(2);
     Value* data = b_.getInt32(1);
     b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                       {Address(stmt.buffer, stmt.index), read, second_level, data});
+                       {Address(stmt.buffer, stmt.index), write, second_level, data});
   }
 
   Value* EmitLoad(const Expr& load) {
@@ -259,6 +273,11 @@ class BodyEmitter {
       case ExprKind::kInt:
         return llvm::ConstantInt::get(TypeOf(e), *e.AsInt(), IsSigned(e.dtype()));
       case ExprKind::kFloat:
+        if (IsHalf(e.dtype())) {
+          uint16_t code = 0;
+          StoreFloat(e.dtype(), &code, 0, *e.AsFloat());
+          return b_.getInt16(code);
+        }
         return llvm::ConstantFP::get(TypeOf(e), *e.AsFloat());
       case ExprKind::kSymbol:
       case ExprKind::kVar:
@@ -288,6 +307,8 @@ class BodyEmitter {
       default:
         break;
     }
+    if (const std::optional<Expr> wide = ExpandHalves(e, cpu_.Has("f16c") || cpu_.Has("neon")))
+      return Emit(*wide);
     if (const std::optional<Expr> expanded = ExpandMath(e)) return Emit(*expanded);
     std::vector<Value*> operands;
     for (const Expr& operand : e.operands()) operands.push_back(Emit(operand));
@@ -295,6 +316,7 @@ class BodyEmitter {
   }
 
   const loop::Function& function_;
+  const Cpu& cpu_;
   llvm::Module& module_;
   llvm::IRBuilder<> b_;
   Expr status_ = ir::Var("status", DType::kI32);
@@ -306,8 +328,8 @@ class BodyEmitter {
 
 }  // namespace
 
-void EmitFunction(const loop::Function& function, llvm::Module& module) {
-  BodyEmitter emitter(function, module);
+void EmitFunction(const loop::Function& function, const Cpu& cpu, llvm::Module& module) {
+  BodyEmitter emitter(function, cpu, module);
   emitter.EmitEntry(emitter.Emit());
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/loop.h"
+#include "targets/llvm/cpu.h"
 
 namespace llvm {
 class Module;
@@ -9,6 +10,6 @@ class Module;
 namespace heddle::cpu {
 
 // Adds `function` to `module`, with the signature runtime::KernelSignature.
-void EmitFunction(const loop::Function& function, llvm::Module& module);
+void EmitFunction(const loop::Function& function, const Cpu& cpu, llvm::Module& module);
 
 }  // namespace heddle::cpu

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "llvm-c/Target.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -48,24 +49,43 @@ absl::StatusOr<std::vector<std::string>> FeaturesOf(const Cpu& cpu) {
 }
 
 Machine MachineOf(const Cpu& cpu) {
-  const auto has = [&](std::string_view feature) {
-    return std::ranges::count(cpu.features, feature) > 0;
-  };
-  if (has("avx512f")) return {.vector_bytes = 64, .registers = 32, .l2_bytes = 1 << 20};
-  if (has("avx")) return {.vector_bytes = 32, .registers = 16};
-  return {.vector_bytes = 16, .registers = has("neon") ? 32 : 16};
+  if (cpu.Has("avx512f")) {
+    return {.vector_bytes = 64,
+            .registers = 32,
+            .l2_bytes = 1 << 20,
+            .byte_dot = cpu.Has("avx512vnni") ? std::optional(DType::kU8) : std::nullopt,
+            .bf16_dot = cpu.Has("avx512bf16")};
+  }
+  if (cpu.Has("avx")) {
+    return {.vector_bytes = 32,
+            .byte_dot = cpu.Has("avxvnni") ? std::optional(DType::kU8) : std::nullopt};
+  }
+  return {.registers = cpu.Has("neon") ? 32 : 16,
+          .byte_dot = cpu.Has("dotprod") ? std::optional(DType::kI8) : std::nullopt,
+          .bf16_dot = cpu.Has("bf16")};
+}
+
+absl::StatusOr<Machine> MachineNamed(const std::string& name) {
+  for (const char* architecture : {"x86_64", "aarch64"}) {
+    const absl::StatusOr<Cpu> cpu = FindCpu({"llvm", {{"arch", architecture}, {"cpu", name}}});
+    if (cpu.ok()) return cpu->machine;
+  }
+  return absl::InvalidArgumentError(absl::StrCat("LLVM knows no CPU \"", name, "\" to tune for."));
 }
 
 }  // namespace
 
+bool Cpu::Has(std::string_view feature) const { return std::ranges::count(features, feature) > 0; }
+
 absl::StatusOr<Cpu> FindCpu(const ir::Target& target) {
+  std::string tune;
   Cpu cpu = {.architecture = std::string(runtime::HostArchitecture())};
   for (const auto& [key, value] : target.options) {
-    if (key != "arch" && key != "cpu") {
+    if (key != "arch" && key != "cpu" && key != "tune") {
       return absl::InvalidArgumentError(absl::StrCat("the llvm target has no option \"", key,
-                                                     "\". Its options are arch and cpu."));
+                                                     "\". Its options are arch, cpu and tune."));
     }
-    (key == "arch" ? cpu.architecture : cpu.name) = value;
+    (key == "arch" ? cpu.architecture : key == "cpu" ? cpu.name : tune) = value;
   }
   if (cpu.architecture != "x86_64" && cpu.architecture != "aarch64") {
     return absl::InvalidArgumentError(absl::StrCat("the llvm target has no architecture \"",
@@ -97,6 +117,9 @@ absl::StatusOr<Cpu> FindCpu(const ir::Target& target) {
     cpu.machine.l1_bytes = l1;
   if (const int64_t l2 = sysconf(_SC_LEVEL2_CACHE_SIZE); native && l2 > 0)
     cpu.machine.l2_bytes = l2;
+  if (!tune.empty()) {
+    ABSL_ASSIGN_OR_RETURN(cpu.machine, MachineNamed(tune));
+  }
   return cpu;
 }
 

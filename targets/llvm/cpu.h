@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -22,6 +23,7 @@ struct Cpu {
   Machine machine;
   const llvm::Target* backend = nullptr;
 
+  bool Has(std::string_view feature) const;
   std::string Triple() const { return architecture + "-unknown-linux-gnu"; }
 };
 
@@ -30,6 +32,8 @@ struct Cpu {
 //   arch=x86_64|aarch64   The default is this machine's.
 //   cpu=NAME              An LLVM CPU name, such as x86-64-v3 or neoverse-n1. The default is
 //                         "native" on this machine's architecture, and "generic" on the other.
+//   tune=NAME             Schedules as for this CPU, of either architecture, but keeps to the
+//                         instructions of `cpu`.
 absl::StatusOr<Cpu> FindCpu(const ir::Target& target);
 
 }  // namespace heddle::cpu

@@ -26,9 +26,8 @@ Expr I(int64_t value) { return ir::Int(DType::kI32, value); }
 Expr Bits(const Expr& x) { return Bitcast(DType::kI32, x); }
 Expr ShiftLeft(const Expr& x, int bits) { return Make(ExprKind::kShl, {x, I(bits)}); }
 Expr ShiftRight(const Expr& x, int bits) { return Make(ExprKind::kShr, {x, I(bits)}); }
-Expr TwoToThe(const Expr& n) {
-  return Bitcast(DType::kF32, ShiftLeft(n + I(kExponentBias), kMantissaBits));
-}
+// The power of two whose biased exponent is in the low nine bits of `bits`.
+Expr PowerOfTwo(const Expr& bits) { return Bitcast(DType::kF32, ShiftLeft(bits, kMantissaBits)); }
 
 Expr Horner(const Expr& x, Coefficients coefficients) {
   Expr sum;
@@ -37,20 +36,37 @@ Expr Horner(const Expr& x, Coefficients coefficients) {
 }
 
 // exp(x) = 2^n * exp(r), where x = n ln 2 + r.
+struct Exponential {
+  Exponential(const Expr& x, int bias) {
+    // Adding this rounds to an integer, and leaves that in the low bits.
+    const Expr shift = F(1.5 * (1 << kMantissaBits) + bias);
+    const Expr shifted = Fma(x, F(std::numbers::log2e), shift);
+    const Expr n = shifted - shift;
+    const Expr r = Fma(n, F(-kLn2Low), Fma(n, F(-kLn2High), x));
+    series = Horner(r, {0.00138144672, 0.00836878084, 0.0416683927, 0.166665196, 0.49999994, 1, 1});
+    exponent = Bits(shifted);
+  }
+
+  Expr series;    // exp(r)
+  Expr exponent;  // Its low bits are n + bias.
+};
+
 Expr ExpandExp(const Expr& argument) {
   constexpr double kRoundsToZero = -103.98;
-  // Adding this rounds to an integer, and leaves that in the low bits.
-  const Expr shift = F(1.5 * (1 << kMantissaBits));
   const Expr x = Clamp(argument, F(-104), F(89));
-  const Expr shifted = Fma(x, F(std::numbers::log2e), shift);
-  const Expr n = shifted - shift;
-  const Expr r = Fma(n, F(-kLn2Low), Fma(n, F(-kLn2High), x));
-  const Expr series =
-      Horner(r, {0.00138144672, 0.00836878084, 0.0416683927, 0.166665196, 0.49999994, 1, 1});
-  // 2^n itself may be out of range. Underflow is slow on some CPUs, so masked scores avoid it.
-  const Expr exponent = Bits(shifted) - Bits(shift);
+  // 2^n itself may be out of range, so it is applied in two halves.
+  const auto [series, exponent] = Exponential(x, 2 * kExponentBias);
   const Expr half = ShiftRight(exponent, 1);
-  return Select(Lt(x, F(kRoundsToZero)), F(0), series) * TwoToThe(half) * TwoToThe(exponent - half);
+  // Underflow is slow on some CPUs, so masked scores avoid it.
+  return Select(Lt(x, F(kRoundsToZero)), F(0), series) * PowerOfTwo(half) *
+         PowerOfTwo(exponent - half);
+}
+
+// 1 / (1 + exp(-x)), with both parts halved. Then the power of two becomes infinite only where the
+// result is all but zero.
+Expr ExpandSigmoid(const Expr& x) {
+  const auto [series, exponent] = Exponential(Clamp(-x, F(-20), F(89.5)), kExponentBias - 1);
+  return F(0.5) / Fma(series, PowerOfTwo(exponent), F(0.5));
 }
 
 // log(x) = n ln 2 + log(1 + f), where 1 + f lies within a factor of sqrt(2) of 1.
@@ -104,18 +120,14 @@ std::optional<Expr> ExpandPow(const Expr& x, const Expr& exponent) {
 std::optional<Expr> ExpandMath(const Expr& e) {
   if (!ir::IsMathFunction(e.kind())) return std::nullopt;
   const Expr& x = e.operand(0);
-  if (BitWidth(e.dtype()) < 32) {
-    std::vector<Expr> wide;
-    for (const Expr& operand : e.operands()) wide.push_back(Cast(DType::kF32, operand));
-    return Cast(e.dtype(), Make(e.kind(), std::move(wide)));
-  }
-  if (e.is(ExprKind::kSigmoid)) {
+  if (e.is(ExprKind::kSigmoid) && e.dtype() == DType::kF64) {
     const Expr one = ir::Float(e.dtype(), 1);
     return one / (one + Exp(-x));
   }
   if (e.dtype() != DType::kF32) return std::nullopt;
   switch (e.kind()) {  // clang-format off
     case ExprKind::kExp: return ExpandExp(x);
+    case ExprKind::kSigmoid: return ExpandSigmoid(x);
     case ExprKind::kLog: return ExpandLog(x);
     case ExprKind::kTanh: return ExpandTanh(x);
     case ExprKind::kErf: return ExpandErf(x);

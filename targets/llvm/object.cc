@@ -51,7 +51,7 @@ std::string CompileToObject(std::span<const loop::Function> functions, const Cpu
   llvm::Module module("kernels", context);
   module.setTargetTriple(triple);
   module.setDataLayout(machine->createDataLayout());
-  for (const loop::Function& function : functions) EmitFunction(function, module);
+  for (const loop::Function& function : functions) EmitFunction(function, cpu, module);
   const std::string vector_bits = std::to_string(cpu.machine.vector_bytes * 8);
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;

@@ -1,29 +1,46 @@
 // Reads the code for CPUs that this machine may not be.
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "api/compiler.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "ir/builder.h"
 #include "ir/test_util.h"
 
 namespace heddle::cpu {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-std::string DisassembleMatmul(std::string_view target) {
-  const Compiled compiled =
-      Compile(ir::ParseModule(
-                  "func @f(%a: f32[64,64], %b: f32[64,64]) { %c = matmul(%a, %b) return %c }"),
-              PluginSet::Load().value(), {.targets = {ir::Target::Parse(target).value()}})
-          .value();
+// Of a product with constant weights, both of whose factors are `stored` and widened to `sum`.
+std::string DisassembleMatmul(std::string_view target, DType stored = DType::kF32,
+                              DType sum = DType::kF32) {
+  ir::Module module = ir::ParseModule(absl::Substitute(R"(
+    func @f(%x: $0[64,64], %w: $0[64,64]) {
+      %a = cast(%x, to = $1)
+      %b = cast(%w, to = $1)
+      %c = matmul(%a, %b)
+      return %c
+    })",
+                                                       Name(stored), Name(sum)));
+  const Tensor weights = Tensor::Allocate(stored, {64, 64}).value();
+  std::fill_n(weights.data(), weights.bytes(), std::byte{1});
+  ir::Block& body = module.functions[0].body;
+  ir::Node& widening = *std::next(body.nodes.begin());
+  widening.operands[0] = ir::Builder(body, body.nodes.begin()).Constant(weights);
+  const Compiled compiled = Compile(std::move(module), PluginSet::Load().value(),
+                                    {.targets = {ir::Target::Parse(target).value()}})
+                                .value();
   const std::string object = testing::TempDir() + "/kernels.so";
   std::ofstream(object, std::ios::binary) << compiled.program.code.at(0).image;
 
@@ -53,6 +70,28 @@ TEST(ObjectTest, Aarch64UsesNeon) {
   const std::string code = DisassembleMatmul("llvm:arch=aarch64");
   EXPECT_THAT(code, HasSubstr("file format elf64-littleaarch64"));
   EXPECT_THAT(code, ContainsRegex("fmla\tv[0-9]+\\.4s"));
+}
+
+TEST(ObjectTest, BytesUseTheBestDotProductThatCannotSaturate) {
+  const auto code = [](std::string_view target) {
+    return DisassembleMatmul(target, DType::kI8, DType::kI32);
+  };
+  EXPECT_THAT(code("llvm:arch=x86_64,cpu=cascadelake"), ContainsRegex("vpdpbusd[^\n]*%zmm"));
+  EXPECT_THAT(code("llvm:arch=x86_64,cpu=alderlake"), ContainsRegex("vpdpbusd[^\n]*%ymm"));
+  EXPECT_THAT(code("llvm:arch=aarch64,cpu=neoverse-n1"), HasSubstr("\tsdot\t"));
+  EXPECT_THAT(code("llvm:arch=x86_64,cpu=x86-64-v3"),
+              AllOf(ContainsRegex("vpmaddwd[^\n]*%ymm"), Not(HasSubstr("vpmaddubsw"))));
+}
+
+TEST(ObjectTest, Bfloat16UsesADotProductOrIsWidenedWithNoLibrary) {
+  EXPECT_THAT(DisassembleMatmul("llvm:arch=x86_64,cpu=znver4", DType::kBF16),
+              HasSubstr("vdpbf16ps"));
+  EXPECT_THAT(DisassembleMatmul("llvm:arch=aarch64,cpu=neoverse-v1", DType::kBF16),
+              HasSubstr("\tbfdot\t"));
+  for (const DType half : {DType::kBF16, DType::kF16}) {
+    EXPECT_THAT(DisassembleMatmul("llvm:arch=x86_64,cpu=x86-64-v2", half),
+                AllOf(HasSubstr("\tmulps"), Not(HasSubstr("@plt"))));
+  }
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "plugins/sdk.h"
 #include "runtime/thread_pool.h"
 #include "targets/llvm/cpu.h"
+#include "targets/llvm/factors.h"
 #include "targets/llvm/layout.h"
 #include "targets/llvm/link.h"
 #include "targets/llvm/object.h"
@@ -69,11 +70,12 @@ const PassDef kLayoutPass = {
     .run = ChooseLayouts,
 };
 
-absl::StatusOr<bool> RunWinograd(ir::Module& module, PassContext& context) {
+template <absl::StatusOr<bool> (*kPass)(ir::Module&, const Machine&)>
+absl::StatusOr<bool> ForMachine(ir::Module& module, PassContext& context) {
   const ir::Target* target = context.config->FindTarget(ir::kCpuType);
   if (!target || target->kind != kTarget.name) return false;
   ABSL_ASSIGN_OR_RETURN(const Cpu cpu, FindCpu(*target));
-  return UseWinograd(module, cpu.machine);
+  return kPass(module, cpu.machine);
 }
 
 const PassDef kWinogradPass = {
@@ -82,11 +84,20 @@ const PassDef kWinogradPass = {
     .phase = Phase::kLayout,
     .after = {"cpu_layout"},
     .target = "llvm",
-    .run = RunWinograd,
+    .run = ForMachine<UseWinograd>,
+};
+
+const PassDef kFactorsPass = {
+    .name = "cpu_factors",
+    .description = "Converts and pads a contraction's activations once, to suit the CPU.",
+    .phase = Phase::kLayout,
+    .after = {"cpu_layout", "cpu_winograd"},
+    .target = "llvm",
+    .run = ForMachine<PrepareFactors>,
 };
 
 }  // namespace
 }  // namespace heddle::cpu
 
 HEDDLE_PLUGIN("llvm", heddle::Entry(heddle::cpu::kTarget), heddle::Entry(heddle::cpu::kLayoutPass),
-              heddle::Entry(heddle::cpu::kWinogradPass));
+              heddle::Entry(heddle::cpu::kWinogradPass), heddle::Entry(heddle::cpu::kFactorsPass));

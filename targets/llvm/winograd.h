@@ -12,11 +12,11 @@ namespace heddle::cpu {
 // or 4 times as many weights.
 //
 // The transforms mix the pixels of a tile, which would turn an infinity into NaN and spread NaN
-// around. So a row of tiles that holds either, or a value that could overflow, is computed
-// directly.
+// around. So a tile that holds either, or a value that could overflow, is computed directly.
+// Convolutions of bytes are transformed in integers, and stay exact.
 //
-// It matches lowered f32 kernels by their structure, so it covers a convolution's gradient too. Run
-// it after layouts are chosen. Returns whether `module` changed.
+// It matches lowered kernels by their structure, so it covers a convolution's gradient too. Run it
+// after layouts are chosen. Returns whether `module` changed.
 absl::StatusOr<bool> UseWinograd(ir::Module& module, const Machine& machine);
 
 }  // namespace heddle::cpu

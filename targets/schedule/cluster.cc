@@ -53,18 +53,46 @@ std::optional<int> SharedDimension(const te::Tensor& tensor, const Cluster& clus
   return std::nullopt;
 }
 
+int64_t WidthOf(const Member& member) {
+  ir::Shape slice = member.tensor.shape();
+  for (const int dim : member.shared) slice[dim] = 1;
+  return ir::Estimate(ir::Product(slice));
+}
+
+// Weights are packed for the whole of their contraction, so no task may have only some of them.
+bool PicksWeights(const Member& member, int dim, const Expr& weights) {
+  return weights && Contains(weights, member.tensor.axes()[dim].var);
+}
+
+// Whether the shared axes give tasks that are worth a pass over the weights, and many of them. Any
+// dynamic size may be 1.
+bool SuitsWeights(const Member& member) {
+  constexpr int64_t kFewestRows = 12;
+  constexpr int64_t kFewestTasks = 8;
+  constexpr int64_t kMostWidth = 16 << 10;
+  int64_t rows = 1;
+  int64_t points = 1;
+  for (const int dim : member.shared)
+    points *= rows = member.tensor.shape()[dim].AsInt().value_or(1);
+  return rows >= kFewestRows && points >= kFewestTasks * std::min(rows, 2 * kFewestRows) &&
+         WidthOf(member) <= kMostWidth;
+}
+
 // Adds `member` to `cluster`, giving up the shared axes that it does not have.
-bool Join(Member member, Cluster& cluster) {
+bool Join(Member member, const Expr& weights, Cluster& cluster) {
   std::vector<int> kept;
   int64_t points = 1;
   for (int axis = 0; axis < std::ssize(cluster.members[0].shared); ++axis) {
-    if (const std::optional<int> dim = SharedDimension(member.tensor, cluster, axis)) {
+    const std::optional<int> dim = SharedDimension(member.tensor, cluster, axis);
+    if (dim && !PicksWeights(member, *dim, weights)) {
       kept.push_back(axis);
       member.shared.push_back(*dim);
       points *= ir::Estimate(member.tensor.shape()[*dim]);
     }
   }
-  if (points < kFewestSharedPoints) return false;
+  const bool has_weights = weights || cluster.has_weights;
+  if (points < kFewestSharedPoints || (has_weights && !SuitsWeights(member))) return false;
+  cluster.has_weights = has_weights;
   for (Member& other : cluster.members) {
     std::vector<int> shared;
     for (const int axis : kept) shared.push_back(other.shared[axis]);
@@ -89,12 +117,6 @@ std::vector<Member> MergeEpilogues(const te::Program& program, const te::Tensor&
   }
   std::ranges::reverse(members);
   return members;
-}
-
-int64_t WidthOf(const Member& member) {
-  ir::Shape slice = member.tensor.shape();
-  for (const int dim : member.shared) slice[dim] = 1;
-  return ir::Estimate(ir::Product(slice));
 }
 
 }  // namespace
@@ -141,13 +163,18 @@ Expr Cluster::Flops() const {
 
 std::vector<Cluster> FindClusters(const te::Program& program,
                                   const absl::flat_hash_set<te::Tensor>& constants,
-                                  const te::Tensor& apart) {
-  // Weights are best packed and tiled for the whole of their contraction.
+                                  const ClusterOptions& options) {
   const auto stands_alone = [&](const Member& member) {
-    return member.tensor == apart || WeightsOf(member.body, constants);
+    int64_t bytes = 0;
+    if (const Expr weights = WeightsOf(member.body, constants)) {
+      for (const te::Tensor& read : te::Reads(weights))
+        bytes += ByteSize(read.dtype(), ir::Estimate(ir::Product(read.shape())));
+    }
+    return member.tensor == options.apart || bytes > options.shared_weight_bytes;
   };
   std::vector<Cluster> clusters;
-  for (Member& member : std::views::reverse(MergeEpilogues(program, apart))) {
+  for (Member& member : std::views::reverse(MergeEpilogues(program, options.apart))) {
+    const Expr weights = WeightsOf(member.body, constants);
     const auto reads_it = [&](const Member& other) {
       return !ReadsOf(member.tensor, other.body).empty();
     };
@@ -158,13 +185,14 @@ std::vector<Cluster> FindClusters(const te::Program& program,
     const bool is_output =
         std::ranges::find(program.outputs, member.tensor) != program.outputs.end();
     if (!is_output && readers.size() == 1 && !stands_alone(member) &&
-        !stands_alone(readers[0]->members.back()) && Join(member, *readers[0])) {
+        !stands_alone(readers[0]->members.back()) && Join(member, weights, *readers[0])) {
       continue;
     }
     for (int dim = 0; dim < member.tensor.rank(); ++dim) {
-      if (member.tensor.shape()[dim] != 1) member.shared.push_back(dim);
+      if (member.tensor.shape()[dim] != 1 && !PicksWeights(member, dim, weights))
+        member.shared.push_back(dim);
     }
-    clusters.push_back({{member}});
+    clusters.push_back({{member}, static_cast<bool>(weights)});
   }
   std::ranges::reverse(clusters);
   return clusters;

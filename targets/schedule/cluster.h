@@ -20,6 +20,7 @@ struct Cluster {
   };
 
   std::vector<Member> members;  // Producers first.
+  bool has_weights = false;     // Whether a member contracts with constants.
 
   const Member& last() const { return members.back(); }
   // Whether it has a reduction that leaves more than one element per shared point, as a product
@@ -34,11 +35,17 @@ struct Cluster {
 // If `body` reduces products of which one factor reads only `constants`, returns that factor.
 ir::Expr WeightsOf(const ir::Expr& body, const absl::flat_hash_set<te::Tensor>& constants);
 
+struct ClusterOptions {
+  // A reduction, if any, that must be stored whole, with no epilogue and in a cluster of its own.
+  te::Tensor apart;
+  // A contraction with more weights than this stands alone, since every task would read them all.
+  int64_t shared_weight_bytes = 0;
+};
+
 // Divides a program's computes into clusters, in an order in which they can run. `constants` are
-// the inputs that are known when compiling. `apart` is a reduction, if any, that must be stored
-// whole, with no epilogue and in a cluster of its own.
+// the inputs that are known when compiling.
 std::vector<Cluster> FindClusters(const te::Program& program,
                                   const absl::flat_hash_set<te::Tensor>& constants,
-                                  const te::Tensor& apart = {});
+                                  const ClusterOptions& options = {});
 
 }  // namespace heddle::schedule

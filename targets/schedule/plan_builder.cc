@@ -41,6 +41,13 @@ void PlanBuilder::StoreWhole(const te::Tensor& tensor) {
       ir::Simplify(ir::Product(tensor.shape()) * ByteSize(tensor.dtype(), 1)));
 }
 
+void PlanBuilder::StoreWithin(const te::Tensor& tensor, const te::Tensor& whole,
+                              std::vector<Expr> position) {
+  Home home = homes_.at(whole);
+  home.position = std::move(position);
+  homes_[tensor] = std::move(home);
+}
+
 void PlanBuilder::StoreBlock(const Cluster& cluster, const Cluster::Member& member,
                              const Blocking& blocking) {
   Home home = {.shape = member.tensor.shape()};
@@ -52,13 +59,17 @@ void PlanBuilder::StoreBlock(const Cluster& cluster, const Cluster::Member& memb
   const std::span earlier(cluster.members.data(), &member);
   absl::flat_hash_set<Expr> live;
   for (const Cluster::Member& reader : std::span(cluster.members).subspan(earlier.size())) {
-    for (const te::Tensor& read : te::Reads(reader.body)) {
-      if (homes_.contains(read)) live.insert(BufferOf(read));
+    for (const Expr& read : Collect(reader.body, ExprKind::kRead)) {
+      const te::Tensor source = te::Tensor::ReadBy(read);
+      // An element may take the place of the one that it is made from.
+      const bool in_place = &reader == &member && !Contains(member.body, ExprKind::kReduce) &&
+                            read.operands() == ir::Vars(member.tensor.axes());
+      if (homes_.contains(source) && !in_place) live.insert(BufferOf(source));
     }
   }
   const auto free = std::ranges::find_if(earlier, [&](const Cluster::Member& other) {
     const Home& old = homes_.at(other.tensor);
-    return !live.contains(old.buffer) && old.shape == home.shape &&
+    return !live.contains(old.buffer) && old.shape == home.shape && old.origin == home.origin &&
            old.buffer.dtype() == member.tensor.dtype();
   });
   home.buffer = free != earlier.end() ? BufferOf(free->tensor)
@@ -69,6 +80,10 @@ void PlanBuilder::StoreBlock(const Cluster& cluster, const Cluster::Member& memb
 
 Expr PlanBuilder::NewScratch(std::string name, DType dtype, const Expr& elements) {
   return next_.scratch.emplace_back(ir::Var(std::move(name), dtype), ir::Simplify(elements)).buffer;
+}
+
+bool PlanBuilder::IsScratch(const Expr& buffer) const {
+  return std::ranges::count(next_.scratch, buffer, &loop::Function::Scratch::buffer) > 0;
 }
 
 Expr PlanBuilder::AddPacked(KernelPlan::Packed packed) {
@@ -86,8 +101,10 @@ std::optional<Stage> PlanBuilder::StageOf(const Cluster::Member& member,
     return loop::Load(home.buffer, home.Index(e.operands()));
   });
   const Home& home = homes_.at(member.tensor);
-  Stage stage = MakeStage(member.tensor.axes(), home.buffer,
-                          home.Index(ir::Vars(member.tensor.axes())), body);
+  const std::vector<Expr> position = home.position.value_or(ir::Vars(member.tensor.axes()));
+  Stage stage = MakeStage(member.tensor.axes(), home.buffer, home.Index(position), body);
+  for (size_t i = 0; home.position && i < position.size(); ++i)
+    stage.exists = And(stage.exists, Lt(position[i], home.shape[i]));
   for (size_t i = 0; blocking && i < blocking->sizes.size(); ++i) {
     Restrict(stage, member.shared[i], blocking->tasks[i], blocking->sizes[i]);
   }

@@ -45,11 +45,15 @@ class PlanBuilder {
 
   // Gives `tensor` a temporary buffer, unless it has a place already.
   void StoreWhole(const te::Tensor& tensor);
+  // Stores each element of `tensor`, which nothing reads, at `position` in `whole` instead, unless
+  // that lies past its end. `position` is in terms of the tensor's axes.
+  void StoreWithin(const te::Tensor& tensor, const te::Tensor& whole, std::vector<Expr> position);
   // Keeps only the running task's block of a cluster's member, in scratch memory that no member
   // still to be read is using.
   void StoreBlock(const Cluster& cluster, const Cluster::Member& member, const Blocking& blocking);
   // Returns a scratch buffer of the next step.
   Expr NewScratch(std::string name, DType dtype, const Expr& elements);
+  bool IsScratch(const Expr& buffer) const;
   Expr ScratchBytes() const { return ir::Simplify(next_.ScratchOffset(next_.scratch.size())); }
   // Returns the buffer of a packed constant.
   Expr AddPacked(KernelPlan::Packed packed);
@@ -73,6 +77,7 @@ class PlanBuilder {
     Expr buffer;
     ir::Shape shape;
     std::vector<Expr> origin = std::vector<Expr>(shape.size(), 0);
+    std::optional<std::vector<Expr>> position;  // If this is another tensor's place.
 
     Expr Index(std::vector<Expr> indices) const;
   };

@@ -89,6 +89,7 @@ std::vector<Expr> Stage::HotExpressions() const {
 void Stage::Transform(absl::FunctionRef<Expr(const Expr&)> transform) {
   index = transform(index);
   value = transform(value);
+  exists = transform(exists);
   if (!reduction) return;
   reduction->condition = transform(reduction->condition);
   for (Axis& axis : reduction->axes) axis.extent = transform(axis.extent);

@@ -33,8 +33,9 @@ struct Stage {
   Expr index;
   Expr value;
   std::optional<te::Reduction> reduction;
-  Expr reduced;       // A variable.
-  int component = 0;  // Which of the reduction's results `reduced` is.
+  Expr reduced;                  // A variable.
+  int component = 0;             // Which of the reduction's results `reduced` is.
+  Expr exists = ir::Bool(true);  // Where this fails, `value` is neither computed nor stored.
 
   std::vector<Axis> reduction_axes() const {
     return reduction ? reduction->axes : std::vector<Axis>{};

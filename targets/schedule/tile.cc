@@ -46,10 +46,14 @@ class Tile::Cell {
     return {lane_, lanes_, mask_, std::move(vectors)};
   }
 
-  loop::Store Store(const Stage& stage, const Expr& reduced) {
+  loop::Block Store(const Stage& stage, const Expr& reduced) {
+    const Expr exists = vectorizer().Vectorize(Bind(stage.exists));
+    const bool by_lane = exists.lanes() > 1;
+    if (by_lane) mask_ = And(mask_, exists);
     Vectorizer v = stage.reduction ? vectorizer({{stage.reduced, reduced}}) : vectorizer();
-    return {stage.buffer, v.VectorizeIndex(Bind(stage.index)),
-            Broadcast(v.Vectorize(Bind(stage.value)), lanes_), mask_};
+    const loop::Store store = {stage.buffer, v.VectorizeIndex(Bind(stage.index)),
+                               Broadcast(v.Vectorize(Bind(stage.value)), lanes_), mask_};
+    return loop::Branch(by_lane ? ir::Bool(true) : exists, {store});
   }
 
  private:
@@ -62,6 +66,7 @@ class Tile::Cell {
 
 Tile::Tile(const Stage& stage, std::vector<ExprMap> rows, const Strip& strip, ir::Simplifier ranges)
     : stage_(stage), rows_(std::move(rows)), strip_(strip), ranges_(std::move(ranges)) {
+  ranges_.Bind({lane_, strip.lanes});
   accumulators_.resize(rows_.size() * strip.vectors);
   if (!stage.reduction) return;
   for (int cell = 0; std::vector<Expr>& components : accumulators_) {
@@ -133,6 +138,26 @@ loop::Assign Tile::Update(const te::Reduction& reduction, const Strip& strip,
   return assign;
 }
 
+loop::Block Tile::Dots(const te::Reduction& reduction, int group, const ExprMap& point) {
+  const Expr& a = reduction.sources[0].operand(0).operand(0);
+  const Expr& b = reduction.sources[0].operand(1).operand(0);
+  const int lanes = strip_.lanes * group;
+  const Expr lane = ir::Var("lane");
+  Vectorizer vectorizer(lane, lanes, ir::Bool(true));
+  loop::Block block;
+  for (int row = 0; row < std::ssize(rows_); ++row) {
+    const Expr first = InRow(Substitute(IndexOf(a), point), row);
+    for (int vector = 0; vector < strip_.vectors; ++vector) {
+      ExprMap place = point;
+      place[strip_.axis] = vector * lanes + lane;
+      block.emplace_back(loop::Dot{
+          Accumulators(row, vector)[0], loop::Load(BufferOf(a), loop::Ramp(first, 1, group)),
+          Broadcast(vectorizer.Vectorize(ranges_.Simplify(Substitute(b, place))), lanes)});
+    }
+  }
+  return block;
+}
+
 loop::Assign Tile::Absorb(const Tile& part) const {
   loop::Assign assign;
   for (size_t cell = 0; cell < accumulators_.size(); ++cell) {
@@ -150,7 +175,7 @@ loop::Block Tile::Finish() {
   for (int row = 0; row < std::ssize(rows_); ++row) {
     for (int vector = 0; vector < strip_.vectors; ++vector) {
       const Expr reduced = stage_.reduction ? Accumulators(row, vector)[stage_.component] : Expr();
-      block.emplace_back(At(row, vector, strip_).Store(stage_, reduced));
+      loop::Append(block, At(row, vector, strip_).Store(stage_, reduced));
     }
   }
   return block;
@@ -178,13 +203,13 @@ loop::Block Tile::FinishLanes() {
       for (const Expr& value : reduction.initial) initial.push_back(InRow(value, row));
       state = reduction.combiner.Apply(initial, state);
     }
-    block.emplace_back(At(row, 0, {}).Store(stage_, state[stage_.component]));
+    loop::Append(block, At(row, 0, {}).Store(stage_, state[stage_.component]));
   }
   return block;
 }
 
-loop::Block Tile::AvoidingGuards(absl::FunctionRef<loop::Block(const te::Reduction&)> reduce) {
-  const te::Reduction& guarded = *stage_.reduction;
+loop::Block Tile::AvoidingGuards(const te::Reduction& guarded,
+                                 absl::FunctionRef<loop::Block(const te::Reduction&)> reduce) {
   std::vector<Expr> tests = Conjuncts(guarded.condition);
   for (const Expr& e : ir::PostOrder(guarded.sources)) {
     if (!e.is(ExprKind::kIf)) continue;

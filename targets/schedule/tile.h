@@ -33,6 +33,9 @@ class Tile {
   // accumulator. `point` gives values to reduction axes that are not loop variables.
   loop::Assign Update(const te::Reduction& reduction, const Strip& strip,
                       const ExprMap& point = {});
+  // The same for `group` points of a sum of products of casts. The first factor is of the first of
+  // that many adjacent elements, and the second's vectors have that many lanes for each column.
+  loop::Block Dots(const te::Reduction& reduction, int group, const ExprMap& point);
   // Combines the accumulators of `part` into this tile's. It has the same shape, and began with
   // StartLanes.
   loop::Assign Absorb(const Tile& part) const;
@@ -44,9 +47,10 @@ class Tile {
   loop::Assign StartLanes();
   loop::Block FinishLanes();
 
-  // Runs the loops that `reduce` makes of the stage's reduction. If it tests for padding, tiles
-  // that touch none take a second version of the loops, with no tests.
-  loop::Block AvoidingGuards(absl::FunctionRef<loop::Block(const te::Reduction&)> reduce);
+  // Runs the loops that `reduce` makes of `guarded`. If that tests for padding, tiles that touch
+  // none take a second version of the loops, with no tests.
+  loop::Block AvoidingGuards(const te::Reduction& guarded,
+                             absl::FunctionRef<loop::Block(const te::Reduction&)> reduce);
 
   // The accumulators of one cell: a variable per component of the reduction.
   const std::vector<Expr>& Accumulators(int row, int vector) const {

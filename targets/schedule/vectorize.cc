@@ -1,5 +1,8 @@
 #include "targets/schedule/vectorize.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "ir/index.h"
 #include "ir/loop.h"
 
@@ -48,9 +51,29 @@ Expr Vectorizer::Load(const Expr& buffer, const Expr& index, const Expr& guard) 
   return loop::Load(buffer, index, index.lanes() == 1 ? AnyLane(guard) : And(guard, mask_));
 }
 
+std::optional<Expr> Vectorizer::Blend(const Expr& load, const Expr& guard) {
+  const Expr& index = load.operand(1);
+  if (lanes_ <= 2 || mask_ != ir::Bool(true) || guard.lanes() > 1 || ir::Stride(index, lane_))
+    return std::nullopt;
+  const auto narrow = [](int lane) { return ir::Int(DType::kI32, lane); };
+  Expr blended;
+  Expr last;
+  for (int lane = 0, runs = 0; lane < lanes_; ++lane) {
+    const Expr element = Substitute(load, {{lane_, lane}});
+    if (element == std::exchange(last, element)) continue;
+    if (++runs > std::min(kMostBlendedLoads, lanes_ / 2)) return std::nullopt;
+    const Expr value = Vectorize(element, guard);
+    blended =
+        blended ? Select(Lt(loop::Ramp(narrow(0), narrow(1), lanes_), narrow(lane)), blended, value)
+                : value;
+  }
+  return blended;
+}
+
 Expr Vectorizer::Build(const Expr& e, const Expr& guard) {
   switch (e.kind()) {
     case ExprKind::kLoad: {
+      if (const std::optional<Expr> blended = Blend(e, guard)) return *blended;
       const Expr index = VectorizeIndex(e.operand(1), guard);
       return Load(e.operand(0), index, guard);
     }

@@ -5,6 +5,9 @@
 
 namespace heddle::schedule {
 
+// Where the lanes of a load fall on this few elements, those are each loaded once and blended.
+inline constexpr int kMostBlendedLoads = 4;
+
 // Turns a scalar expression into the loop IR's form, for all values of one variable at once:
 //
 //   If(lane < n, x[i + lane], 0) * y[j]  =>  load(x, ramp(i, 1), ramp(0, 1) < n) * broadcast(y[j])
@@ -24,6 +27,8 @@ class Vectorizer {
  private:
   ir::Expr Build(const ir::Expr& e, const ir::Expr& guard);
   ir::Expr Load(const ir::Expr& buffer, const ir::Expr& index, const ir::Expr& guard) const;
+  // Returns nothing unless the load's lanes are runs that each share an element, and few.
+  std::optional<ir::Expr> Blend(const ir::Expr& load, const ir::Expr& guard);
   // Whether any lane evaluates what `guard` protects.
   ir::Expr AnyLane(const ir::Expr& guard) const;
 

@@ -1,9 +1,12 @@
 #include "targets/llvm/schedule/contraction.h"
 
 #include <algorithm>
-#include <cmath>
 #include <deque>
 
+#include "targets/llvm/schedule/padding.h"
+#include "targets/llvm/schedule/panel.h"
+#include "targets/llvm/schedule/prefetch.h"
+#include "targets/llvm/schedule/roles.h"
 #include "targets/llvm/schedule/tile_shape.h"
 #include "targets/schedule/tile.h"
 
@@ -11,69 +14,28 @@ namespace heddle::cpu {
 namespace {
 
 constexpr int kUnroll = 4;
+// A tile with no more rows than this reads weights as fast as memory gives them, and prefetching
+// only gets in the way of the hardware's own.
+constexpr size_t kMostStreamingRows = 2;
 // With fewer accumulators than this, each multiply-add waits for the one before.
 constexpr int kSumsInFlight = 8;
+// With fewer rows than this, a task waits for its weights to come from memory.
+constexpr int kFewestRowsInBlock = 48;
 
-// One way to see a stage as a contraction.
-struct Roles {
-  Expr a;
-  Expr b;
-  Axis column;
-  std::vector<Axis> rows;   // The axes that `b` does not depend on.
-  std::vector<Axis> batch;  // The rest.
-  bool constant = false;    // Whether `b` can be packed when compiling.
-};
-
-Roles AssignRoles(const Stage& stage, const Workspace& workspace, int b_side, const Axis& column) {
-  const Expr& product = stage.reduction->sources[0];
-  Roles roles = {product.operand(1 - b_side), product.operand(b_side), column};
-  std::vector<Axis> all = stage.reduction->axes;
-  for (const Axis& axis : stage.axes) {
-    all.push_back(axis);
-    if (axis.var != column.var)
-      (Contains(roles.b, axis.var) ? roles.batch : roles.rows).push_back(axis);
-  }
-  roles.constant = column.extent.AsInt() && !Contains(roles.b, ExprKind::kFail) &&
-                   std::ranges::all_of(LoadsOf({&roles.b, 1}), [&](const Expr& load) {
-                     return workspace.CanPack(load, all);
-                   });
-  return roles;
-}
-
-double Size(std::span<const Axis> axes) { return static_cast<double>(EstimatePoints(axes)); }
-
-// The time per useful vector multiply-add, where 1 is the machine's peak.
-double Cost(const Stage& stage, const Roles& roles, int lanes) {
-  const auto per_vector = [&](const Expr& index) {
-    return ir::Stride(index, roles.column.var) == 1 ? 2 : 3 * lanes;
-  };
-  double cost = 1 + per_vector(stage.index) / Size(stage.reduction->axes);
-  if (!roles.constant) {
-    for (const Expr& load : LoadsOf({&roles.b, 1}))
-      cost += per_vector(IndexOf(load)) / Size(roles.rows);
-  }
-  const double columns = Size({&roles.column, 1});
-  return cost * std::ceil(columns / lanes) * lanes / columns;
-}
-
-std::optional<Roles> Match(const Stage& stage, const Workspace& workspace) {
-  if (!SumsProducts(stage)) return std::nullopt;
-  const int lanes = workspace.machine().Lanes(stage.reduced.dtype());
-  std::optional<Roles> best;
-  for (const int b_side : {1, 0}) {
-    for (const Axis& column : stage.axes) {
-      const Roles roles = AssignRoles(stage, workspace, b_side, column);
-      // Packing on every run pays only if several rows use the panel.
-      if (Contains(roles.a, column.var) || !Contains(roles.b, column.var) ||
-          (!roles.constant && Size(roles.rows) < 3)) {
-        continue;
-      }
-      if (!best || Cost(stage, roles, lanes) < Cost(stage, *best, lanes)) best = roles;
-    }
-  }
-  // Gathering the panel and scattering the tile can make this slower than scalar code.
-  if (best && Cost(stage, *best, lanes) > lanes) return std::nullopt;
-  return best;
+// Loops over `axis` from several places at once. A core has more fetches in flight for a few
+// streams than for one.
+loop::Block InStreams(const Axis& axis, absl::FunctionRef<loop::Block(const Expr&, int)> step) {
+  constexpr int64_t kShortestStream = 32;
+  constexpr int kStreams = 2;
+  const int64_t extent = axis.extent.AsInt().value_or(0);
+  const int64_t length = extent / kStreams;
+  if (length < kShortestStream) return Unrolled(axis, kUnroll, step);
+  const Axis along = ir::MakeAxis("along", length);
+  loop::Block turns;
+  for (int i = 0; i < kStreams; ++i) loop::Append(turns, step(along.var + i * length, i));
+  loop::Block block = Loops({&along, 1}, std::move(turns));
+  for (int64_t k = kStreams * length; k < extent; ++k) loop::Append(block, step(k, 0));
+  return block;
 }
 
 // A task computes one panel's columns for one block of rows, a tile at a time.
@@ -82,13 +44,16 @@ class Contraction {
   Contraction(const Stage& stage, const Roles& roles, Workspace& workspace)
       : stage_(stage), roles_(roles), workspace_(workspace) {
     const DType dtype = roles.b.dtype();
-    const int lanes = workspace.machine().Lanes(dtype);
+    Machine machine = workspace.machine();
+    // Without VNNI, products of i16 need a register on their way to the sums.
+    if (roles.group > 1 && !machine.byte_dot) --machine.registers;
+    const int lanes = machine.Lanes(dtype);
     row_ = Flatten("row", roles.rows, renamed_);
-    shape_ = ChooseTileShape(workspace.machine(), dtype, ir::Estimate(row_.extent),
+    shape_ = ChooseTileShape(machine, dtype, ir::Estimate(row_.extent),
                              ir::Estimate(roles.column.extent));
     width_ = shape_.vectors * lanes;
     strip_ = {ir::Var("column"), 0, shape_.vectors, lanes};
-    panel_ = BlocksOf(roles.column.extent, width_);
+    panels_ = BlocksOf(roles.column.extent, width_);
     tiles_ = ir::Simplify(CeilDiv(row_.extent, shape_.rows));
     tiles_per_block_ = ChooseTilesPerBlock();
     block_ = BlocksOf(tiles_, tiles_per_block_);
@@ -96,15 +61,15 @@ class Contraction {
 
   Nest Schedule() && {
     RenameAxes();
-    if (roles_.constant) {
-      HoistGuardOfWeights();
-      PackWhenCompiling();
-    }
+    if (roles_.constant) HoistGuardOfWeights();
+    is_inside_ = AllOf(
+        NeededTests(reduction(), workspace_, std::array{reduction().axes.back().var, strip_.axis}));
+    MakePanel();
     Nest nest = {.tasks = roles_.batch};
-    nest.tasks.insert(nest.tasks.end(), {block_, panel_});
+    nest.tasks.insert(nest.tasks.end(), {block_, panels_});
     ranges_ = ir::Simplifier(nest.tasks);
 
-    const Expr left = ranges_.Simplify(roles_.column.extent - panel_.var * width_);
+    const Expr left = ranges_.Simplify(roles_.column.extent - panels_.var * width_);
     const Expr is_whole = ranges_.Simplify(Le(width_, left));
     Strip partial = strip_;
     partial.count = left;
@@ -112,11 +77,8 @@ class Contraction {
       partial.count = *columns % width_;
       partial.vectors = static_cast<int>(CeilDiv(*columns % width_, strip_.lanes));
     }
-    if (!roles_.constant) {
-      panel_buffer_ = workspace_.NewScratch("panel", roles_.b.dtype(), stage_.Depth() * width_);
-    }
-    nest.body = loop::Branch(is_whole, is_whole == ir::Bool(false) ? loop::Block{} : Panel(strip_),
-                             is_whole == ir::Bool(true) ? loop::Block{} : Panel(partial));
+    nest.body = loop::Branch(is_whole, is_whole == ir::Bool(false) ? loop::Block{} : Task(strip_),
+                             is_whole == ir::Bool(true) ? loop::Block{} : Task(partial));
     return nest;
   }
 
@@ -131,8 +93,8 @@ class Contraction {
   // read again should still be in the second-level cache.
   int64_t ChooseTilesPerBlock() const {
     const Machine& machine = workspace_.machine();
-    const int64_t depth_bytes =
-        std::max<int64_t>(ByteSize(roles_.b.dtype(), ir::Estimate(stage_.Depth())), 1);
+    const int64_t depth_bytes = std::max<int64_t>(
+        ByteSize(roles_.b.dtype(), ir::Estimate(stage_.Depth())) / roles_.group, 1);
     const int64_t tiles = EstimateTiles();
     const bool b_stays =
         roles_.constant && depth_bytes * ir::Estimate(roles_.column.extent) <= machine.l2_bytes / 2;
@@ -140,23 +102,22 @@ class Contraction {
         b_stays ? std::clamp<int64_t>(machine.l1_bytes / 2 / (depth_bytes * shape_.rows), 4, 16)
                 : std::max<int64_t>(machine.l2_bytes / 2 / (depth_bytes * shape_.rows),
                                     256 / shape_.rows);
-    return tiles_.AsInt() ? EvenBlockSize(tiles, most) : most;
+    if (!tiles_.AsInt()) return most;
+    // Threads that divide the rows in every layer find their input in their own caches.
+    const int64_t blocks = CeilDiv(tiles, most);
+    const bool halves = roles_.constant &&
+                        (roles_.group > 1 ? roles_.b.operand(0) : roles_.b).is(ExprKind::kLoad) &&
+                        ir::Estimate(row_.extent) >= 2 * kFewestRowsInBlock;
+    return CeilDiv(tiles, halves ? blocks + blocks % 2 : blocks);
   }
 
-  // Restates the stage over `row_`, `panel_` and the column within the panel.
+  // Restates the stage over `row_`, `panels_` and the column within the panel.
   void RenameAxes() {
     reduction().sources = {roles_.a * roles_.b};
-    renamed_[roles_.column.var] = panel_.var * width_ + strip_.axis;
+    renamed_[roles_.column.var] = panels_.var * width_ + strip_.axis;
     stage_.axes = roles_.batch;
     stage_.axes.push_back(row_);
     stage_.Substitute(renamed_);
-  }
-
-  // The axes of a panel, in the order of use.
-  std::vector<Axis> PanelAxes() {
-    std::vector<Axis> axes = reduction().axes;
-    axes.push_back({strip_.axis, width_});
-    return axes;
   }
 
   // In a strided convolution's gradient, whole taps have no weights. Those are skipped.
@@ -168,66 +129,81 @@ class Contraction {
     reduction().sources = {a() * b().operand(1)};
   }
 
-  void PackWhenCompiling() {
-    std::vector<Axis> order = roles_.batch;
-    order.push_back(panel_);
-    for (const Axis& axis : PanelAxes()) order.push_back(axis);
-    ExprMap packed;
-    for (const Expr& load : LoadsOf({&b(), 1})) {
-      if (!Contains(load, strip_.axis)) continue;
-      packed[load] = workspace_.Pack(load, order);
-      if (!streamed_ || Contains(load, reduction().axes.back().var)) streamed_ = packed[load];
+  // A dot product's step is a group of the reduction's, which lie side by side in each column.
+  void MakePanel() {
+    const int group = roles_.group;
+    Expr value = b();
+    if (group > 1) {
+      Axis& inner = reduction().axes.back();
+      inner.extent = ir::Simplify(FloorDiv(inner.extent, group));
+      const Expr& place = strip_.axis;
+      value = Substitute(b().operand(0), {{inner.var, inner.var * group + FloorMod(place, group)},
+                                          {place, FloorDiv(place, group)}});
+      reduction().sources = {Substitute(a(), {{inner.var, inner.var * group}}) * b()};
     }
-    reduction().sources = {a() * Substitute(b(), packed)};
+    panel_.emplace(value, reduction().axes, Axis{strip_.axis, width_ * group}, strip_.lanes * group,
+                   workspace_);
+    if (!roles_.constant) return;
+    std::vector<Axis> panels = roles_.batch;
+    panels.push_back(panels_);
+    panel_->PackWhenCompiling(panels);
   }
 
-  loop::Block Panel(const Strip& strip) {
-    loop::Block block;
-    Stage stage = stage_;
-    if (!roles_.constant) {
-      const std::vector<Axis> axes = PanelAxes();
-      const Stage copy = {.buffer = panel_buffer_,
-                          .index = ir::FlattenIndex(ir::Vars(axes), ir::Extents(axes)),
-                          .value = b()};
-      // Lanes past the last column are cleared, since stale bits could be slow denormals.
-      if (strip.count) {
-        Stage clear = copy;
-        clear.value = ir::Constant(b().dtype(), 0);
-        block = Tile(clear, {{}}, strip_, ranges_).Finish();
-      }
-      loop::Append(block, Tile(copy, {{}}, strip, ranges_).Finish());
-      block = Loops(reduction().axes, std::move(block));
-      stage.reduction->sources = {a() * loop::Load(panel_buffer_, copy.index)};
-    }
+  loop::Block Task(const Strip& strip) {
+    const Expr& direct = panel_->value();
+    // Weights that need unpacking get it in registers, unless many tiles would repeat that.
+    const Expr few =
+        ir::Simplify(Lt(row_.extent, row_.extent.AsInt() ? 2 * shape_.rows : shape_.rows));
+    if (roles_.constant && (direct.is(ExprKind::kLoad) || few == ir::Bool(true)))
+      return Tiles(direct, strip, /*small_cases=*/true);
 
+    loop::Block block =
+        panel_->Copy(strip.vectors, strip.count ? strip.count * roles_.group : Expr(), ranges_);
+    loop::Append(block, Tiles(panel_->copied(), strip, /*small_cases=*/!roles_.constant));
+    if (!roles_.constant || few == ir::Bool(false)) return block;
+    return loop::Branch(few, LastTile(direct, strip, 0, 0, row_.extent, /*small_cases=*/true),
+                        std::move(block));
+  }
+
+  // Computes the block's rows. `vectors` reads the panel.
+  loop::Block Tiles(const Expr& vectors, const Strip& strip, bool small_cases) {
     const Expr whole_tiles = ir::Simplify(FloorDiv(row_.extent, shape_.rows));
     const Expr first = ranges_.Simplify(block_.var * tiles_per_block_);
     const Axis tile =
         ir::MakeAxis("tile", ranges_.Simplify(Min(tiles_per_block_, whole_tiles - first)));
+    loop::Block block;
     if (whole_tiles != 0) {
-      loop::Append(block, Loops({&tile, 1}, Rows(stage, strip, tile.var,
-                                                 (first + tile.var) * shape_.rows, shape_.rows)));
+      block = Loops({&tile, 1},
+                    Rows(vectors, strip, tile.var, (first + tile.var) * shape_.rows, shape_.rows));
     }
-    if (const Expr left = ir::Simplify(FloorMod(row_.extent, shape_.rows)); left != 0) {
-      const Expr is_last = And(Eq(block_.var, block_.extent - 1), Lt(0, left));
-      const auto rest = [&](const Expr& count) {
-        return Rows(stage, strip, whole_tiles - first, whole_tiles * shape_.rows, count);
-      };
-      loop::Block last = rest(left);
-      // A step of a decoder or a recurrent layer has few rows, and repeats would be most of its
-      // work. Each further case would lengthen compiling for less.
-      for (const int count : {2, 1}) {
-        if (!left.AsInt() && count < shape_.rows - 1)
-          last = loop::Branch(Eq(left, count), rest(count), std::move(last));
+    const Expr left = ir::Simplify(FloorMod(row_.extent, shape_.rows));
+    if (left == 0) return block;
+    const Expr is_last = ranges_.Simplify(And(Eq(block_.var, block_.extent - 1), Lt(0, left)));
+    loop::Append(block,
+                 loop::Branch(is_last, LastTile(vectors, strip, whole_tiles - first,
+                                                whole_tiles * shape_.rows, left, small_cases)));
+    return block;
+  }
+
+  // The same as Rows, for fewer than a tile has. A step of a decoder or a recurrent layer has one
+  // or two, which `small_cases` gives code of their own. More would lengthen compiling for less.
+  loop::Block LastTile(const Expr& vectors, const Strip& strip, const Expr& place,
+                       const Expr& first, const Expr& count, bool small_cases) {
+    loop::Block block = Rows(vectors, strip, place, first, count);
+    for (const int small : {2, 1}) {
+      if (small_cases && !count.AsInt() && small < shape_.rows - 1) {
+        block = loop::Branch(Eq(count, small), Rows(vectors, strip, place, first, small),
+                             std::move(block));
       }
-      loop::Append(block, loop::Branch(ranges_.Simplify(is_last), std::move(last)));
     }
     return block;
   }
 
   // Computes `count` rows from `first` on, as tile number `place` of the block.
-  loop::Block Rows(Stage stage, const Strip& strip, const Expr& place, const Expr& first,
+  loop::Block Rows(const Expr& vectors, const Strip& strip, const Expr& place, const Expr& first,
                    const Expr& count) {
+    Stage stage = stage_;
+    stage.reduction->sources = {a() * Cast(a().dtype(), vectors)};
     // If the count is not known, the tile repeats its last row as often as needed.
     std::vector<ExprMap> rows(count.AsInt().value_or(std::max(shape_.rows - 1, 1)));
     for (int i = 0; i < std::ssize(rows); ++i) rows[i][row_.var] = first + Min(i, count - 1);
@@ -246,6 +222,11 @@ class Contraction {
     Strip unmasked = strip;  // Panels are padded to their full width.
     unmasked.count = {};
 
+    // An innermost loop is skipped if it has only padding in every row.
+    Expr needed = ir::Bool(false);
+    for (int i = 0; i < std::ssize(rows); ++i) needed = Or(needed, tile.InRow(is_inside_, i));
+    needed = And(tile.InRow(has_weights_, 0), view ? needed : ir::Bool(true));
+
     const auto reduce = [&](const te::Reduction& r) {
       loop::Block block;
       for (int i = 0; view && i < std::ssize(rows); ++i) {
@@ -253,17 +234,27 @@ class Contraction {
                                       tile.InRow(view->offset, i), tile.InRow(view->valid, i),
                                       view->extent});
       }
-      loop::Append(block, Unrolled(inner, kUnroll, [&](const Expr& k, int repeat) {
-                     loop::Block step = repeat == 0 ? PrefetchNextPanel(place, k) : loop::Block{};
-                     step.emplace_back(sums[repeat % copies].Update(r, unmasked, {{inner.var, k}}));
-                     return step;
-                   }));
+      const auto one_step = [&](const Expr& k, int repeat) {
+        loop::Block step;
+        if (repeat == 0 && rows.size() > kMostStreamingRows) {
+          step = panel_->PrefetchNext(place, std::min(tiles_per_block_, EstimateTiles()), k);
+        }
+        Tile& part = sums[repeat % copies];
+        const ExprMap point = {{inner.var, k}};
+        loop::Append(step, roles_.group > 1 ? part.Dots(r, roles_.group, point)
+                                            : loop::Block{part.Update(r, unmasked, point)});
+        return step;
+      };
+      loop::Append(block, rows.size() <= kMostStreamingRows && panel_->is_packed()
+                              ? InStreams(inner, one_step)
+                              : Unrolled(inner, kUnroll / (roles_.group > 1 ? 2 : 1), one_step));
       return Loops(std::span(r.axes).first(r.axes.size() - 1),
-                   loop::Branch(tile.InRow(has_weights_, 0), std::move(block)));
+                   loop::Branch(needed, std::move(block)));
     };
-    loop::Block block = {tile.Start()};
+    loop::Block block = PrefetchEpilogue(stage, rows, strip, workspace_, ranges_);
+    block.emplace_back(tile.Start());
     for (int i = 1; i < copies; ++i) block.emplace_back(sums[i].StartLanes());
-    loop::Append(block, tile.AvoidingGuards(reduce));
+    loop::Append(block, tile.AvoidingGuards(*stage.reduction, reduce));
     for (int i = 1; i < copies; ++i) block.emplace_back(tile.Absorb(sums[i]));
     loop::Append(block, tile.Finish());
     return block;
@@ -290,21 +281,6 @@ class Contraction {
                       padded.operand(0), *inner.extent.AsInt()};
   }
 
-  // Weights come from memory, so each tile fetches its share of the panel that is used next. After
-  // the last panel that is the next kernel's first, since weights are stored in order of use.
-  loop::Block PrefetchNextPanel(const Expr& place, const Expr& k) {
-    const std::optional<int64_t> depth = stage_.Depth().AsInt();
-    if (!streamed_ || !depth) return {};
-    std::vector<Expr> point = ir::Vars(reduction().axes);
-    ExprMap origin = {{strip_.axis, 0}, {panel_.var, panel_.var + 1}};
-    for (const Expr& var : point) origin[var] = 0;
-    point.back() = k;
-    const Expr step = place * *depth + ir::FlattenIndex(point, ir::Extents(reduction().axes));
-    const int64_t tiles = std::min(tiles_per_block_, EstimateTiles());
-    const Expr index = Substitute(IndexOf(streamed_), origin) + step * CeilDiv(width_, tiles);
-    return {loop::Prefetch{BufferOf(streamed_), ranges_.Simplify(index)}};
-  }
-
   Stage stage_;
   Roles roles_;
   Workspace& workspace_;
@@ -313,20 +289,20 @@ class Contraction {
   Strip strip_;
   ExprMap renamed_;  // The stage's own axes, in terms of those below.
   Axis row_;
-  Axis panel_;
+  Axis panels_;
   Axis block_;
   Expr tiles_;
   int64_t tiles_per_block_;
   Expr has_weights_ = ir::Bool(true);  // Whether `b` is nonzero in an innermost loop.
-  Expr streamed_;                      // The load of packed weights, if there is one.
-  Expr panel_buffer_;                  // Otherwise, where each task packs its panel.
+  Expr is_inside_;                     // Whether `a` is more than padding there.
+  std::optional<Panel> panel_;
   ir::Simplifier ranges_;
 };
 
 }  // namespace
 
 std::optional<Nest> ScheduleContraction(const Stage& stage, Workspace& workspace) {
-  const std::optional<Roles> roles = Match(stage, workspace);
+  const std::optional<Roles> roles = ChooseRoles(stage, workspace);
   if (!roles) return std::nullopt;
   return Contraction(stage, *roles, workspace).Schedule();
 }

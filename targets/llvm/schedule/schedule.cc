@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "targets/llvm/schedule/contraction.h"
+#include "targets/llvm/schedule/reshape.h"
+#include "targets/llvm/schedule/streaming.h"
 #include "targets/llvm/schedule/vector_loops.h"
 #include "targets/schedule/tile.h"
 
@@ -11,12 +13,14 @@ namespace {
 
 Nest ScheduleStage(std::optional<Stage> stage, Workspace& workspace, bool parallel) {
   if (!stage) return {};
+  MergeNarrowGroups(*stage, workspace.machine());
   if (std::optional<Nest> nest = ScheduleContraction(*stage, workspace)) return *std::move(nest);
   return ScheduleVectorLoops(*std::move(stage), workspace, parallel);
 }
 
 // How many points of its last shared axis a cluster's task covers. Few keep its scratch in the
-// first-level cache, but a contraction needs many to pay for packing its panels.
+// first-level cache, but a contraction needs many to pay for fetching its panels, and more if the
+// task packs them.
 int64_t BlockSize(const Cluster& cluster, const Machine& machine) {
   const auto& [tensor, body, shared] = cluster.last();
   const bool contracts = cluster.Contracts();
@@ -25,11 +29,12 @@ int64_t BlockSize(const Cluster& cluster, const Machine& machine) {
   });
   // A multiple of most tiles' rows, or of a cache line's elements.
   const int64_t unit = contracts ? 24 : contiguous ? 16 : 1;
+  const int64_t least = contracts && !cluster.has_weights ? 4 * unit : unit;
   const int64_t room = contracts ? machine.l2_bytes / 4 : machine.l1_bytes / 4;
   const int64_t fits =
-      std::clamp<int64_t>(room / ByteSize(tensor.dtype(), cluster.Width()), unit, 256);
+      std::clamp<int64_t>(room / ByteSize(tensor.dtype(), cluster.Width()), least, 256);
   const std::optional<int64_t> extent = tensor.shape()[shared.back()].AsInt();
-  if (!extent) return std::min(fits / unit, contracts ? 4 : fits) * unit;
+  if (!extent) return contracts ? least : fits / unit * unit;
   if (*extent <= fits) return std::max<int64_t>(*extent, 1);
   return CeilDiv(EvenBlockSize(*extent, fits), unit) * unit;
 }
@@ -47,6 +52,32 @@ Nest ScheduleCluster(const Cluster& cluster, PlanBuilder& plan, Workspace& works
   return nest;
 }
 
+// Adds a step that has no tasks unless `condition` holds.
+void AddStepIf(const Expr& condition, Nest nest, const Cluster& cluster, PlanBuilder& plan) {
+  if (condition != ir::Bool(true)) {
+    nest.tasks.insert(nest.tasks.begin(), ir::MakeAxis("case", Select(condition, 1, 0)));
+  }
+  plan.AddStep(std::move(nest), cluster.Flops());
+}
+
+// The inputs are now what weights are elsewhere: read once, by a step that all threads share.
+void ScheduleOneQuery(const SpecialCase& special, const te::Tensor& output, PlanBuilder& plan,
+                      Workspace& workspace) {
+  const te::Program& program = special.program;
+  plan.StoreWithin(program.outputs[0], output, ir::Vars(program.outputs[0].axes()));
+  for (const Cluster& cluster :
+       FindClusters(program, {program.inputs.begin(), program.inputs.end()})) {
+    plan.StoreWhole(cluster.last().tensor);
+    std::optional<Nest> nest;
+    if (cluster.members.size() == 1) {
+      if (const std::optional<Stage> stage = plan.StageOf(cluster.last()))
+        nest = ScheduleStreaming(*stage, workspace.machine());
+    }
+    if (!nest) nest = ScheduleCluster(cluster, plan, workspace);
+    AddStepIf(special.condition, *std::move(nest), cluster, plan);
+  }
+}
+
 }  // namespace
 
 Schedule ScheduleKernel(const KernelRequest& request, const Machine& machine,
@@ -54,13 +85,27 @@ Schedule ScheduleKernel(const KernelRequest& request, const Machine& machine,
   PlanBuilder plan(request, std::string(name));
   Workspace workspace(machine, plan);
   for (int i = 0; const te::Tensor& input : request.program.inputs) {
-    if (request.constant[i])
-      workspace.MarkConstant(plan.BufferOf(input), i, ir::Estimate(ir::Product(input.shape())));
+    if (request.constant[i]) {
+      workspace.MarkConstant(plan.BufferOf(input), i, ir::Estimate(ir::Product(input.shape())),
+                             !request.finite.empty() && request.finite[i]);
+    }
     ++i;
   }
-  for (const Cluster& cluster : FindClusters(request.program, plan.constants())) {
+  te::Program program = request.program;
+  if (program.outputs.size() == 1) program.outputs[0] = OverTiles(program.outputs[0], plan);
+  // Streaming a few caches' worth of weights through each task costs less than sending large
+  // intermediates to memory and to other cores.
+  const ClusterOptions options = {.shared_weight_bytes = 8 * machine.l2_bytes};
+  const std::vector<Cluster> clusters = FindClusters(program, plan.constants(), options);
+  Expr is_general = ir::Bool(true);
+  if (const auto special = CaseOfOneQuery(request.program, clusters)) {
+    ScheduleOneQuery(*special, request.program.outputs[0], plan, workspace);
+    if (special->condition == ir::Bool(true)) return std::move(plan).Finish();
+    is_general = Not(special->condition);
+  }
+  for (const Cluster& cluster : clusters) {
     plan.StoreWhole(cluster.last().tensor);
-    plan.AddStep(ScheduleCluster(cluster, plan, workspace), cluster.Flops());
+    AddStepIf(is_general, ScheduleCluster(cluster, plan, workspace), cluster, plan);
   }
   return std::move(plan).Finish();
 }

@@ -4,7 +4,10 @@
 #include <cmath>
 #include <utility>
 
+#include "targets/llvm/schedule/padding.h"
+#include "targets/llvm/schedule/prefetch.h"
 #include "targets/schedule/tile.h"
+#include "targets/schedule/vectorize.h"
 
 namespace heddle::cpu {
 namespace {
@@ -29,8 +32,8 @@ class VectorLoops {
     UnrollCases();
     ChooseVectorAxis();
     if (vector_axis_ && !along_reduction_) {
-      if (stage_.reduction) PackConstants();
       if (cases_.size() == 1) ChooseRows();
+      if (stage_.reduction) PackConstants();
     }
     Nest nest;
     if (parallel) nest.tasks = SplitOffTasks();
@@ -79,7 +82,11 @@ class VectorLoops {
   double AccessCost(const Expr& index, const Expr& var) const {
     const std::optional<Expr> stride = ir::Stride(index, var);
     if (stride == 0 || stride == 1) return 1;
-    return stride && stride->is(ExprKind::kSelect) ? 2 : lanes_;
+    if (stride) return stride->is(ExprKind::kSelect) ? 2 : lanes_;
+    absl::flat_hash_set<Expr> elements;
+    for (int lane = 0; lane < lanes_; ++lane) elements.insert(Substitute(index, {{var, lane}}));
+    return std::ssize(elements) <= kMostBlendedLoads ? static_cast<double>(elements.size())
+                                                     : lanes_;
   }
 
   // The cost per point of vectorising along `axis`, or of not vectorising if that is null.
@@ -161,9 +168,26 @@ class VectorLoops {
     return {};
   }
 
+  // Makes innermost the axis that slides along the rows, since it is there that they share loads.
+  void SlideLast() {
+    std::vector<Axis>& axes = stage_.reduction->axes;
+    if (!ir::IsSizeExpr(stage_.Depth())) return;
+    for (const Expr& load : LoadsOf(stage_.reduction->sources)) {
+      const std::optional<Expr> step = ir::Stride(IndexOf(load), row_axis_);
+      const auto slides = [&](const Axis& axis) {
+        const std::optional<Expr> stride = ir::Stride(IndexOf(load), axis.var);
+        return stride && step && *step != 0 &&
+               (*stride == *step || ir::Simplify(*stride * 2) == *step);
+      };
+      if (const auto axis = std::ranges::find_if(axes, slides); axis != axes.end())
+        std::rotate(axis, axis + 1, axes.end());
+    }
+  }
+
   void ChooseRows() {
     row_axis_ = stage_.reduction ? WindowAxis() : TransposedAxis();
     if (!row_axis_) return;
+    if (stage_.reduction) SlideLast();
     const int most =
         std::max<int>(kMostRows / (stage_.reduction ? stage_.reduction->sources.size() : 1), 1);
     const int64_t extent = std::max<int64_t>(ir::Estimate(AxisOf(row_axis_).extent), 1);
@@ -234,13 +258,31 @@ class VectorLoops {
       for (int64_t i = 0; i < count; ++i) bindings[i][row_axis_] = first + i;
       return CoverColumns(bindings);
     };
-    return Cover(
-        AxisOf(row_axis_).extent, rows_, [&](const Expr& first) { return rows(first, rows_); },
-        [&](const Expr& done, const Expr& left) {
-          if (left.AsInt()) return rows(done, *left.AsInt());
-          const Axis row = ir::MakeAxis("row", left);
-          return Loops({&row, 1}, rows(done + row.var, 1));
-        });
+    const auto cover = [&](int64_t from, const Expr& extent) {
+      return Cover(
+          extent, rows_, [&](const Expr& first) { return rows(from + first, rows_); },
+          [&](const Expr& done, const Expr& left) {
+            if (left.AsInt()) return rows(from + done, *left.AsInt());
+            const Axis row = ir::MakeAxis("row", left);
+            return Loops({&row, 1}, rows(from + done + row.var, 1));
+          });
+    };
+    const Expr extent = AxisOf(row_axis_).extent;
+    if (!extent.AsInt() || *extent.AsInt() <= rows_ || !TestsRows()) return cover(0, extent);
+    // The first and last tiles get code of their own, which settles every tile's tests.
+    const int64_t last = (*extent.AsInt() - 1) / rows_ * rows_;
+    loop::Block block = rows(0, rows_);
+    loop::Append(block, cover(rows_, last - rows_));
+    loop::Append(block, rows(last, *extent.AsInt() - last));
+    return block;
+  }
+
+  // Whether the reduction has padding at the ends of the rows.
+  bool TestsRows() const {
+    const auto tests = [&](const Expr& e) {
+      return e.dtype() == DType::kBool && !e.node().touches_data && Contains(e, row_axis_);
+    };
+    return stage_.reduction && std::ranges::any_of(ir::PostOrder(stage_.HotExpressions()), tests);
   }
 
   loop::Block CoverColumns(const std::vector<ExprMap>& rows) {
@@ -248,31 +290,51 @@ class VectorLoops {
       Tile tile(stage_, rows, strip, ranges_);
       loop::Block block;
       if (stage_.reduction) {
+        if (row_axis_) {
+          // A window is too short to hide a fetch, so each tile fetches for the next.
+          std::vector<ExprMap> next = rows;
+          for (ExprMap& row : next) row[row_axis_] = row[row_axis_] + rows_;
+          block = PrefetchEpilogue(stage_, next, strip, workspace_, ranges_);
+        }
         block.emplace_back(tile.Start());
-        loop::Append(block, tile.AvoidingGuards([&](const te::Reduction& r) {
+        const std::vector<Expr> tests = TestsOfWholeTile(rows[0]);
+        const auto reduce = [&](const te::Reduction& r) {
           return IsLongSum(r) ? SumInParts(tile, Tile(stage_, rows, strip, ranges_), r, strip)
-                              : Reduce(tile, r, strip);
-        }));
+                              : Reduce(tile, r, strip, AllOf(tests));
+        };
+        loop::Append(block, tile.AvoidingGuards(Assuming(*stage_.reduction, tests), reduce));
       }
       loop::Append(block, tile.Finish());
       return block;
     };
     if (!vector_axis_) return compute({});
-    return CoverVectorAxis(stage_.reduction ? std::max<int>(kVectorsInFlight / rows.size(), 1) : 1,
-                           compute);
+    return CoverVectorAxis(std::max<int>(kVectorsInFlight / rows.size(), 1), compute);
   }
 
-  static loop::Block Reduce(Tile& tile, const te::Reduction& reduction, const Strip& strip) {
+  // The tests for padding that let a tile skip an innermost loop. `row` is any of its rows.
+  std::vector<Expr> TestsOfWholeTile(const ExprMap& row) const {
+    const te::Reduction& reduction = *stage_.reduction;
+    if (reduction.axes.empty() || IsLongSum(reduction)) return {};
+    std::vector<Expr> varying = {reduction.axes.back().var};
+    if (vector_axis_) varying.push_back(vector_axis_);
+    for (const auto& [var, value] : row) varying.push_back(var);
+    return NeededTests(reduction, workspace_, varying);
+  }
+
+  // The innermost loop runs only where `needed` holds.
+  static loop::Block Reduce(Tile& tile, const te::Reduction& reduction, const Strip& strip,
+                            const Expr& needed) {
     if (reduction.axes.empty()) return {tile.Update(reduction, strip)};
     const Axis& inner = reduction.axes.back();
     // A window's last axis is unrolled, so that rows find the loads that they share.
     constexpr int kLongestWindow = 7;
     const int64_t extent = inner.extent.AsInt().value_or(kLongestWindow + 1);
-    return Loops(
-        std::span(reduction.axes).first(reduction.axes.size() - 1),
+    loop::Block steps =
         Unrolled(inner, extent <= kLongestWindow ? kLongestWindow : 1, [&](const Expr& value, int) {
           return loop::Block{tile.Update(reduction, strip, {{inner.var, value}})};
-        }));
+        });
+    return Loops(std::span(reduction.axes).first(reduction.axes.size() - 1),
+                 loop::Branch(tile.InRow(needed, 0), std::move(steps)));
   }
 
   static bool IsLongSum(const te::Reduction& reduction) {

@@ -5,8 +5,16 @@
 
 namespace heddle::cpu {
 
-void Workspace::MarkConstant(const Expr& buffer, int input, int64_t size) {
+void Workspace::MarkConstant(const Expr& buffer, int input, int64_t size, bool finite) {
   constants_[buffer] = {input, size};
+  if (finite) finite_.insert(buffer);
+}
+
+bool Workspace::IsFinite(const Expr& e) const {
+  if (!IsFloat(e.dtype())) return true;
+  if (e.is(ExprKind::kCast) && BitWidth(e.operand(0).dtype()) < BitWidth(e.dtype()))
+    return IsFinite(e.operand(0));
+  return e.is(ExprKind::kLoad) && finite_.contains(BufferOf(e));
 }
 
 bool Workspace::CanPack(const Expr& load, std::span<const Axis> axes) const {
@@ -33,6 +41,7 @@ Expr Workspace::Pack(const Expr& load, std::span<const Axis> axes) {
   const Expr element =
       If(InRange(IndexOf(load), size), flat({IndexOf(load)}), ir::Constant(load.dtype(), 0));
   const Expr buffer = plan_.AddPacked({input, {{flat}, te::Compute("packed", order, {element})}});
+  if (IsFinite(load)) finite_.insert(buffer);
   return loop::Load(buffer, ir::FlattenIndex(ir::Vars(order), ir::Extents(order)));
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "targets/llvm/schedule/machine.h"
 #include "targets/schedule/plan_builder.h"
 #include "targets/schedule/stage.h"
@@ -21,7 +22,9 @@ class Workspace {
   const Machine& machine() const { return machine_; }
 
   // Declares that `buffer` is input number `input`, whose `size` elements are known when compiling.
-  void MarkConstant(const Expr& buffer, int input, int64_t size);
+  void MarkConstant(const Expr& buffer, int input, int64_t size, bool finite);
+  // Whether `e` is known never to be an infinity or NaN.
+  bool IsFinite(const Expr& e) const;
   // Whether `load` reads a constant, at a place that only `axes` decide, all of them static.
   bool CanPack(const Expr& load, std::span<const Axis> axes) const;
   // Returns a load of the same element from a copy of the constant, laid out in the order of those
@@ -32,6 +35,7 @@ class Workspace {
   Expr NewScratch(std::string name, DType dtype, const Expr& elements) {
     return plan_.NewScratch(std::move(name), dtype, elements);
   }
+  bool IsScratch(const Expr& buffer) const { return plan_.IsScratch(buffer); }
 
  private:
   struct Constant {
@@ -42,6 +46,7 @@ class Workspace {
   Machine machine_;
   PlanBuilder& plan_;
   absl::flat_hash_map<Expr, Constant> constants_;
+  absl::flat_hash_set<Expr> finite_;  // Buffers.
 };
 
 }  // namespace heddle::cpu

@@ -1,0 +1,63 @@
+#include "targets/llvm/interleave.h"
+
+#include <algorithm>
+
+#include "ir/expr_walk.h"
+#include "targets/llvm/math.h"
+
+namespace heddle::cpu {
+namespace {
+
+using ir::Expr;
+
+// More would not fit the registers.
+constexpr size_t kMostChains = 4;
+
+// A core overlaps shorter chains by itself, and longer ones have parallel parts of their own.
+constexpr size_t kShortestChain = 6;
+constexpr size_t kLongestChain = 64;
+
+// Appends the arithmetic on data that `root` takes, operands first.
+void AppendSteps(const Expr& root, std::vector<Expr>& steps) {
+  for (const Expr& e : ir::PostOrder(root)) {
+    if (const std::optional<Expr> expanded = ExpandMath(e)) {
+      AppendSteps(*expanded, steps);
+    } else if (e.lanes() > 1 && ir::ArithmeticArity(e.kind()) && e.dtype() != DType::kI64 &&
+               std::ranges::find(steps, e) == steps.end()) {
+      steps.push_back(e);
+    }
+  }
+}
+
+// Whether a store reads nothing from its buffer but what it is about to replace.
+bool IsIndependent(const loop::Store& store) {
+  return std::ranges::all_of(Collect(store.value, ir::ExprKind::kLoad), [&](const Expr& load) {
+    return load.operand(0) != store.buffer || load.operand(1) == store.index;
+  });
+}
+
+}  // namespace
+
+Interleaved Interleave(std::span<const loop::Stmt> block) {
+  std::vector<std::vector<Expr>> chains;
+  const auto* first = std::get_if<loop::Store>(&block.front().node);
+  for (const loop::Stmt& stmt : block.first(std::min(block.size(), kMostChains))) {
+    const auto* store = std::get_if<loop::Store>(&stmt.node);
+    if (!store || store->buffer != first->buffer || !IsIndependent(*store)) break;
+    std::vector<Expr> steps;
+    AppendSteps(store->value, steps);
+    if (steps.size() < kShortestChain || steps.size() > kLongestChain) break;
+    chains.push_back(std::move(steps));
+  }
+  if (chains.size() < 2) return {};
+
+  Interleaved result = {.statements = chains.size()};
+  for (size_t turn = 0; turn < std::ranges::max(chains, {}, std::ranges::size).size(); ++turn) {
+    for (const std::vector<Expr>& steps : chains) {
+      if (turn < steps.size()) result.order.push_back(steps[turn]);
+    }
+  }
+  return result;
+}
+
+}  // namespace heddle::cpu

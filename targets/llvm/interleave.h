@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/loop.h"
+
+namespace heddle::cpu {
+
+// Some statements from the front of a block, and an order in which to compute what they store.
+struct Interleaved {
+  size_t statements = 1;
+  std::vector<ir::Expr> order;
+};
+
+// A math function or a requantisation is a chain of dependent instructions, and a core cannot look
+// far enough ahead to overlap several. So where `block` starts with independent stores of such
+// chains, this orders their instructions in turns. Any other statement stands alone, with no order.
+Interleaved Interleave(std::span<const loop::Stmt> block);
+
+}  // namespace heddle::cpu

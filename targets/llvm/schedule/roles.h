@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "targets/llvm/schedule/workspace.h"
+
+namespace heddle::cpu {
+
+// One way to see a stage as a contraction.
+struct Roles {
+  Expr a;
+  Expr b;
+  Axis column;
+  std::vector<Axis> rows;   // The axes that `b` does not depend on.
+  std::vector<Axis> batch;  // The rest.
+  bool constant = false;    // Whether `b` can be packed when compiling.
+  // How many steps of the reduction one instruction takes. If that is several, `a` and `b` are
+  // casts, and `a` is of a load that is contiguous along the innermost axis.
+  int group = 1;
+};
+
+// The fastest way, if there is one that beats plain vector loops.
+std::optional<Roles> ChooseRoles(const Stage& stage, const Workspace& workspace);
+
+}  // namespace heddle::cpu
