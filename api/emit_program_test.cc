@@ -225,7 +225,7 @@ TEST_F(EmitProgramTest, CountsCopiesBetweenNodesApartFromTheCallers) {
   for (int i = 0; i < 3; ++i) {
     EXPECT_THAT(RunOn(context, {Vector({1, 2, 3}), Vector({0, 0, 1})}),
                 ElementsAre(Vector({8, 16, 24}), _));
-    EXPECT_THAT(context.traffic(), FieldsAre(FieldsAre(1, 12), FieldsAre(2, 24)));
+    EXPECT_THAT(context.traffic(), FieldsAre(FieldsAre(1, 12), FieldsAre(2, 24), FieldsAre(0, 0)));
   }
   EXPECT_THAT(driver_.TakeCalls(), HasSubstr("replay"));
 }
@@ -246,7 +246,8 @@ TEST_F(EmitProgramTest, CallersPassAndTakeTensorsOnAnyDevice) {
   EXPECT_EQ(boundary_copies({1, 0}, {0, 1}), 4);
   EXPECT_EQ(boundary_copies({kHost, 1}, {kHost, 0}), 4);
   EXPECT_THAT(context.Upload(Vector({}), 2).status().message(), HasSubstr("there is no device 2"));
-  EXPECT_THAT(context.Run({}, {}).status().message(), HasSubstr("has 2 outputs"));
+  EXPECT_THAT(context.Run(std::span<const DeviceTensor>(), {}).status().message(),
+              HasSubstr("has 2 outputs"));
 }
 
 TEST_F(EmitProgramTest, AnOutputOnADeviceIsKeptAndCanComeBack) {

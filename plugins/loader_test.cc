@@ -127,8 +127,8 @@ TEST_F(LoaderTest, SearchesGivenFoldersThenTheEnvironmentThenTheInstallation) {
 
 TEST_F(LoaderTest, ACopiedInstallationUsesItsOwnPlugins) {
   const fs::path program = Copy("plugins/testdata/list_plugins", "list_plugins");
-  Copy(fs::path(InstalledPluginFolder()).replace_filename("libheddle_runtime.so"),
-       "libheddle_runtime.so");
+  for (const char* library : {"libheddle_runtime.so", "libheddle_core.so"})
+    Copy(fs::path(InstalledPluginFolder()).replace_filename(library), library);
   const fs::path alpha = Install("alpha", "heddle_plugins/a.so");
   Install("beta", "heddle_plugins/b.so");
   const auto list = [&] {
