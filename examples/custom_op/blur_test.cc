@@ -13,7 +13,8 @@ namespace {
 using BlurTest = testing::TestWithParam<const char*>;
 
 TEST_P(BlurTest, RunsAndHasAGradient) {
-  const PluginSet plugins = PluginSet::Load(std::vector<std::string>{"examples/custom_op/_linked"}).value();
+  const PluginSet plugins =
+      PluginSet::Load(std::vector<std::string>{"examples/custom_op/_linked"}).value();
   // This sigma makes the weights 1/4, 1/2 and 1/4 along each axis.
   ir::Module module = ir::Parse(R"(
     func @main(%x: f32[h,w]) {
