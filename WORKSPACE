@@ -18,6 +18,10 @@ load("//third_party:gpu.bzl", "gpu_environment")
 
 gpu_environment(name = "heddle_gpu_environment")
 
+load("//third_party:lint.bzl", "lint_repository")
+
+lint_repository(name = "heddle_lint")
+
 load("//third_party:python.bzl", "python_repositories")
 
 python_repositories()

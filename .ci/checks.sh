@@ -72,7 +72,7 @@ find_sources() {
 
 fix_style() {
   find_sources "$@"
-  if ((${#cc[@]})); then tool environment clang-format -i "${cc[@]}"; fi
+  if ((${#cc[@]})); then tool lint_environment clang-format -i "${cc[@]}"; fi
   if ((${#starlark[@]})); then tool bazel_environment buildifier -lint=fix "${starlark[@]}"; fi
   if ((${#python[@]})); then
     tool lint_environment ruff check --quiet --fix-only "${python[@]}"
@@ -83,7 +83,7 @@ fix_style() {
 check_style() {
   find_sources "$@"
   if ((${#cc[@]})); then
-    check clang-format tool environment clang-format --dry-run --Werror "${cc[@]}"
+    check clang-format tool lint_environment clang-format --dry-run --Werror "${cc[@]}"
   fi
   if ((${#starlark[@]})); then
     check buildifier tool bazel_environment buildifier -mode=check -lint=warn "${starlark[@]}"

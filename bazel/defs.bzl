@@ -1,8 +1,10 @@
-"""Rules for Heddle's plugins and tests.
+"""Rules for Heddle's libraries, plugins and tests.
 
-Both use the runtime and the core (the IR) as shared libraries, so that a process has one copy
-of each however many plugins it loads.
+The last two use the runtime and the core (the IR) as shared libraries, so that a process has
+one copy of each however many plugins it loads.
 """
+
+visibility("//...")
 
 _CORE = Label("//:heddle_core")
 _CORE_INTERFACE = Label("//bazel:core_interface")
@@ -15,6 +17,29 @@ _SMALL = ["-fno-asynchronous-unwind-tables", "-fvisibility-inlines-hidden"]
 # for what runs only on loading, on a new shape or beside far slower work.
 WARM = ["-Os"] + _SMALL
 COLD = ["-Oz"] + _SMALL
+
+def _prelude(copts, testonly):
+    if WARM[0] in copts:
+        return "//bazel:warm_prelude"
+    if COLD[0] in copts:
+        return "//bazel:cold_prelude"
+    return "//bazel:test_prelude" if testonly else "//bazel:prelude"
+
+def cc_library(name, srcs = [], copts = [], testonly = None, **kwargs):
+    """Bazel's `cc_library`, with the headers that most files include precompiled.
+
+    Args:
+      name: The library's name.
+      srcs: C++ sources.
+      copts: Flags, which must leave the language and the processor as they are.
+      testonly: Whether only tests may use it. If so, GoogleMock is precompiled too.
+      **kwargs: Passed on.
+    """
+    if srcs and native.repo_name() == _CORE.repo_name:
+        prelude = _prelude(copts, testonly)
+        copts = copts + ["-include-pch $(execpath {})".format(prelude)]
+        kwargs["additional_compiler_inputs"] = [prelude]
+    native.cc_library(name = name, srcs = srcs, copts = copts, testonly = testonly, **kwargs)
 
 def heddle_library(name, **kwargs):
     """Builds one of the shared libraries that users' programs link.
@@ -54,7 +79,7 @@ def linked_plugin(name, srcs = [], deps = [], runtime_only = False, tags = [], t
         load no other plugins.
       tags: Bazel's tags.
       testonly: Whether only tests may use the plugin.
-      visibility: Who may use the plugin. The default is the packages that install it.
+      visibility: Who may use the plugin. The default is all of its repository.
       **kwargs: Passed on to the `cc_library` that compiles `srcs`.
     """
     is_outside = native.repo_name() != _CORE.repo_name
@@ -62,7 +87,7 @@ def linked_plugin(name, srcs = [], deps = [], runtime_only = False, tags = [], t
         libraries = [] if is_outside else [_RUNTIME]
     else:
         libraries = [_CORE_INTERFACE if is_outside else _CORE]
-    native.cc_library(
+    cc_library(
         name = name + "_table",
         srcs = srcs,
         deps = deps,
@@ -79,12 +104,34 @@ def linked_plugin(name, srcs = [], deps = [], runtime_only = False, tags = [], t
         additional_linker_inputs = [_EXPORTS],
         user_link_flags = ["-Wl,--version-script=$(location {})".format(_EXPORTS)] + select({
             # The sanitizer's runtime is in the executable.
-            Label("//bazel:asan"): [],
+            Label("//bazel:sanitized"): [],
             "//conditions:default": [] if is_outside else ["-Wl,--no-undefined"],
         }),
         tags = tags,
         testonly = testonly,
-        visibility = visibility or ["//:__pkg__", "//install:__pkg__"],
+        visibility = visibility or ["//:__subpackages__"],
+    )
+
+def _linked_test(name, srcs, deps, tags = [], **kwargs):
+    # Only a library can have a precompiled header.
+    if srcs:
+        cc_library(
+            name = name + "_sources",
+            srcs = srcs,
+            deps = deps,
+            alwayslink = True,
+            linkstatic = True,
+            tags = tags,
+            testonly = True,
+            visibility = ["//visibility:private"],
+        )
+    native.cc_test(
+        name = name,
+        deps = [name + "_sources"] if srcs else deps,
+        dynamic_deps = [_CORE, _RUNTIME],
+        linkstatic = True,
+        tags = tags,
+        **kwargs
     )
 
 def heddle_test(name, deps = [], srcs = None, size = "small", **kwargs):
@@ -97,13 +144,39 @@ def heddle_test(name, deps = [], srcs = None, size = "small", **kwargs):
       size: Bazel's test size, which sets the time limit.
       **kwargs: Passed on to `cc_test`.
     """
-    native.cc_test(
+    _linked_test(
         name = name,
         srcs = [name + ".cc"] if srcs == None else srcs,
         deps = depset(deps + ["//third_party:gtest"]).to_list(),
-        dynamic_deps = [_CORE, _RUNTIME],
-        linkstatic = True,
         size = size,
+        **kwargs
+    )
+
+def heddle_fuzzer(name, seeds, deps = [], data = [], **kwargs):
+    """Builds <name>.cc for libFuzzer. As a test it replays its seeds; tests/fuzz/run fuzzes it.
+
+    Args:
+      name: The test's name.
+      seeds: Inputs to start from.
+      deps: Libraries.
+      data: Other files that it reads.
+      **kwargs: Passed on to `cc_test`.
+    """
+    native.genrule(
+        name = name + "_seeds",
+        srcs = seeds,
+        outs = [name + ".seeds"],
+        cmd = "echo -n {} | tr ' ' , >$@".format(" ".join(["$(rootpaths %s)" % s for s in seeds])),
+        testonly = True,
+    )
+    _linked_test(
+        name = name,
+        srcs = [name + ".cc"],
+        deps = deps,
+        args = ["-runs=0", "-seed_inputs=@$(rootpath {}.seeds)".format(name)],
+        data = data + seeds + [name + ".seeds"],
+        linkopts = ["-fsanitize=fuzzer"],
+        size = "small",
         **kwargs
     )
 

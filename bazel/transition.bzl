@@ -19,7 +19,7 @@ _OPTIONS = {"//command_line_option:" + name: value for name, value in {
 }.items()}
 
 def _heddle_configuration_impl(_settings, _attr):
-    # Heddle's own workspace needs no second configuration, and --config=asan must reach everything.
+    # Heddle's own workspace needs no second configuration, and a sanitizer must reach everything.
     return {} if _IS_MAIN_REPOSITORY else _OPTIONS
 
 heddle_configuration = transition(

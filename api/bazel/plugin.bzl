@@ -5,9 +5,6 @@ load("//bazel:isolate.bzl", "isolated")
 
 visibility("//...")
 
-_COMPILER_SDK = ["//plugins:sdk", "//third_party:absl", "//third_party:glog"]
-_RUNTIME_SDK = ["//plugins:driver", "//plugins:host_function", "//plugins:table"]
-
 def heddle_plugin(name, srcs = [], deps = [], *, runtime_only = False, **kwargs):
     """Builds lib<name>.so against the SDK, with Heddle's toolchain. Heddle itself is not built.
 
@@ -19,17 +16,17 @@ def heddle_plugin(name, srcs = [], deps = [], *, runtime_only = False, **kwargs)
       **kwargs: `tags`, `testonly` and `visibility`, and attributes of `cc_library` for `srcs`.
     """
     common = {key: kwargs.pop(key) for key in ["tags", "visibility"] if key in kwargs}
-    sdk = [Label(label) for label in (_RUNTIME_SDK if runtime_only else _COMPILER_SDK)]
+    sdk = Label(":runtime_sdk" if runtime_only else ":compiler_sdk")
 
     # A folder of its own keeps it off a plugin path that has the finished file.
     linked = "_linked/" + name
     linked_plugin(
         name = linked,
         srcs = srcs,
-        deps = depset(sdk + [native.package_relative_label(dep) for dep in deps]).to_list(),
+        deps = [sdk] + deps,
         runtime_only = runtime_only,
         # Or another workspace's `//...` would give it to that workspace's toolchain.
-        tags = [] if native.repo_name() == sdk[0].repo_name else ["manual"],
+        tags = [] if native.repo_name() == sdk.repo_name else ["manual"],
         visibility = ["//visibility:private"],
         **kwargs
     )

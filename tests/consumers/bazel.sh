@@ -37,4 +37,7 @@ if uniq -d compiled.txt | grep . || grep -E 'cuda|rocm|opencl|autodiff' compiled
   exit 1
 fi
 
+# Every target can see what it needs.
+bazel build "${flags[@]}" --nobuild //...
+
 bazel test "${flags[@]}" --test_output=errors "${targets[@]}"
