@@ -6,15 +6,17 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "api/emit_program.h"
-#include "api/kernels.h"
+#include "api/emit/emit_program.h"
+#include "api/emit/kernels.h"
+#include "api/grow_state.h"
 #include "api/record.h"
 #include "api/setup.h"
-#include "api/state.h"
+#include "api/tie_state.h"
 #include "glog/logging.h"
 #include "ir/lower.h"
 #include "ir/ops.h"
 #include "ir/verifier.h"
+#include "runtime/invalid.h"
 
 namespace heddle {
 namespace {
@@ -49,8 +51,7 @@ absl::StatusOr<std::vector<const PassDef*>> OrderPasses(const PluginSet& plugins
 // Whether each kernel has its target, and no annotation is left to solve.
 bool IsPlanned(const ir::Block& block) {
   return std::ranges::all_of(block.nodes, [](const ir::Node& node) {
-    if (ir::IsLowerable(node))
-      return node.results.empty() || node.result()->device.target.has_value();
+    if (ir::IsLowerable(node)) return node.results.empty() || node.result()->device.target;
     return node.op != &ir::ops::kOnDevice && std::ranges::all_of(node.blocks, IsPlanned);
   });
 }
@@ -157,12 +158,11 @@ class Pipeline {
 absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
                                  const CompileOptions& options,
                                  std::span<const std::string> source_nodes) {
-  if (module.functions.empty()) return absl::InvalidArgumentError("the module has no function");
+  if (module.functions.empty()) return Invalid("the module has no function");
   ABSL_ASSIGN_OR_RETURN(const int state_count, TieState(options.state, module));
   ABSL_ASSIGN_OR_RETURN(Setup setup, SetUp(module, plugins, options, source_nodes));
   if (const ir::VirtualDevice& host = setup.config->host(); host.type != ir::kCpuType) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the runtime's host is the CPU, so it cannot be ", ir::ToString(host)));
+    return Invalid("the runtime's host is the CPU, so it cannot be ", ir::ToString(host));
   }
   ABSL_RETURN_IF_ERROR(Pipeline(module, plugins, options, setup).Run(state_count));
 

@@ -10,6 +10,7 @@
 #include "api/plugin_set.h"
 #include "ir/device.h"
 #include "ir/graph.h"
+#include "plugins/pass_context.h"
 #include "runtime/program.h"
 
 namespace heddle {
@@ -21,7 +22,7 @@ struct Pin {
   ir::VirtualDevice device;
 };
 
-// Makes state of an output and an input (api/state.h). A `*` stands for the same text in both.
+// Makes state of an output and an input (api/tie_state.h). A `*` is the same text in both.
 struct Tie {
   std::string output;
   std::string input;
@@ -45,13 +46,6 @@ struct CompileOptions {
   // Tests use that as a reference.
   bool optimize = true;
   bool keep_record = false;  // Fills in Compiled::record.
-
-  // Whether any of these chooses what the program computes, or where.
-  bool shapes_the_program() const {
-    return !targets.empty() || host || default_device || !pins.empty() ||
-           placement != Placement::kDefaultDevice || !gradients.wrt.empty() || !state.empty() ||
-           precision != DType::kF32;
-  }
 };
 
 struct CompilationRecord;

@@ -12,14 +12,15 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "api/cache.h"
 #include "api/fingerprint.h"
 #include "api/test_folder.h"
 #include "ir/expr_walk.h"
+#include "ir/guard_reads.h"
 #include "ir/text/parser.h"
 #include "runtime/file.h"
+#include "runtime/invalid.h"
 #include "runtime/npy.h"
 #include "runtime/program_file.h"
 #include "runtime/value_ports.h"
@@ -38,19 +39,15 @@ bool IsCompiled(const ModelFile& file) {
   return Extension(file.path) == ".heddle" || runtime::IsProgram(file.contents.view());
 }
 
-absl::Status WithPrefix(std::string_view prefix, const absl::Status& status) {
-  return {status.code(), absl::StrCat(prefix, status.message())};
-}
-
 absl::Status UnknownFormat(const std::string& path, std::string_view what,
                            std::vector<std::string> known, const PluginSet& plugins,
                            std::vector<std::string> ImporterDef::* extensions) {
   for (const ImporterDef* importer : plugins.importers()) {
     known.insert(known.end(), (importer->*extensions).begin(), (importer->*extensions).end());
   }
-  return absl::InvalidArgumentError(absl::StrCat(
-      path, ": no plugin reads a ", what, " with this extension. The known ones are ",
-      absl::StrJoin(known, ", "), "; `heddle plugins` lists the importers that are installed."));
+  return Invalid(path, ": no plugin reads a ", what, " with this extension. The known ones are ",
+                 absl::StrJoin(known, ", "),
+                 "; `heddle plugins` lists the importers that are installed.");
 }
 
 absl::Status CheckFixedDims(const ir::Function& function, const FixedDims& fixed_dims) {
@@ -62,34 +59,32 @@ absl::Status CheckFixedDims(const ir::Function& function, const FixedDims& fixed
   }
   for (const auto& [name, value] : fixed_dims) {
     if (symbols.contains(name)) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("no input has a dimension named \"", name, "\". The symbolic dimensions are: ",
-                     symbols.empty() ? "none" : absl::StrJoin(symbols, ", ")));
+    return Invalid("no input has a dimension named \"", name, "\". The symbolic dimensions are: ",
+                   symbols.empty() ? "none" : absl::StrJoin(symbols, ", "));
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<ir::Module> LoadText(const std::string& path, std::string_view text,
                                     const ir::OpRegistry& ops, const FixedDims& fixed_dims) {
-  absl::StatusOr<ir::Module> module = ir::Parse(text, ops);
-  if (module.ok() && !fixed_dims.empty()) {
+  ABSL_ASSIGN_OR_RETURN(ir::Module module, ir::Parse(text, ops), _.SetPrepend() << path << ":");
+  if (!fixed_dims.empty()) {
     // Only the module as it is written shows which names its inputs have.
-    const absl::Status known = CheckFixedDims(module->functions[0], fixed_dims);
-    if (!known.ok()) return WithPrefix(path + ": ", known);
-    module = ir::Parse(text, ops, fixed_dims);
+    ABSL_RETURN_IF_ERROR(CheckFixedDims(module.functions[0], fixed_dims)).SetPrepend()
+        << path << ": ";
+    ABSL_ASSIGN_OR_RETURN(module, ir::Parse(text, ops, fixed_dims), _.SetPrepend() << path << ":");
   }
-  if (!module.ok()) return WithPrefix(path + ":", module.status());
+  ir::GuardReads(module);
   return module;
 }
 
 absl::StatusOr<Compiled> ReadCompiled(const ModelFile& file, const ModelOptions& options) {
   ABSL_ASSIGN_OR_RETURN(runtime::Program program, ReadProgram(file.contents),
                         _.SetPrepend() << file.path << ": ");
-  if (options.compile.shapes_the_program() || !options.import.fixed_dims.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        file.path,
-        ": a compiled file's target and dimensions are settled. To change them, compile ",
-        "its model again."));
+  for (const Option& option : options.of_program) {
+    if (option.name == "replaceable") continue;  // LoadModel checks that the file has the weight.
+    return Invalid(file.path, ": --", option.name,
+                   " was settled when the file was compiled. To change it, compile its model.");
   }
   return Compiled{.program = std::move(program)};
 }
@@ -126,13 +121,13 @@ absl::StatusOr<Compiled> FindOrCompile(const ModelFile& file, LazyPlugins& plugi
   std::vector<std::string> source_nodes;
   import.source_nodes = &source_nodes;
   ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(file, *loaded, import));
-  absl::StatusOr<Compiled> compiled =
-      Compile(std::move(module), *loaded, options.compile, source_nodes);
-  if (!compiled.ok()) return WithPrefix(file.name + ": ", compiled.status());
+  ABSL_ASSIGN_OR_RETURN(Compiled compiled,
+                        Compile(std::move(module), *loaded, options.compile, source_nodes),
+                        _.SetPrepend() << file.name << ": ");
   // A compiled file holds no warnings, and the key says nothing of GPUs or their vendors'
   // compilers.
-  if (entry && compiled->warnings.empty() && compiled->only_cpu_targets) {
-    entry->Store(compiled->program);
+  if (entry && compiled.warnings.empty() && compiled.only_cpu_targets) {
+    entry->Store(compiled.program);
   }
   return compiled;
 }
@@ -153,8 +148,7 @@ absl::StatusOr<ir::Module> LoadModule(const ModelFile& file, const PluginSet& pl
   const std::string& path = file.path;
   const std::string_view contents = file.contents.view();
   if (runtime::IsProgram(contents)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(path, ": a compiled file holds no graph. Name the model that it came from."));
+    return Invalid(path, ": a compiled file holds no graph. Name the model that it came from.");
   }
   const std::string extension = Extension(path);
   if (extension == ".hir") return LoadText(path, contents, plugins.ops(), options.fixed_dims);
@@ -172,8 +166,8 @@ absl::StatusOr<Compiled> LoadModel(const ModelFile& file, LazyPlugins& plugins,
                                                : FindOrCompile(file, plugins, options));
   for (const std::string& name : options.weights) {
     if (std::ranges::count(compiled.program.weights, name, &runtime::Weight::name) > 0) continue;
-    return absl::InvalidArgumentError(absl::StrCat(file.name, ": --replaceable ", name,
-                                                   ": the model has no such weight to replace"));
+    return Invalid(file.name, ": --replaceable ", name,
+                   ": the model has no such weight to replace");
   }
   return compiled;
 }
@@ -209,8 +203,7 @@ absl::Status SaveValue(const runtime::Value& value, const std::string& path, Laz
   if (importer != nullptr && importer->export_value != nullptr) {
     return importer->export_value(value, path);
   }
-  return absl::InvalidArgumentError(
-      absl::StrCat(path, ": no plugin writes such a value to a file with this extension."));
+  return Invalid(path, ": no plugin writes such a value to a file with this extension.");
 }
 
 }  // namespace heddle

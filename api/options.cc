@@ -7,9 +7,9 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "runtime/byte_count.h"
+#include "runtime/invalid.h"
 #include "runtime/thread_pool.h"
 #include "runtime/workers.h"
 
@@ -45,7 +45,7 @@ absl::Status AddPin(const std::string& text, ModelOptions& options) {
       (colon != std::string::npos &&
        (!absl::SimpleAtoi(device.substr(colon + 1), &pin.device.ordinal.emplace()) ||
         pin.device.ordinal < 0))) {
-    return absl::InvalidArgumentError("write GLOB=TYPE or GLOB=TYPE:ORDINAL");
+    return Invalid("write GLOB=TYPE or GLOB=TYPE:ORDINAL");
   }
   options.compile.pins.push_back(std::move(pin));
   return absl::OkStatus();
@@ -53,7 +53,7 @@ absl::Status AddPin(const std::string& text, ModelOptions& options) {
 
 absl::Status SetPlacement(const std::string& mode, ModelOptions& options) {
   if (mode != "auto" && mode != "default") {
-    return absl::InvalidArgumentError("write auto or default");
+    return Invalid("write auto or default");
   }
   options.compile.placement = mode == "auto" ? Placement::kAuto : Placement::kDefaultDevice;
   return absl::OkStatus();
@@ -65,7 +65,7 @@ absl::Status SetPrecision(const std::string& name, ModelOptions& options) {
     options.compile.precision = dtype;
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError("write f32, bf16 or f16");
+  return Invalid("write f32, bf16 or f16");
 }
 
 absl::Status AddWrt(const std::string& name, ModelOptions& options) {
@@ -84,10 +84,10 @@ absl::Status FixDim(const std::string& text, ModelOptions& options) {
   int64_t value = 0;
   if (equals == std::string::npos || !absl::SimpleAtoi(text.substr(equals + 1), &value) ||
       value < 0) {
-    return absl::InvalidArgumentError("write NAME=N, where N is a whole number");
+    return Invalid("write NAME=N, where N is a whole number");
   }
   if (!options.import.fixed_dims.emplace(text.substr(0, equals), value).second) {
-    return absl::InvalidArgumentError("this dimension is already fixed");
+    return Invalid("this dimension is already fixed");
   }
   return absl::OkStatus();
 }
@@ -104,7 +104,7 @@ absl::Status AddTie(const std::string& text, ModelOptions& options) {
   const auto stars = std::ranges::count(tie.output, '*');
   if (tie.output.empty() || tie.input.empty() || stars > 1 ||
       stars != std::ranges::count(tie.input, '*')) {
-    return absl::InvalidArgumentError("write OUTPUT=INPUT, with one * in both names or in neither");
+    return Invalid("write OUTPUT=INPUT, with one * in both names or in neither");
   }
   options.compile.state.push_back(std::move(tie));
   return absl::OkStatus();
@@ -121,14 +121,14 @@ absl::Status SetThreads(const std::string& text, ModelOptions& options) {
 }
 
 absl::Status SetCache(const std::string& folder, ModelOptions& options) {
-  if (folder.empty()) return absl::InvalidArgumentError("name a folder, or write off");
+  if (folder.empty()) return Invalid("name a folder, or write off");
   options.cache.folder = folder == "off" ? "" : folder;
   return absl::OkStatus();
 }
 
 absl::Status SetCacheLimit(const std::string& text, ModelOptions& options) {
   const std::optional<int64_t> bytes = ParseBytes(text);
-  if (!bytes) return absl::InvalidArgumentError("write a size such as 512MiB or 1.5GiB");
+  if (!bytes) return Invalid("write a size such as 512MiB or 1.5GiB");
   options.cache.limit_bytes = *bytes;
   return absl::OkStatus();
 }
@@ -184,9 +184,8 @@ absl::StatusOr<ModelOptions> Defaults() {
 
 absl::Status UnknownOption(std::string_view name) {
   const auto name_of = [](std::string* out, const OptionDef& def) { out->append(def.name); };
-  return absl::InvalidArgumentError(
-      absl::StrCat("there is no option \"", name,
-                   "\". The options are: ", absl::StrJoin(kOptions, ", ", name_of)));
+  return Invalid("there is no option \"", name,
+                 "\". The options are: ", absl::StrJoin(kOptions, ", ", name_of));
 }
 
 }  // namespace
@@ -200,18 +199,17 @@ absl::StatusOr<ModelOptions> ParseOptions(std::span<const Option> given) {
     const auto* const def = std::ranges::find(kOptions, name, &OptionDef::name);
     if (def == std::end(kOptions)) return UnknownOption(name);
     if (!seen.insert(name).second && !def->repeats) {
-      return absl::InvalidArgumentError(absl::StrCat("--", name, " can be given only once"));
+      return Invalid("--", name, " can be given only once");
     }
     ABSL_RETURN_IF_ERROR(def->apply(value, options)).SetPrepend()
         << "--" << name << " " << value << ": ";
     if (def->affects == kProgram) options.of_program.push_back({name, value});
   }
   if (seen.contains("of") && !seen.contains("wrt")) {
-    return absl::InvalidArgumentError("--of requires --wrt");
+    return Invalid("--of requires --wrt");
   }
   if (seen.contains("state") && seen.contains("wrt")) {
-    return absl::InvalidArgumentError(
-        "gradients do not pass through --state, so it excludes --wrt");
+    return Invalid("gradients do not pass through --state, so it excludes --wrt");
   }
   std::ranges::stable_sort(options.of_program, {}, &Option::name);
   return options;

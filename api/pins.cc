@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "ir/lower.h"
 #include "ir/ops.h"
+#include "runtime/invalid.h"
 
 namespace heddle {
 namespace {
@@ -15,11 +16,11 @@ namespace {
 absl::Status NoMatch(const Pin& pin, std::span<const std::string> source_nodes) {
   constexpr size_t kExamples = 3;
   const auto examples = source_nodes.first(std::min(source_nodes.size(), kExamples));
-  return absl::InvalidArgumentError(absl::StrCat(
-      "--place: no node's name matches \"", pin.glob, "\". ",
-      examples.empty() ? "The model names no node."
-                       : absl::StrCat("`heddle explain` lists the names, which start with \"",
-                                      absl::StrJoin(examples, "\", \""), "\".")));
+  return Invalid("--place: no node's name matches \"", pin.glob, "\". ",
+                 examples.empty()
+                     ? "The model names no node."
+                     : absl::StrCat("`heddle explain` lists the names, which start with \"",
+                                    absl::StrJoin(examples, "\", \""), "\"."));
 }
 
 void Attach(const PinsByNode& pins, const Pin* outer, ir::Block& block) {

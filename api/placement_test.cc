@@ -118,6 +118,16 @@ TEST(PinsTest, AModulesOwnAnnotationsAreHonoured) {
   EXPECT_THAT(plan.copies, ElementsAre("a to opencl:0"));
 }
 
+TEST(FallbackTest, TheCpuIsTheOneThatTheHostNames) {
+  const Compiled compiled =
+      Compile(ir::ParseModule("func @f(%x: f64[4]) { %y = neg(%x) return %y }"),
+              PluginSet::Load().value(),
+              {.targets = {Target("opencl:f64=off")}, .host = Target("llvm:arch=aarch64")})
+          .value();
+  ASSERT_EQ(compiled.program.code.size(), 1);
+  EXPECT_EQ(compiled.program.code[0].architecture, "aarch64");
+}
+
 TEST(FallbackTest, ANodeThatItsTargetLacksRunsOnTheCpuUnlessPinned) {
   const std::map<std::string, std::string> cases = {
       {R"(%wide = cast(%a, to = f64) from "b"  %b = cast(%wide, to = i32) from "b")", "f64"},

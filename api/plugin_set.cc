@@ -36,15 +36,15 @@ const Def* FindIf(const std::vector<const Def*>& defs, Predicate matches) {
 
 absl::StatusOr<PluginSet> PluginSet::Load(std::span<const std::string> folders) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> search_path, PluginSearchPath(folders));
-  LoadedPlugins loaded = LoadPlugins(search_path, HEDDLE_SDK_STAMP);
-  PluginSet set;
-  set.errors_ = std::move(loaded.errors);
+  return PluginSet(LoadPlugins(search_path, HEDDLE_SDK_STAMP));
+}
+
+PluginSet::PluginSet(LoadedPlugins loaded) : errors_(std::move(loaded.errors)) {
   for (const LoadedPlugin& plugin : loaded.plugins) {
-    if (const absl::Status added = set.Add(plugin); !added.ok()) {
-      set.errors_.push_back({plugin.file, absl::StrCat(plugin.file, ": ", added.message())});
+    if (const absl::Status added = Add(plugin); !added.ok()) {
+      errors_.push_back({plugin.file, absl::StrCat(plugin.file, ": ", added.message())});
     }
   }
-  return set;
 }
 
 absl::Status PluginSet::Add(const LoadedPlugin& plugin) {

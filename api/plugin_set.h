@@ -10,8 +10,10 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "ir/op.h"
+#include "ir/op_registry.h"
 #include "plugins/driver.h"
 #include "plugins/host_function.h"
+#include "plugins/importer.h"
 #include "plugins/loader.h"
 #include "plugins/sdk.h"
 
@@ -23,6 +25,7 @@ class PluginSet {
   // Searches `folders`, then HEDDLE_PLUGIN_PATH, then the installation. A broken plugin is left out
   // and recorded in errors(), and the others still load.
   static absl::StatusOr<PluginSet> Load(std::span<const std::string> folders = {});
+  explicit PluginSet(LoadedPlugins loaded);
 
   const std::vector<LoadedPlugin>& plugins() const { return plugins_; }
   const std::vector<PluginLoadError>& errors() const { return errors_; }
@@ -42,8 +45,6 @@ class PluginSet {
   const ImporterDef* FindTensorImporter(std::string_view extension) const;
 
  private:
-  PluginSet() = default;
-
   absl::Status Add(const LoadedPlugin& plugin);
 
   std::vector<LoadedPlugin> plugins_;

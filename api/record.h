@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "ir/graph.h"
-#include "plugins/pass.h"
+#include "plugins/pass_context.h"
 
 namespace heddle {
 

@@ -15,6 +15,7 @@
 #include "ir/ops.h"
 #include "runtime/byte_count.h"
 #include "runtime/driver.h"
+#include "runtime/invalid.h"
 
 namespace heddle {
 namespace {
@@ -44,17 +45,16 @@ absl::StatusOr<DeviceOptions> TakeDeviceOptions(const TargetDef& backend, ir::Ta
     const auto option = target.options.extract("device");
     if (option &&
         (!absl::SimpleAtoi(option.mapped(), &options.ordinal.emplace()) || *options.ordinal < 0)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the target's option \"device\" must be a number from 0 up, but is \"",
-                       option.mapped(), "\""));
+      return Invalid("the target's option \"device\" must be a number from 0 up, but is \"",
+                     option.mapped(), "\"");
     }
   }
   if (const auto option = target.options.extract("memory")) {
     options.memory_bytes = ParseBytes(option.mapped());
     if (!options.memory_bytes) {
-      return absl::InvalidArgumentError(absl::StrCat(
+      return Invalid(
           "the target's option \"memory\" must be a size such as 512MiB or 1.5GiB, but is \"",
-          option.mapped(), "\""));
+          option.mapped(), "\"");
     }
   }
   return options;
@@ -128,7 +128,9 @@ class DeviceChooser {
     ir::CompilationConfig::Options config = {.targets = options_.targets,
                                              .host = options_.host,
                                              .default_type = options_.default_device};
-    config.reserve = native;
+    // Whoever names the host's CPU wants no code for another.
+    const TargetDef* host = options_.host ? plugins_.FindTarget(options_.host->kind) : nullptr;
+    config.reserve = host && TypeOf(*host) == kCpuType ? *options_.host : native;
     for (const TargetDef* backend : plugins_.targets()) {
       config.kinds[backend->name] = TypeOf(*backend);
     }
@@ -217,11 +219,10 @@ absl::StatusOr<ir::VirtualDevice> Resolve(const Pin& pin,
   for (const AvailableDevice& available : devices) {
     if (ir::Join(available.device, pin.device)) return available.device;
   }
-  return absl::InvalidArgumentError(
-      absl::StrCat("--place ", pin.glob, "=", ir::ToString(pin.device), ": ",
-                   pin.device.type == kCpuType
-                       ? "all of the CPU's cores are one device, cpu:0"
-                       : "no target is for that type of device. Add one with --target."));
+  return Invalid("--place ", pin.glob, "=", ir::ToString(pin.device), ": ",
+                 pin.device.type == kCpuType
+                     ? "all of the CPU's cores are one device, cpu:0"
+                     : "no target is for that type of device. Add one with --target.");
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 #include "api/plugin_set.h"
 #include "ir/config.h"
 #include "ir/graph.h"
-#include "plugins/pass.h"
+#include "plugins/pass_context.h"
 
 namespace heddle {
 

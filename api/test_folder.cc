@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "runtime/invalid.h"
 
 namespace heddle {
 namespace {
@@ -74,12 +75,10 @@ absl::StatusOr<std::vector<std::string>> FindValues(const std::string& data_set,
   std::vector<std::string> files(values.size());
   for (auto& [number, path] : entries) {
     if (number >= values.size()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(path, ": a surplus file; the model has ", values.size(), " ", role, "(s)"));
+      return Invalid(path, ": a surplus file; the model has ", values.size(), " ", role, "(s)");
     }
     if (!files[number].empty()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(path, ": a surplus file; ", files[number], " is the same ", role));
+      return Invalid(path, ": a surplus file; ", files[number], " is the same ", role);
     }
     files[number] = std::move(path);
   }

@@ -11,8 +11,7 @@
 #   a symbol        gains     the suffix .heddle, if it is such a library's or an instance of its templates
 #
 # NAMES lists those libraries, as in "libglog", and their symbols. All else keeps its name: the C
-# library, Heddle's own symbols, any library that an outside plugin brings along, and libgcc's
-# conversions between floats, which compiled kernels call.
+# library, Heddle's own symbols, and any library that an outside plugin brings along.
 set -euo pipefail
 
 strip=$1 nm=$2 patchelf=$3 names=$4 rpath=$5 input=$6 output=$7
@@ -24,7 +23,7 @@ chmod u+w "$output"
 
 "$nm" --dynamic --portability "$output" | awk -F '[@ ]+' '
   NR == FNR { third_party[$1]; next }
-  /@GLIBC_/ || /^__(extend|trunc).f.f2@/ { next }
+  /@GLIBC_/ { next }
   $1 in third_party || /^_Z/ && !/ [Uvw] / && !/6heddle/ { print $1, $1 ".heddle" }
 ' "$names" - | sort -u >"$scratch/symbols"
 

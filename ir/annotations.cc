@@ -5,16 +5,11 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
 #include "ir/ops.h"
+#include "runtime/invalid.h"
 
 namespace heddle::ir {
 namespace {
-
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 // Emits a node that passes its operands on, and so takes the first one's sources.
 absl::StatusOr<Node*> EmitWrapper(Builder& builder, const OpDef& op, std::vector<Value*> operands,

@@ -39,10 +39,10 @@ std::optional<VirtualDevice> Join(const VirtualDevice& a, const VirtualDevice& b
       clash(a.scope, b.scope)) {
     return std::nullopt;
   }
-  return Default(a, b);
+  return WithDefaults(a, b);
 }
 
-VirtualDevice Default(VirtualDevice device, const VirtualDevice& defaults) {
+VirtualDevice WithDefaults(VirtualDevice device, const VirtualDevice& defaults) {
   if (device.type && defaults.type && device.type != defaults.type) return device;
   if (!device.type) device.type = defaults.type;
   if (!device.ordinal) device.ordinal = defaults.ordinal;

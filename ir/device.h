@@ -41,7 +41,7 @@ struct VirtualDevice {
 // Merges two devices field by field. There is none if a field is set differently in each.
 std::optional<VirtualDevice> Join(const VirtualDevice& a, const VirtualDevice& b);
 // Fills the open fields of `device` from `defaults`, unless their types differ.
-VirtualDevice Default(VirtualDevice device, const VirtualDevice& defaults);
+VirtualDevice WithDefaults(VirtualDevice device, const VirtualDevice& defaults);
 
 // For messages, as "cuda:1". An open field is left out.
 std::string ToString(const VirtualDevice& device);

@@ -45,10 +45,10 @@ TEST(VirtualDeviceTest, JoinMergesFieldsThatDoNotDiffer) {
 }
 
 TEST(VirtualDeviceTest, DefaultFillsOpenFieldsUnlessTheTypesDiffer) {
-  EXPECT_EQ(Default({}, kWhole), kWhole);
-  EXPECT_EQ(Default({.ordinal = 2, .scope = "b"}, kWhole),
+  EXPECT_EQ(WithDefaults({}, kWhole), kWhole);
+  EXPECT_EQ(WithDefaults({.ordinal = 2, .scope = "b"}, kWhole),
             (VirtualDevice{"gpu", 2, Target{"cuda"}, "b"}));
-  EXPECT_EQ(Default({.type = "cpu"}, kWhole), VirtualDevice{.type = "cpu"});
+  EXPECT_EQ(WithDefaults({.type = "cpu"}, kWhole), VirtualDevice{.type = "cpu"});
 }
 
 TEST(VirtualDeviceTest, PrintsTheFieldsThatAreSet) {

@@ -76,8 +76,13 @@ Expr ApplyIdentity(ExprKind kind, std::span<const Expr> operands) {
       if (Equals(b, 1) || (exact && Equals(a, 0))) return a;
       break;
     case kDiv:
+      if (Equals(b, 1)) return a;
+      break;
     case kFloorDiv:
       if (Equals(b, 1)) return a;
+      [[fallthrough]];
+    case kFloorMod:  // As in the indices of an empty tensor.
+      if (Unbroadcast(b).AsInt().value_or(1) <= 0) return Broadcast(0, b.lanes());
       break;
     case kPow:
       if (Equals(b, 1)) return a;

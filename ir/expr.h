@@ -88,7 +88,7 @@ enum class ExprKind : uint8_t {
   kReduce,
   kFail,  // Evaluating it fails the run, with its text as the message.
 
-  // Loop IR (loop.h).
+  // Internal: the loop IR (loop.h).
   kLoad,
   kRamp,
   kBroadcast,
@@ -112,11 +112,11 @@ class Expr {
     requires(!std::same_as<T, bool>)
   Expr(T value) : Expr(Index(static_cast<int64_t>(value))) {}
 
-  // Returns the one node with this content, as it is given. Prefer the builders below.
+  // Internal. Intern returns the one node with this content, as it is given.
   static Expr Intern(ExprNode node);
+  const ExprNode& node() const { return *node_; }
 
   explicit operator bool() const { return node_ != nullptr; }
-  const ExprNode& node() const { return *node_; }
   ExprKind kind() const;
   DType dtype() const;
   int lanes() const;
@@ -142,6 +142,7 @@ class Expr {
   std::shared_ptr<const ExprNode> node_;
 };
 
+// Internal.
 struct ExprNode {
   ExprKind kind = ExprKind::kInt;
   DType dtype = DType::kI64;
@@ -154,6 +155,7 @@ struct ExprNode {
   // Set by Intern.
   uint64_t fingerprint = 0;   // Of structure and names alone, so it is the same in every run.
   bool touches_data = false;  // Whether a read, a load or a failure is within.
+  int depth = 1;              // The nodes on the longest path from here to a leaf.
 };
 
 inline ExprKind Expr::kind() const { return node_->kind; }
@@ -210,6 +212,8 @@ inline Expr Clamp(const Expr& x, const Expr& low, const Expr& high) {
 inline Expr Not(const Expr& a) { return Make(ExprKind::kNot, {a}); }
 inline Expr And(const Expr& a, const Expr& b) { return Make(ExprKind::kAnd, {a, b}); }
 inline Expr Or(const Expr& a, const Expr& b) { return Make(ExprKind::kOr, {a, b}); }
+inline Expr Shl(const Expr& a, int bits) { return Make(ExprKind::kShl, {a, Int(a.dtype(), bits)}); }
+inline Expr Shr(const Expr& a, int bits) { return Make(ExprKind::kShr, {a, Int(a.dtype(), bits)}); }
 inline Expr Eq(const Expr& a, const Expr& b) { return Make(ExprKind::kEq, {a, b}); }
 inline Expr Ne(const Expr& a, const Expr& b) { return Not(Eq(a, b)); }
 inline Expr Lt(const Expr& a, const Expr& b) { return Make(ExprKind::kLt, {a, b}); }

@@ -1,8 +1,10 @@
 // The table that makes expressions of equal structure one node.
 
+#include <algorithm>
 #include <mutex>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/hash/hash.h"
 #include "ir/expr.h"
 
@@ -44,7 +46,17 @@ class Table {
       const std::scoped_lock lock(mutex_);
       if (auto it = nodes_.find(node); it != nodes_.end() && it->first == node) nodes_.erase(it);
     }
-    delete node;  // Outside the lock, since this releases its operands.
+    // Deleting a node releases its operands. They wait their turn, or a chain would fill the stack.
+    using Queue = absl::InlinedVector<const ExprNode*, 16>;
+    thread_local Queue* waiting = nullptr;
+    if (waiting) return waiting->push_back(node);
+    Queue queue = {node};
+    for (waiting = &queue; !queue.empty();) {
+      const ExprNode* next = queue.back();
+      queue.pop_back();
+      delete next;
+    }
+    waiting = nullptr;
   }
 
   std::mutex mutex_;
@@ -72,7 +84,11 @@ Expr Expr::Intern(ExprNode node) {
   node.fingerprint = Fingerprint(node);
   node.touches_data =
       node.kind == ExprKind::kRead || node.kind == ExprKind::kLoad || node.kind == ExprKind::kFail;
-  for (const Expr& operand : node.operands) node.touches_data |= operand.node().touches_data;
+  node.depth = 1;
+  for (const Expr& operand : node.operands) {
+    node.touches_data |= operand.node().touches_data;
+    node.depth = std::max(node.depth, operand.node().depth + 1);
+  }
   Expr e;
   e.node_ = table->Intern(std::move(node));
   return e;

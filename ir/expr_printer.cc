@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
+#include <cmath>
 #include <optional>
 #include <span>
 #include <utility>
@@ -111,6 +113,15 @@ std::optional<std::string_view> ShortName(const te::Combiner& combiner) {
   return std::nullopt;
 }
 
+// "nan" reads back as one bit pattern of each sign, so any other NaN is given by its bits.
+std::string FormatExactly(const Expr& constant) {
+  const double value = std::bit_cast<double>(constant.node().payload);
+  if (!std::isnan(value) || constant == Float(constant.dtype(), std::copysign(NAN, value))) {
+    return FormatFloat(constant.dtype(), value);
+  }
+  return absl::StrCat("bitcast(f64, ", constant.node().payload, ")");
+}
+
 // Prints expressions that share one scope of variables.
 class ExprPrinter {
  public:
@@ -216,7 +227,7 @@ class ExprPrinter {
         return {bare ? value : absl::StrCat(dtype, "(", value, ")")};
       }
       case ExprKind::kFloat:
-        return {absl::StrCat(dtype, "(", FormatFloat(e.dtype(), e.AsFloat().value_or(0)), ")")};
+        return {absl::StrCat(dtype, "(", FormatExactly(e), ")")};
       case ExprKind::kSymbol: {
         const bool plain = IsIdentifier(e.text()) && !IsKeyword(e.text());
         const std::string name = plain ? e.text() : Quote(e.text());

@@ -63,11 +63,19 @@ Expr Substitute(const Expr& root, const ExprMap& replacements) {
 }
 
 std::vector<Expr> Conjuncts(const Expr& condition) {
-  if (condition == Bool(true)) return {};
-  if (!condition.is(ExprKind::kAnd)) return {condition};
-  std::vector<Expr> all = Conjuncts(condition.operand(0));
-  for (Expr& e : Conjuncts(condition.operand(1))) all.push_back(std::move(e));
-  return all;
+  std::vector<Expr> conjuncts;
+  absl::flat_hash_set<Expr> seen = {Bool(true)};
+  for (std::vector<Expr> stack = {condition}; !stack.empty();) {
+    Expr e = std::move(stack.back());
+    stack.pop_back();
+    if (!seen.insert(e).second) continue;
+    if (e.is(ExprKind::kAnd)) {
+      stack.insert(stack.end(), {e.operand(1), e.operand(0)});
+    } else {
+      conjuncts.push_back(std::move(e));
+    }
+  }
+  return conjuncts;
 }
 
 }  // namespace heddle::ir

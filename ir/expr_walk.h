@@ -28,7 +28,7 @@ Expr Rewrite(const Expr& root, absl::FunctionRef<Expr(const Expr&)> rewrite);
 // Replaces each key by its value, all at once. A key may be any expression.
 Expr Substitute(const Expr& root, const ExprMap& replacements);
 
-// The conditions that are joined by And in `condition`.
+// The distinct conditions that are joined by And in `condition`.
 std::vector<Expr> Conjuncts(const Expr& condition);
 
 }  // namespace heddle::ir

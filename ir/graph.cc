@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "glog/logging.h"
-#include "ir/index.h"
 #include "ir/ops.h"
 
 namespace heddle::ir {
@@ -14,14 +13,6 @@ const Attr& Attrs::Find(std::string_view name) const {
   const auto it = find(name);
   CHECK(it != end()) << "no attribute " << name;
   return it->second;
-}
-
-Expr Type::size() const { return Simplify(Product(shape)); }
-
-Expr Type::bytes() const { return Simplify(CeilDiv(size() * BitWidth(dtype), 8)); }
-
-std::string ToString(const Type& type) {
-  return absl::StrCat(Name(type.dtype), ToString(type.shape));
 }
 
 Value* Block::AddParam(Type type) {

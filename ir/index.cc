@@ -86,4 +86,8 @@ int64_t Estimate(const Expr& size) {
   return std::max<int64_t>(guess.AsInt().value_or(kTypical), 1);
 }
 
+int64_t EstimatePoints(std::span<const Axis> axes) {
+  return std::max<int64_t>(Estimate(Product(Extents(axes))), 1);
+}
+
 }  // namespace heddle::ir

@@ -71,5 +71,7 @@ bool IsSizeExpr(const Expr& e);
 
 // A plausible value of a size, for cost models. It is exact for a constant.
 int64_t Estimate(const Expr& size);
+// The same for the number of points of `axes`, but at least 1.
+int64_t EstimatePoints(std::span<const Axis> axes);
 
 }  // namespace heddle::ir

@@ -47,6 +47,10 @@ class IndexRules {
   enum class Side : uint8_t { kLower, kUpper };
   static Side Opposite(Side side) { return side == Side::kLower ? Side::kUpper : Side::kLower; }
 
+  // Proofs can take exponential time. They fail once there have been far more than real indices
+  // need, which leaves an expression right, but not as simple as it could be.
+  bool HasGivenUp() { return --steps_left_ < 0; }
+
   const Axis* AxisOf(const Expr& var) const {
     const auto it = simplifier_.axes_.find(var);
     return it == simplifier_.axes_.end() ? nullptr : &it->second;
@@ -86,7 +90,7 @@ class IndexRules {
       return {whole + Poly::Of(FloorDiv(rest.ToExpr(), d.ToExpr())),
               Poly::Of(FloorMod(rest.ToExpr(), d.ToExpr()))};
     };
-    if (d == 0 || d.terms().begin()->second < 0) return opaque(0, x);
+    if (d == 0 || d.terms().begin()->second < 0 || HasGivenUp()) return opaque(0, x);
 
     // (q*d + r) // d  =>  q + r // d
     const auto& [leading, coefficient] = *d.terms().begin();
@@ -99,7 +103,7 @@ class IndexRules {
       // The constant stays where it is if it brings r into range, as in (7 - i) // 4 for 3 < i.
       if (!InRange(r, d)) {
         q += whole;
-        r += -whole * *divisor;
+        r = r - d * whole;
       }
     }
     if (InRange(r, d)) return {q, r};
@@ -110,7 +114,7 @@ class IndexRules {
       for (const auto& [atoms, multiple] : r.terms()) {
         Poly::Monomial common;
         std::ranges::set_intersection(atoms, leading, std::back_inserter(common), Precedes);
-        const int64_t factor = std::gcd(multiple, coefficient);
+        const int64_t factor = std::gcd(multiple % coefficient, coefficient);
         const Poly g(common, factor);
         const auto [high, low] = r.DivideBy(common, factor);
         if (g == 1 || !InRange(low, g)) continue;
@@ -186,6 +190,7 @@ class IndexRules {
         const std::optional<Poly> bound = Bound(atom, coefficient > 0 ? side : Opposite(side));
         if (!bound || (atoms.size() > 1 && !NonNegative(Poly::Of(atom)))) return std::nullopt;
         product = product * *bound;
+        if (product.IsLarge()) return std::nullopt;
       }
       sum += product;
     }
@@ -193,6 +198,7 @@ class IndexRules {
   }
 
   std::optional<Poly> Bound(const Expr& atom, Side side) {
+    if (HasGivenUp()) return std::nullopt;
     if (const Axis* axis = AxisOf(atom)) {
       const Poly min = Poly::Of(axis->min);
       return Bound(side == Side::kLower ? min : min + Poly::Of(axis->extent) - 1, side);
@@ -230,7 +236,7 @@ class IndexRules {
       }
     }
     if (plain) return true;
-    if (!compound || depth == 0) return false;
+    if (!compound || depth == 0 || HasGivenUp()) return false;
 
     const auto [multiple, rest] = p.DivideBy({*compound});
     const bool rises = NonNegativeSize(multiple, depth - 1);
@@ -284,6 +290,7 @@ class IndexRules {
   }
 
   Simplifier& simplifier_;
+  int steps_left_ = 2000;
   absl::flat_hash_map<std::pair<Expr, int>, bool> non_negative_;
 };
 

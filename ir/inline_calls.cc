@@ -1,7 +1,6 @@
 #include "ir/inline_calls.h"
 
 #include <algorithm>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,31 +9,55 @@
 #include "absl/status/status_macros.h"
 #include "ir/clone.h"
 #include "ir/ops.h"
+#include "runtime/invalid.h"
+#include "runtime/limits.h"
 
 namespace heddle::ir {
 namespace {
 
-using Names = absl::flat_hash_set<std::string>;
+using Functions = absl::flat_hash_set<const Function*>;
 using Values = std::vector<Value*>;
 
-// Functions that each call the next twice double in size at every level.
-constexpr int64_t kMostInlinedNodes = 1'000'000;
-
-const std::string& CalleeOf(const Node& call) { return call.attrs.Get<std::string>("callee"); }
-
-// The functions that `function` calls, directly or not.
-Names Reachable(const Module& module, const Function& function) {
-  Names names;
-  for (std::vector<const Function*> waiting = {&function}; !waiting.empty();) {
-    const Function* caller = waiting.back();
-    waiting.pop_back();
-    Walk(caller->body, [&](const Node& node) {
-      if (node.op == &ops::kCall && names.insert(CalleeOf(node)).second)
-        waiting.push_back(module.Find(CalleeOf(node)));
-    });
+// Which functions of a module called which when this was made.
+class CallGraph {
+ public:
+  explicit CallGraph(Module& module) {
+    for (Function& function : module.functions) by_name_[function.name] = &function;
+    for (const Function& function : module.functions) callees_[&function] = CalleesOf(function);
   }
-  return names;
-}
+
+  Function& CalleeOf(const Node& call) const {
+    return *by_name_.at(call.attrs.Get<std::string>("callee"));
+  }
+
+  // The distinct functions that `caller` calls now, in order.
+  std::vector<Function*> CalleesOf(const Function& caller) const {
+    std::vector<Function*> callees;
+    Functions seen;
+    Walk(caller.body, [&](const Node& node) {
+      if (node.op == &ops::kCall && seen.insert(&CalleeOf(node)).second)
+        callees.push_back(&CalleeOf(node));
+    });
+    return callees;
+  }
+
+  // The functions that `function` calls, directly or not.
+  Functions Reachable(const Function& function) const {
+    Functions reached;
+    for (std::vector<const Function*> waiting = {&function}; !waiting.empty();) {
+      const Function* caller = waiting.back();
+      waiting.pop_back();
+      for (const Function* callee : callees_.at(caller)) {
+        if (reached.insert(callee).second) waiting.push_back(callee);
+      }
+    }
+    return reached;
+  }
+
+ private:
+  absl::flat_hash_map<std::string, Function*> by_name_;
+  absl::flat_hash_map<const Function*, std::vector<Function*>> callees_;
+};
 
 bool IsPlaced(const Node& call, const Function& callee) {
   const auto has_device = [](const auto& value) { return !value->device.unconstrained(); };
@@ -50,14 +73,58 @@ Result WithShape(Value* value, const Shape& shape, Builder& builder) {
 
 class Inliner {
  public:
-  Inliner(Module& module, const InlineCallsOptions& options)
-      : module_(module), options_(options), fresh_(module) {
+  Inliner(const Module& module, const CallGraph& calls, const InlineCallsOptions& options)
+      : calls_(calls), options_(options), fresh_(module) {
     for (const Function& function : module.functions) {
-      if (Reachable(module, function).contains(function.name)) recursive_.insert(function.name);
+      if (calls.Reachable(function).contains(&function)) recursive_.insert(&function);
     }
   }
 
   bool changed() const { return changed_; }
+
+  // Measures first, since functions that each call the next twice double in size at every level.
+  absl::Status Run(Function& function) {
+    extents_.clear();
+    const Extent extent = Measure(function.body, 0);
+    if (extent.depth > kMaxNesting) {
+      return Invalid("in @", function.name, ": calls and blocks may nest only ", kMaxNesting,
+                     " deep");
+    }
+    if ((nodes_ += extent.nodes) > kMaxNodes) {
+      return Invalid("in @", function.name, ": with its calls inlined, the model has more than ",
+                     kMaxNodes, " nodes");
+    }
+    Run(function.body, {});
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Extent {
+    double nodes = 0;
+    int depth = 0;
+  };
+
+  // What `block` comes to once it is inlined. Past the limit, it is only known to be too deep.
+  Extent Measure(const Block& block, int level) {
+    if (level > kMaxNesting) return {.depth = level};
+    if (const auto it = extents_.find(&block); it != extents_.end()) return it->second;
+    Extent extent = {.nodes = static_cast<double>(block.nodes.size())};
+    const auto add = [&](const Block& inner) {
+      const Extent part = Measure(inner, level + 1);
+      extent = {extent.nodes + part.nodes, std::max(extent.depth, part.depth + 1)};
+    };
+    for (const Node& node : block.nodes) {
+      std::ranges::for_each(node.blocks, add);
+      if (MayInline(node)) add(calls_.CalleeOf(node).body);
+    }
+    return extents_[&block] = extent;
+  }
+
+  bool MayInline(const Node& node) const {
+    if (node.op != &ops::kCall) return false;
+    const Function& callee = calls_.CalleeOf(node);
+    return !recursive_.contains(&callee) && (options_.placed_calls || !IsPlaced(node, callee));
+  }
 
   // `visible` has the symbols that are defined around the block.
   void Run(Block& block, absl::flat_hash_set<Expr> visible) {
@@ -68,7 +135,7 @@ class Inliner {
     define(block.params);
     for (auto it = block.nodes.begin(); it != block.nodes.end();) {
       Update(it->operands);
-      if (it->op == &ops::kCall && Inline(block, it, visible)) {
+      if (MayInline(*it) && Inline(block, it, visible)) {
         // The callee's nodes come next, and may be calls too.
         removed_.splice(removed_.end(), block.nodes, it++);
         continue;
@@ -83,7 +150,6 @@ class Inliner {
     Update(block.results);
   }
 
- private:
   void Update(Values& values) const {
     for (Value*& value : values) {
       while (replaced_.contains(value)) value = replaced_.at(value);
@@ -93,18 +159,12 @@ class Inliner {
   // Puts the callee's nodes after `call`. A call may always stay, so a failure is no error.
   bool Inline(Block& block, std::list<Node>::iterator call,
               const absl::flat_hash_set<Expr>& visible) {
-    const Function& callee = *module_.Find(CalleeOf(*call));
-    if (recursive_.contains(callee.name) || inlined_nodes_ > kMostInlinedNodes ||
-        (!options_.placed_calls && IsPlaced(*call, callee))) {
-      return false;
-    }
     Block copy;
     Builder builder(copy);
     builder.set_sources(call->sources);
-    const absl::StatusOr<Values> results = Expand(*call, callee, visible, builder);
+    const absl::StatusOr<Values> results = Expand(*call, calls_.CalleeOf(*call), visible, builder);
     if (!results.ok()) return false;
     for (int i = 0; Value* result : *results) replaced_[call->result(i++)] = result;
-    Walk(copy, [&](const Node&) { ++inlined_nodes_; });
     block.nodes.splice(std::next(call), copy.nodes);
     return changed_ = true;
   }
@@ -158,31 +218,37 @@ class Inliner {
     return builder.EmitNode(ops::kReadSizes, {vector}, {{"symbols", symbols}}).status();
   }
 
-  Module& module_;
+  const CallGraph& calls_;
   const InlineCallsOptions& options_;
   FreshSymbols fresh_;
-  Names recursive_;
+  Functions recursive_;
+  absl::flat_hash_map<const Block*, Extent> extents_;
   absl::flat_hash_map<const Value*, Value*> replaced_;
   std::list<Node> removed_;  // Kept so that no new value takes a replaced one's address.
-  int64_t inlined_nodes_ = 0;
+  double nodes_ = 0;
   bool changed_ = false;
 };
 
 }  // namespace
 
-bool InlineCalls(Module& module, const InlineCallsOptions& options) {
+absl::StatusOr<bool> InlineCalls(Module& module, const InlineCallsOptions& options) {
   if (module.functions.size() < 2) return false;
-  const Names called_before = Reachable(module, module.functions.front());
-  Inliner inliner(module, options);
-  for (Function& function : module.functions) inliner.Run(function.body, {});
-
-  Names needed = {module.functions.front().name};
-  for (const Function& function : module.functions) {
-    if (&function != &module.functions.front() && called_before.contains(function.name)) continue;
-    needed.insert(function.name);
-    needed.merge(Reachable(module, function));
+  const CallGraph calls(module);
+  const Functions called = calls.Reachable(module.functions.front());
+  std::vector<Function*> needed;
+  absl::flat_hash_set<std::string> names;
+  const auto need = [&](Function* function) {
+    if (names.insert(function->name).second) needed.push_back(function);
+  };
+  for (Function& function : module.functions) {
+    if (needed.empty() || !called.contains(&function)) need(&function);
   }
-  std::erase_if(module.functions, [&](const Function& f) { return !needed.contains(f.name); });
+  Inliner inliner(module, calls, options);
+  for (size_t i = 0; i < needed.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows.
+    ABSL_RETURN_IF_ERROR(inliner.Run(*needed[i]));
+    std::ranges::for_each(calls.CalleesOf(*needed[i]), need);
+  }
+  std::erase_if(module.functions, [&](const Function& f) { return !names.contains(f.name); });
   return inliner.changed();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "absl/status/statusor.h"
 #include "ir/graph.h"
 
 namespace heddle::ir {
@@ -11,7 +12,8 @@ struct InlineCallsOptions {
 };
 
 // Replaces each call that is not recursive by its callee's body, and removes the functions that
-// this leaves uncalled. Returns whether `module` changed.
-bool InlineCalls(Module& module, const InlineCallsOptions& options = {});
+// this leaves uncalled. Returns whether `module` changed. Fails quickly if that would make too
+// many nodes, or nest too deeply.
+absl::StatusOr<bool> InlineCalls(Module& module, const InlineCallsOptions& options = {});
 
 }  // namespace heddle::ir

@@ -1,5 +1,7 @@
 #include "ir/inline_calls.h"
 
+#include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ir/test_util.h"
 
@@ -67,6 +69,26 @@ TEST(InlineCallsTest, RecursiveAndPlacedCallsStay) {
     func @placed(%x: f32[2] on(type = "cpu")) {
       return %x
     })");
+}
+
+// Functions that each call the next `calls` times.
+absl::Status InlineChain(int length, int calls) {
+  std::string text;
+  for (int i = 0; i < length; ++i) {
+    absl::StrAppend(&text, "func @f", i, "() {");
+    for (int j = 0; j < calls && i + 1 < length; ++j)
+      absl::StrAppend(&text, " call(callee = \"f", i + 1, "\", results = [])");
+    text += " return }\n";
+  }
+  Module module = ParseModule(text);
+  return InlineCalls(module).status();
+}
+
+TEST(InlineCallsTest, RefusesWhatWouldBeTooLargeOrDeep) {
+  EXPECT_EQ(InlineChain(10, 2), absl::OkStatus());
+  EXPECT_THAT(InlineChain(100, 2).message(), testing::HasSubstr("more than 1000000 nodes"));
+  EXPECT_EQ(InlineChain(200, 1), absl::OkStatus());
+  EXPECT_THAT(InlineChain(1000, 1).message(), testing::HasSubstr("may nest only 200 deep"));
 }
 
 }  // namespace

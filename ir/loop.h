@@ -94,13 +94,12 @@ struct Dot {
   Expr b;
 };
 
-// The 32 threads of a warp add the product of a 16 by 16 and a 16 by 8 matrix of 16-bit floats to
-// one of f32. Each holds the elements of the three that PTX gives it for mma.m16n8k16, in order:
-// four local variables, and the lanes of `a` and of `b`. All of the warp's threads must get here.
+// The 32 threads of a warp, which must all get here, add the product of two matrices of 16-bit
+// floats to one of f32. Each thread has the elements that PTX gives it for mma.m16n8k16, in order.
 struct WarpProduct {
-  std::vector<Expr> sums;
-  std::vector<Expr> a;
-  std::vector<Expr> b;
+  std::vector<Expr> sums;  // 4 of a 16 by 8 matrix. Each is one lane of a local variable.
+  std::vector<Expr> a;     // 8 of a 16 by 16 matrix, as vectors that lie end to end.
+  std::vector<Expr> b;     // 4 of a 16 by 8 matrix, likewise.
 };
 
 // Waits for all threads of a GPU block, and makes what they have stored visible to one another.

@@ -4,9 +4,17 @@
 #include "absl/strings/str_cat.h"
 #include "ir/ops.h"
 #include "ir/te_rewrite.h"
+#include "runtime/invalid.h"
 
 namespace heddle::ir {
 namespace {
+
+// A `compute` node that is made of others keeps their messages, which name them as Describe does.
+std::string Locate(const Node& node, const std::string& message) {
+  const bool names_a_node = message.starts_with("node \"") || message.starts_with("node of op ");
+  if (node.op == &ops::kCompute && names_a_node) return message;
+  return absl::StrCat(Describe(node), ": ", message);
+}
 
 // Lowers the nodes of one kernel, each over the tensors of those before it.
 class Lowering {
@@ -24,25 +32,18 @@ class Lowering {
   }
 
   absl::Status AddNode(const Node& node) {
-    if (!node.op->define) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(Describe(node), " cannot be part of a kernel"));
-    }
+    if (!node.op->define) return Invalid(Describe(node), " cannot be part of a kernel");
     ABSL_ASSIGN_OR_RETURN(const te::Program own,
                           Define(node.op->define, node.operands, node.attrs));
-    // A node that was lowered before has named its sources already.
-    const auto locate = [&](const std::string& message) {
-      return message.starts_with("node ") ? message : absl::StrCat(Describe(node), ": ", message);
-    };
     for (const auto& [condition, message] : own.requirements) {
-      program_.requirements.push_back({condition, locate(message)});
+      program_.requirements.push_back({condition, Locate(node, message)});
     }
     te::TensorMap operands;
     for (size_t i = 0; i < own.inputs.size(); ++i)
       operands[own.inputs[i]] = tensors_.at(node.operands[i]);
     const auto locate_failures = [&](const Expr& body, std::span<const Axis>) {
       return Rewrite(body, [&](const Expr& e) {
-        return e.is(ExprKind::kFail) ? Fail(e.dtype(), locate(e.text())) : e;
+        return e.is(ExprKind::kFail) ? Fail(e.dtype(), Locate(node, e.text())) : e;
       });
     };
     const std::vector<te::Tensor> outputs =

@@ -11,8 +11,6 @@ namespace heddle::ir {
 namespace {
 
 Expr BitAnd(const Expr& a, int64_t mask) { return And(a, Int(a.dtype(), mask)); }
-Expr Shl(const Expr& a, int count) { return Make(ExprKind::kShl, {a, Int(a.dtype(), count)}); }
-Expr Shr(const Expr& a, int count) { return Make(ExprKind::kShr, {a, Int(a.dtype(), count)}); }
 
 // An f32 or f64, and the signed integer that holds its bits.
 struct WideFloat {

@@ -6,15 +6,15 @@
 #include "absl/strings/str_cat.h"
 #include "ir/ops.h"
 #include "ir/te_rewrite.h"
+#include "runtime/invalid.h"
+#include "runtime/limits.h"
 
 namespace heddle::ir {
 namespace {
 
 absl::Status CheckSignature(const Node& node) {
   const OpDef& op = *node.op;
-  const auto error = [&](const auto&... parts) {
-    return absl::InvalidArgumentError(absl::StrCat(op.name, parts...));
-  };
+  const auto error = [&](const auto&... parts) { return Invalid(op.name, parts...); };
   if (const auto count = std::ssize(node.operands); count < op.arity.min || count > op.arity.max) {
     return error(" takes ", op.arity.max == op.arity.min ? "" : "at least ", op.arity.min,
                  " operands, not ", count);
@@ -27,6 +27,10 @@ absl::Status CheckSignature(const Node& node) {
     if (def == op.attrs.end()) return error(" has no attribute \"", name, "\"");
     if (def->kind != KindOf(value)) return error("'s attribute \"", name, "\" has the wrong kind");
     if (const auto* exprs = std::get_if<Exprs>(&value)) {
+      const auto is_deep = [](const Expr& e) { return e.node().depth > kMaxExprDepth; };
+      if (std::ranges::any_of(*exprs, is_deep)) {
+        return error("'s attribute \"", name, "\" is more than ", kMaxExprDepth, " deep");
+      }
       const auto is_size = [&](const Expr& e) {
         return IsSizeExpr(e) && (e.dtype() == DType::kI64) != (&op == &ops::kRequire);
       };
@@ -39,6 +43,17 @@ absl::Status CheckSignature(const Node& node) {
     if (!node.attrs.contains(def.name)) return error(" needs the attribute \"", def.name, "\"");
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckLimits(const te::Tensor& compute) {
+  ABSL_RETURN_IF_ERROR(CheckType({compute.dtype(), compute.shape()}));
+  if (!compute.is_reduction()) return absl::OkStatus();
+  double terms = 1;
+  for (const Shape& box : {compute.shape(), Extents(te::Reduction::Of(compute.body()).axes)}) {
+    for (const Expr& extent : box) terms *= std::max<double>(extent.AsInt().value_or(1), 1);
+  }
+  if (terms <= kMaxElements) return absl::OkStatus();
+  return Invalid("a reduction has ", terms, " terms in all, but the limit is ", kMaxElements);
 }
 
 }  // namespace
@@ -65,32 +80,19 @@ absl::StatusOr<te::Program> Define(absl::FunctionRef<Tensors(OpContext&)> define
 
 absl::StatusOr<std::vector<Type>> InferTypes(const Node& node) {
   ABSL_RETURN_IF_ERROR(CheckSignature(node));
-  if (node.op->infer) return node.op->infer(node);
+  if (node.op->infer) {
+    ABSL_ASSIGN_OR_RETURN(std::vector<Type> types, node.op->infer(node));
+    for (const Type& type : types) ABSL_RETURN_IF_ERROR(CheckType(type));
+    return types;
+  }
   ABSL_ASSIGN_OR_RETURN(const te::Program program,
                         Define(node.op->define, node.operands, node.attrs));
+  for (const te::Tensor& compute : te::Computes(program.outputs))
+    ABSL_RETURN_IF_ERROR(CheckLimits(compute));
   std::vector<Type> types;
   for (const te::Tensor& output : program.outputs)
     types.push_back({output.dtype(), output.shape()});
   return types;
-}
-
-OpRegistry::OpRegistry() {
-  for (const OpDef* op : ops::CoreOps()) ops_.emplace(op->name, op);
-}
-
-absl::Status OpRegistry::Add(const OpDef& op) {
-  if (!op.define) {
-    return absl::InvalidArgumentError(absl::StrCat("op \"", op.name, "\" has no definition"));
-  }
-  if (!ops_.emplace(op.name, &op).second) {
-    return absl::AlreadyExistsError(absl::StrCat("there is already an op \"", op.name, "\""));
-  }
-  return absl::OkStatus();
-}
-
-const OpDef* OpRegistry::Find(std::string_view name) const {
-  const auto it = ops_.find(name);
-  return it == ops_.end() ? nullptr : it->second;
 }
 
 }  // namespace heddle::ir

@@ -4,7 +4,7 @@
 #pragma once
 
 #include <limits>
-#include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -79,11 +79,11 @@ struct OpDef {
   FusionKind fusion = FusionKind::kOpaque;
   // A stateful op is never folded, merged or removed.
   bool stateful = false;
-  int blocks = 0;
+  int blocks = 0;  // Internal.
 
   // Checks the operands and attributes, and returns a tensor for each result.
   Tensors (*define)(OpContext&) = nullptr;
-  // An op that has no tensor expression gives its result types instead.
+  // Internal. A core op that has no tensor expression gives its result types instead.
   absl::StatusOr<std::vector<Type>> (*infer)(const Node&) = nullptr;
   // Optional: the gradient by each operand, for an op whose derived one is slow or unstable.
   Tensors (*gradient)(const GradientContext&) = nullptr;
@@ -96,21 +96,7 @@ struct OpDef {
 absl::StatusOr<te::Program> Define(absl::FunctionRef<Tensors(OpContext&)> define,
                                    std::span<Value* const> operands, const Attrs& attrs);
 
-// Checks a node against its op, and returns the types that its results must have.
+// Checks a node against its op and Heddle's limits, and returns the types of its results.
 absl::StatusOr<std::vector<Type>> InferTypes(const Node& node);
-
-// Finds ops by name, for the text form. It starts with the core's; plugins add theirs.
-class OpRegistry {
- public:
-  OpRegistry();
-
-  // `op` must outlive the registry. Fails if its name is taken.
-  absl::Status Add(const OpDef& op);
-  const OpDef* Find(std::string_view name) const;
-  const std::map<std::string_view, const OpDef*>& ops() const { return ops_; }
-
- private:
-  std::map<std::string_view, const OpDef*> ops_;
-};
 
 }  // namespace heddle::ir

@@ -1,9 +1,8 @@
 // The core ops. A comment gives operands in (), attributes in {} and blocks in []. Axes are never
-// negative, and the operands of arithmetic have one element type.
+// negative, and the operands of arithmetic have one element type. Text files name these ops, so
+// each keeps its name, its attributes and its meaning for good.
 
 #pragma once
-
-#include <span>
 
 #include "ir/op.h"
 
@@ -89,8 +88,5 @@ extern const OpDef kIf;
 // takes the carried values and returns the next condition and carried values. The results are the
 // last carried values. A dimension changes if the body's parameter differs there from the operand.
 extern const OpDef kLoop;
-
-// All of the above.
-std::span<const OpDef* const> CoreOps();
 
 }  // namespace heddle::ir::ops

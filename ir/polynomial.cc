@@ -9,7 +9,40 @@ namespace {
 
 // A constant this large stands for infinity, as a slice's end does. It stays an atom, so that
 // comparing with it cannot overflow.
-constexpr int64_t kHuge = int64_t{1} << 61;
+bool IsHuge(int64_t value) {
+  constexpr int64_t kHuge = int64_t{1} << 61;
+  return value <= -kHuge || value >= kHuge;
+}
+
+// Multiplying out can take exponential room. These bounds are far above any real index.
+constexpr int64_t kMostSteps = 4096;
+constexpr size_t kMostTerms = 256;
+constexpr size_t kHighestDegree = 128;
+
+// Returns nothing if the result would be large, or take more than `steps` to find.
+std::optional<Polynomial> Expand(const Expr& e, int64_t& steps) {
+  using enum ExprKind;
+  if (--steps < 0) return std::nullopt;
+  if (e.is(kInt) && !IsHuge(*e.AsInt())) return Polynomial(*e.AsInt());
+  // Multiplying out products of data gains nothing.
+  const bool is_product =
+      e.is(kMul) && !(e.operand(0).node().touches_data && e.operand(1).node().touches_data);
+  if (!is_product && !e.is(kNeg) && !e.is(kAdd) && !e.is(kSub)) return Polynomial({e}, 1);
+
+  std::optional<Polynomial> a = Expand(e.operand(0), steps);
+  if (!a) return std::nullopt;
+  if (e.is(kNeg)) return -*a;
+  const std::optional<Polynomial> b = Expand(e.operand(1), steps);
+  if (!b) return std::nullopt;
+  if (is_product) {
+    if ((steps -= std::ssize(a->terms()) * std::ssize(b->terms())) < 0) return std::nullopt;
+    a = *a * *b;
+  } else {
+    *a += e.is(kAdd) ? *b : -*b;
+  }
+  if (a->IsLarge()) return std::nullopt;
+  return a;
+}
 
 }  // namespace
 
@@ -33,24 +66,15 @@ Polynomial::Polynomial(Monomial monomial, int64_t coefficient) {
 }
 
 Polynomial Polynomial::Of(const Expr& e) {
-  switch (e.kind()) {
-    case ExprKind::kInt:
-      if (-kHuge < *e.AsInt() && *e.AsInt() < kHuge) return *e.AsInt();
-      break;
-    case ExprKind::kNeg:
-      return -Of(e.operand(0));
-    case ExprKind::kAdd:
-      return Of(e.operand(0)) + Of(e.operand(1));
-    case ExprKind::kSub:
-      return Of(e.operand(0)) - Of(e.operand(1));
-    case ExprKind::kMul:
-      // Multiplying out products of data gains nothing, and can take exponential room.
-      if (e.operand(0).node().touches_data && e.operand(1).node().touches_data) break;
-      return Of(e.operand(0)) * Of(e.operand(1));
-    default:
-      break;
-  }
-  return {{e}, 1};
+  int64_t steps = kMostSteps;
+  std::optional<Polynomial> expanded = Expand(e, steps);
+  return expanded ? *std::move(expanded) : Polynomial({e}, 1);
+}
+
+bool Polynomial::IsLarge() const {
+  return terms_.size() > kMostTerms || std::ranges::any_of(terms_, [](const auto& term) {
+           return term.first.size() > kHighestDegree || IsHuge(term.second);
+         });
 }
 
 std::optional<int64_t> Polynomial::AsInt() const {

@@ -24,11 +24,13 @@ class Polynomial {
 
   Polynomial(int64_t constant = 0) : Polynomial({}, constant) {}
   Polynomial(Monomial monomial, int64_t coefficient);
+  // An expression whose polynomial would be large stays one atom.
   static Polynomial Of(const Expr& e);
 
   const Terms& terms() const { return terms_; }
   std::optional<int64_t> AsInt() const;
   Expr ToExpr() const;
+  bool IsLarge() const;
 
   struct Division;
   // Splits off the terms that are whole multiples of `coefficient * monomial`.

@@ -81,6 +81,11 @@ bool Sweep(Block& block, absl::flat_hash_set<const Value*>& used, bool& removed)
 
 }  // namespace
 
+Replacement ReplaceWith(const Result& value) {
+  ABSL_RETURN_IF_ERROR(value.status());
+  return std::vector{*value};
+}
+
 absl::StatusOr<bool> RewriteNodes(Module& module, Rule rule) {
   bool changed = false;
   for (Function& function : module.functions) {

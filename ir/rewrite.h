@@ -14,6 +14,10 @@ namespace heddle::ir {
 // A value for each result of a node, or none to leave the node as it is.
 using Replacement = absl::StatusOr<std::vector<Value*>>;
 
+inline Replacement Keep() { return std::vector<Value*>(); }
+// For a node with one result.
+Replacement ReplaceWith(const Result& value);
+
 // Offers each node to `rule` in order, with its operands already replaced, and then removes dead
 // nodes. The builder inserts ahead of the node, and what it builds has the node's sources and
 // device. A replacement whose types differ from the node's is dropped. Fused bodies are not

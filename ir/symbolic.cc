@@ -4,6 +4,7 @@
 
 #include "ir/expr_walk.h"
 #include "ir/op.h"
+#include "runtime/limits.h"
 
 namespace heddle::ir {
 namespace {
@@ -13,8 +14,13 @@ using Elements = std::optional<std::vector<Expr>>;
 constexpr int64_t kMostElements = 256;
 
 bool IsSmall(const Shape& shape) {
-  const std::optional<int64_t> size = Product(shape).AsInt();
-  return size && *size <= kMostElements;
+  if (std::ranges::count(shape, 0) > 0) return true;
+  double size = 1;
+  for (const Expr& dim : shape) {
+    if (dim.AsInt().value_or(-1) < 0) return false;
+    size *= static_cast<double>(*dim.AsInt());
+  }
+  return size <= kMostElements;
 }
 
 // Calls `visit` with each point of a small, static box of axes.
@@ -77,10 +83,11 @@ Elements OfConstant(const Tensor& tensor) {
   return elements;
 }
 
-// Whether the runtime could work out every element by itself.
+// Whether the runtime could work out every element by itself, and a dimension could be made of it.
 bool AreSizes(const std::vector<Expr>& elements) {
   return std::ranges::all_of(elements, [](const Expr& e) {
-    return e.is(ExprKind::kInt) || e.is(ExprKind::kFloat) || IsSizeExpr(e);
+    return e.is(ExprKind::kInt) || e.is(ExprKind::kFloat) ||
+           (e.node().depth <= kMaxExprDepth / 2 && IsSizeExpr(e));
   });
 }
 

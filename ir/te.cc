@@ -173,6 +173,10 @@ Expr Reduce(ExprKind kind, const Expr& source, std::vector<Axis> axes, const Exp
       .Component(0);
 }
 
+DType AccumulatorType(DType dtype) {
+  return IsFloat(dtype) && BitWidth(dtype) < 32 ? DType::kF32 : dtype;
+}
+
 std::vector<Tensor> Reads(const Expr& e) {
   std::vector<Tensor> tensors;
   absl::flat_hash_set<Tensor> seen;

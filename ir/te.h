@@ -135,6 +135,9 @@ inline Expr Sum(const Expr& source, std::vector<Axis> axes) {
   return Reduce(ir::ExprKind::kAdd, source, std::move(axes));
 }
 
+// The type in which the core ops accumulate values of `dtype`: f32 for any narrower float.
+DType AccumulatorType(DType dtype);
+
 // A condition on symbols that could not be proved, and so is checked when the model runs.
 struct Requirement {
   Expr condition;

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "absl/status/status.h"
 #include "ir/expr.h"
 
 namespace heddle::ir {
@@ -18,6 +19,10 @@ struct Type {
 
   friend bool operator==(const Type&, const Type&) = default;
 };
+
+// Fails unless each dimension is an i64 that is not a negative constant, and the shape is within
+// Heddle's limits on rank, elements and nesting.
+absl::Status CheckType(const Type& type);
 
 // As "f32[n,3]".
 std::string ToString(const Type& type);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -15,17 +16,15 @@
 #include "ir/op.h"
 #include "ir/ops.h"
 #include "ir/te.h"
+#include "ir/verify_call.h"
+#include "runtime/invalid.h"
+#include "runtime/limits.h"
 #include "runtime/strings.h"
 
 namespace heddle::ir {
 namespace {
 
 using Values = std::vector<std::unique_ptr<Value>>;
-
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 // A set that can go back to an earlier state, as the names in nested scopes do.
 template <typename T>
@@ -53,11 +52,7 @@ absl::Status CheckValues(const Values& values, const Node* owner) {
   for (const std::unique_ptr<Value>& value : values) {
     if (value == nullptr) return Invalid("a parameter or result is null");
     if (value->node != owner) return Invalid("a value does not point to the node that computes it");
-    for (const Expr& dim : value->type.shape) {
-      if (!dim || dim.dtype() != DType::kI64 || dim.lanes() != 1 || dim.AsInt().value_or(0) < 0) {
-        return Invalid(ToString(dim), " is not a valid dimension");
-      }
-    }
+    ABSL_RETURN_IF_ERROR(CheckType(value->type));
   }
   return absl::OkStatus();
 }
@@ -97,6 +92,8 @@ absl::Status CheckRoles(const Ports& ports, const PortValues& values) {
                !(type.dtype == DType::kI64 && type.rank() == 2 && is(i - 1, Role::kElements))) {
       needed = "an i64 matrix, after the sequence's elements";
     }
+    if (is(i, Role::kHead) && !(std::is_same_v<Ports, std::vector<Input>> && IsFloat(type.dtype)))
+      needed = "an input that holds floats";
     if (!needed.empty()) return Invalid("for its role, \"", ports[i].name, "\" must be ", needed);
   }
   return absl::OkStatus();
@@ -108,99 +105,6 @@ struct CallSite {
   const Node* node;
   absl::flat_hash_set<Expr> fresh;  // The symbols that its results define.
 };
-
-// What the symbols of a callee stand for at one call.
-class Bindings {
- public:
-  // Binds `dim` if it is a symbol that is not yet bound.
-  void Bind(const Expr& dim, const Expr& value) {
-    if (dim.is(ExprKind::kSymbol)) values_.emplace(dim, value);
-  }
-
-  // `dim` in the caller's terms, or undefined if it has a symbol that the caller cannot know.
-  Expr Translate(const Expr& dim) const {
-    const auto is_bound = [&](const Expr& symbol) { return values_.contains(symbol); };
-    if (!std::ranges::all_of(Collect(dim, ExprKind::kSymbol), is_bound)) return {};
-    return Simplify(Substitute(dim, values_));
-  }
-
- private:
-  ExprMap values_;
-};
-
-bool AreAlike(const Type& a, const Type& b) { return a.dtype == b.dtype && a.rank() == b.rank(); }
-
-absl::StatusOr<Bindings> BindArguments(const Node& call, const Function& callee) {
-  const Values& params = callee.body.params;
-  if (call.operands.size() != params.size()) {
-    return Invalid("@", callee.name, " takes ", params.size(), " operands, not ",
-                   call.operands.size());
-  }
-  const auto mismatch = [&](size_t i) {
-    return Invalid("operand ", i, " is ", ToString(call.operands[i]->type), ", but @", callee.name,
-                   " takes ", ToString(params[i]->type),
-                   "; if the sizes are equal when running, reshape the operand to say so");
-  };
-  Bindings bindings;
-  for (size_t i = 0; i < params.size(); ++i) {
-    const Type& given = call.operands[i]->type;
-    if (!AreAlike(given, params[i]->type)) return mismatch(i);
-    for (int axis = 0; axis < given.rank(); ++axis) {
-      bindings.Bind(params[i]->type.shape[axis], given.shape[axis]);
-    }
-  }
-  for (size_t i = 0; i < params.size(); ++i) {
-    const auto fits = [&](const Expr& taken, const Expr& given) {
-      return bindings.Translate(taken) == Simplify(given);
-    };
-    if (!std::ranges::equal(params[i]->type.shape, call.operands[i]->type.shape, fits)) {
-      return mismatch(i);
-    }
-  }
-  return bindings;
-}
-
-// A result's dimension is the callee's in the caller's terms, or else a fresh symbol. That is
-// allowed even where it need not be, so simplifying a callee never breaks its callers.
-absl::Status CheckCall(const CallSite& site, const Module& module) {
-  const Node& call = *site.node;
-  const auto& name = call.attrs.Get<std::string>("callee");
-  const Function* callee = module.Find(name);
-  if (callee == nullptr) return Invalid("there is no function @", name);
-  ABSL_ASSIGN_OR_RETURN(Bindings bindings, BindArguments(call, *callee));
-  const std::vector<Value*>& returned = callee->body.results;
-  if (call.results.size() != returned.size()) {
-    return Invalid("@", name, " has ", returned.size(), " results, not ", call.results.size());
-  }
-  const auto mismatch = [&](int i) {
-    return Invalid("result ", i, " is stated to be ", ToString(call.result(i)->type), ", but @",
-                   name, " returns ", ToString(returned[i]->type),
-                   "; a dimension that does not follow from the operands must be a fresh symbol");
-  };
-  ExprMap meanings;  // The callee's dimension that defines each fresh symbol.
-  for (int i = 0; i < std::ssize(returned); ++i) {
-    const Type& stated = call.result(i)->type;
-    if (!AreAlike(stated, returned[i]->type)) return mismatch(i);
-    for (int axis = 0; axis < stated.rank(); ++axis) {
-      const Expr& dim = stated.shape[axis];
-      const Expr& meaning = returned[i]->type.shape[axis];
-      if (site.fresh.contains(dim) && meanings.emplace(dim, meaning).second) {
-        bindings.Bind(meaning, dim);
-      }
-    }
-  }
-  const auto fits = [&](const Expr& stated, const Expr& actual) {
-    const auto it = meanings.find(stated);
-    return (it != meanings.end() && it->second == actual) ||
-           bindings.Translate(actual) == Simplify(stated);
-  };
-  for (int i = 0; i < std::ssize(returned); ++i) {
-    if (!std::ranges::equal(call.result(i)->type.shape, returned[i]->type.shape, fits)) {
-      return mismatch(i);
-    }
-  }
-  return absl::OkStatus();
-}
 
 class FunctionVerifier {
  public:
@@ -295,6 +199,8 @@ class FunctionVerifier {
   }
 
   absl::Status VerifyBlocks(const Node& node) {
+    if (node.blocks.empty()) return absl::OkStatus();
+    if (++depth_ > kMaxNesting) return Invalid("blocks may nest only ", kMaxNesting, " deep");
     const bool was_fused = fused_;
     ScopedSet<const Value*> hidden;
     if (node.op == &ops::kFused) {
@@ -304,6 +210,7 @@ class FunctionVerifier {
     for (const Block& block : node.blocks) ABSL_RETURN_IF_ERROR(VerifyBlock(block, &node));
     if (node.op == &ops::kFused) std::swap(values_, hidden);
     fused_ = was_fused;
+    --depth_;
     return absl::OkStatus();
   }
 
@@ -391,12 +298,17 @@ class FunctionVerifier {
   ScopedSet<const Value*> values_;
   ScopedSet<Expr> symbols_;
   bool fused_ = false;
+  int depth_ = 0;
   const Node* culprit_ = nullptr;
 };
 
 }  // namespace
 
 std::optional<Defect> FindDefect(const Module& module) {
+  if (module.functions.size() > kMaxFunctions) {
+    return Defect{kMaxFunctions, nullptr,
+                  absl::StrCat("a module may have only ", kMaxFunctions, " functions")};
+  }
   StringTable strings;
   for (const std::string& text : module.strings) {
     if (const absl::Status status = strings.Add(text).status(); !status.ok()) {
@@ -415,7 +327,7 @@ std::optional<Defect> FindDefect(const Module& module) {
     }
   }
   for (const CallSite& call : calls) {
-    if (const absl::Status status = CheckCall(call, module); !status.ok()) {
+    if (const absl::Status status = VerifyCall(*call.node, call.fresh, module); !status.ok()) {
       return Defect{call.function, call.node, std::string(status.message())};
     }
   }

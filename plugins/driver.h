@@ -1,6 +1,10 @@
 // A device driver: how the runtime uses memory and runs kernels on something other than the host.
-// This header is plain C and includes nothing of Heddle's, so a driver binary keeps loading in
-// later releases. Structs begin with their size, and grow only at the end.
+// This header is plain C and includes nothing of Heddle's.
+//
+// Compatibility. A driver that was built against any release's copy of this header works in all
+// later releases. A struct that begins with its size may gain fields at its end, and the others
+// never change. Whoever allocates a struct sets its size, and the other side touches no field
+// beyond that. Functions that are added will be optional.
 //
 // Handles are the driver's own. The runtime releases each one that it gets, and a device after all
 // that came from it. Any thread may call any function, but one at a time uses a given queue.
@@ -27,7 +31,7 @@ struct HeddleDriverError {
 };
 
 struct HeddleDeviceInfo {
-  size_t size;  // Set by the caller.
+  size_t size;
   char name[256];
   char architecture[64];  // The target's `arch`, such as "sm_90". Empty if it has no such option.
   int64_t memory_bytes;
@@ -44,14 +48,15 @@ struct HeddleLaunch {
   void* kernel;
   int64_t blocks;   // Positive.
   int32_t threads;  // In each block.
-  // The kernel's arguments: the buffers, then the sizes.
+  // The kernel's arguments: the buffers, then the sizes. The arrays last until `launch` returns.
   const struct HeddleDeviceAddress* buffers;
   size_t buffer_count;
   const int64_t* sizes;
   size_t size_count;
 };
 
-// Each function that returns int32_t returns a HeddleDriverResult.
+// Each function that returns int32_t returns a HeddleDriverResult. The runtime takes one that it
+// does not know for kHeddleDriverFailed.
 struct HeddleDriver {
   size_t size;
 

@@ -1,6 +1,10 @@
 // A host function does what no tensor expression can, such as sorting or matching text. The op
-// `host_call` names one. This header is plain C and includes nothing of Heddle's, so such a plugin
-// keeps loading in later releases. Structs begin with their size, and grow only at the end.
+// `host_call` names one. This header is plain C and includes nothing of Heddle's.
+//
+// Compatibility. A function that was built against any release's copy of this header works in all
+// later releases. Those may add element types, and fields at the end of a struct that begins with
+// its size. Whoever allocates a struct sets its size, and the other side touches no field beyond
+// that. Compiled files call a function by name, so one that changes its meaning needs a new name.
 
 #pragma once
 
@@ -11,9 +15,37 @@
 extern "C" {
 #endif
 
+// Types of under a byte are packed, with the first element in the lowest bits.
+enum HeddleElementType {
+  kHeddleTypeBool = 0,  // A byte that is 0 or 1.
+  kHeddleTypeI8 = 1,
+  kHeddleTypeI16 = 2,
+  kHeddleTypeI32 = 3,
+  kHeddleTypeI64 = 4,
+  kHeddleTypeU8 = 5,
+  kHeddleTypeU16 = 6,
+  kHeddleTypeU32 = 7,
+  kHeddleTypeU64 = 8,
+  kHeddleTypeF16 = 9,
+  kHeddleTypeBF16 = 10,
+  kHeddleTypeF32 = 11,
+  kHeddleTypeF64 = 12,
+  kHeddleTypeI2 = 13,
+  kHeddleTypeI4 = 14,
+  kHeddleTypeU2 = 15,
+  kHeddleTypeU4 = 16,
+  kHeddleTypeF4E2M1 = 17,
+  kHeddleTypeF8E4M3FN = 18,
+  kHeddleTypeF8E4M3FNUZ = 19,
+  kHeddleTypeF8E5M2 = 20,
+  kHeddleTypeF8E5M2FNUZ = 21,
+  kHeddleTypeF8E8M0 = 22,
+  kHeddleTypeString = 23,  // An int64_t handle, for `text_of`.
+};
+
 // A dense, row-major array in host memory.
 struct HeddleHostTensor {
-  int32_t dtype;  // The number of a heddle::DType.
+  int32_t dtype;  // A HeddleElementType.
   int32_t rank;
   const int64_t* shape;
   const void* data;

@@ -1,4 +1,5 @@
-// The interface of an importer, which reads the files of one model format.
+// The interface of an importer, which reads the files of one model format. It is not part of the
+// SDK.
 
 #pragma once
 
@@ -13,7 +14,8 @@
 
 #include "absl/status/statusor.h"
 #include "ir/graph.h"
-#include "ir/op.h"
+#include "ir/op_registry.h"
+#include "plugins/table.h"
 #include "runtime/value.h"
 
 namespace heddle {
@@ -50,5 +52,9 @@ struct ImporterDef {
   absl::Status (*export_value)(const runtime::Value& value,
                                const std::filesystem::path& path) = nullptr;
 };
+
+inline HeddlePluginEntry Entry(const ImporterDef& def) {
+  return {kHeddleEntryImporter, def.name, &def};
+}
 
 }  // namespace heddle

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstddef>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -125,7 +126,8 @@ absl::Status CheckTable(const HeddlePluginTable& table, std::optional<std::strin
     return Broken("the plugin has ABI version ", table.abi_version, ", but this Heddle needs ",
                   int{kHeddlePluginAbiVersion}, ". ", kRebuild);
   }
-  if (table.size < sizeof(table) || table.name == nullptr ||
+  constexpr size_t kRequiredBytes = offsetof(HeddlePluginTable, entries) + sizeof(void*);
+  if (table.size < kRequiredBytes || table.name == nullptr ||
       (table.entries == nullptr && table.entry_count > 0)) {
     return Broken("the plugin's registration table is incomplete. ", kRebuild);
   }

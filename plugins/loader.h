@@ -45,9 +45,9 @@ absl::StatusOr<std::vector<std::string>> PluginSearchPath(std::span<const std::s
 // Every `*.so` in `folder`, by name. A folder that does not exist has none.
 absl::StatusOr<std::vector<std::string>> PluginFiles(const std::string& folder);
 
-// Loads the PluginFiles of exactly these folders, in order. A plugin
-// with C++ entries must carry `sdk_stamp`. A plugin that is broken, or repeats the name of an
-// earlier plugin or entry, is left out whole and recorded in `errors`.
+// Loads the PluginFiles of exactly these folders, in order. A plugin with C++ entries must carry
+// `sdk_stamp`. A plugin that is broken, or repeats the name of an earlier plugin or entry, is left
+// out whole and recorded in `errors`.
 LoadedPlugins LoadPlugins(std::span<const std::string> folders, std::string_view sdk_stamp);
 // The same for running only. It does not open the plugins that link libheddle_core.so.
 LoadedPlugins LoadRuntimePlugins(std::span<const std::string> folders);
@@ -59,7 +59,7 @@ absl::Status ToStatus(std::span<const PluginLoadError> errors);
 const void* FindEntry(std::span<const LoadedPlugin> plugins, HeddleEntryKind kind,
                       std::string_view name);
 
-// "op", "importer", "pass", "target" or "driver", or "unknown" for a kind from a later release.
+// Such as "op" or "host function". A kind from a later release is "unknown".
 std::string_view EntryKindName(uint32_t kind);
 
 }  // namespace heddle

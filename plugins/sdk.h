@@ -1,14 +1,21 @@
-// What a compiler plugin implements. A plugin names its entries in one line:
+// The SDK, with which a plugin adds ops, passes and targets. It names its entries in one line:
 //
 //   const heddle::PassDef kPass = {.name = "fold_transposes", ...};
 //   HEDDLE_PLUGIN("fold_transposes", heddle::Entry(kPass));
+//
+// The SDK is this header and those that it includes, but for what they mark as internal. Source
+// that uses it compiles with every later release. A struct may gain fields, which have defaults, so
+// name those that you initialise. An enum may gain values, so give each switch a default.
 
 #pragma once
 
 #include <iterator>
 
+#include "ir/builder.h"
+#include "ir/expr_walk.h"
 #include "ir/op.h"
-#include "plugins/importer.h"
+#include "ir/ops.h"
+#include "ir/rewrite.h"
 #include "plugins/pass.h"
 #include "plugins/sdk_stamp.h"
 #include "plugins/table.h"
@@ -16,9 +23,6 @@
 
 namespace heddle {
 
-inline HeddlePluginEntry Entry(const ImporterDef& def) {
-  return {kHeddleEntryImporter, def.name, &def};
-}
 inline HeddlePluginEntry Entry(const PassDef& def) { return {kHeddleEntryPass, def.name, &def}; }
 inline HeddlePluginEntry Entry(const TargetDef& def) {
   return {kHeddleEntryTarget, def.name, &def};

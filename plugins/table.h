@@ -3,8 +3,10 @@
 // A plugin is a shared library that exports `heddle_plugin_table`. The table and all that it
 // points to belong to the plugin and stay valid for good: a loaded plugin is never unloaded.
 //
-// Appending a field to the table or adding an entry kind keeps the ABI version. Any other change
-// raises it.
+// Compatibility. Later releases may add kinds of entry, which earlier ones pass over, and fields at
+// the end of the table, which they read only if its `size` covers them. An entry never grows. Any
+// other change takes a new ABI version, and plugins of the earlier versions still load. C++ entries
+// are the exception: they load only where their stamp matches.
 
 #pragma once
 
@@ -34,10 +36,11 @@ struct HeddlePluginEntry {
 };
 
 struct HeddlePluginTable {
-  size_t size;  // sizeof(struct HeddlePluginTable), as the plugin was built.
-  uint32_t abi_version;
+  size_t size;           // sizeof(struct HeddlePluginTable), as the plugin was built.
+  uint32_t abi_version;  // kHeddlePluginAbiVersion, likewise.
   const char* name;
-  // Identifies the SDK headers and toolchain that C++ entries were built with.
+  // Identifies the SDK headers and toolchain that C++ entries were built with. Null if there are
+  // none.
   const char* sdk_stamp;
   size_t entry_count;
   const struct HeddlePluginEntry* entries;

@@ -32,7 +32,7 @@ class Context::Impl {
         machine_(*executable_, options.threads == kSharedThreads
                                    ? Workers::Shared()
                                    : std::make_shared<Workers>(options.threads)),
-        executor_(*executable_, buffers_, machine_, strings_, traffic_, options.max_call_depth) {
+        executor_(*executable_, buffers_, machine_, strings_, traffic_, options) {
     for (const Port& port : program_.outputs) {
       outputs_.push_back({.dtype = port.dtype});
       host_outputs_.emplace_back(port.dtype, std::vector<int64_t>(), nullptr);

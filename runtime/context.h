@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -65,6 +66,9 @@ struct ContextOptions {
   int64_t guard_bytes = 0;
   // A run fails if more calls than this are unfinished. Their frames are on the heap.
   int64_t max_call_depth = 100'000;
+  // If set, a run asks this as it starts and after each kernel, copy, call and branch, on the
+  // caller's thread. True ends the run with the status kCancelled.
+  std::function<bool()> is_cancelled;
 };
 
 // The memory, threads and device queues with which one caller at a time runs an executable.

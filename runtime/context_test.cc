@@ -114,6 +114,19 @@ TEST(ContextTest, StaysUsableAfterFailures) {
   EXPECT_TRUE(RunOn(context, Filled(2, 1)) == Filled(2, 4));
 }
 
+TEST(ContextTest, CanBeCancelledAtAnyStepOnADevice) {
+  FakeDriver driver;
+  int steps_left = 0;
+  Context context(Executable::Load(ApplyTwiceOnDevice({"double"}), driver.finder()).value(),
+                  {.is_cancelled = [&] { return steps_left-- == 0; }});
+  // The start, the upload, the two launches as one stretch, and the download.
+  for (int step = 0; step < 4; ++step) {
+    steps_left = step;
+    EXPECT_EQ(ErrorOn(context, Filled(3, 1)), "the run was cancelled");
+    EXPECT_TRUE(RunOn(context, Filled(3, step)) == Filled(3, 4 * step));
+  }
+}
+
 TEST(ContextTest, ACheckReportsSizesThatWentNegative) {
   Program program = Quadruple();
   const SizeId n = 0;

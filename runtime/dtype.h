@@ -54,6 +54,7 @@ bool IsFloat(DType dtype);
 bool IsSigned(DType dtype);    // A signed integer.
 bool IsUnsigned(DType dtype);  // An unsigned integer; bool is not one.
 inline bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
+inline bool IsHalf(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
 inline bool IsNarrow(DType dtype) { return dtype >= DType::kI2 && dtype <= DType::kF8E8M0; }
 
 // Every element has a wide form: a float is a double, and anything else is an int64_t (u64 keeps

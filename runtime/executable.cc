@@ -1,5 +1,6 @@
 #include "runtime/executable.h"
 
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
@@ -57,7 +58,8 @@ absl::Status Executable::FindHostFunctions(const FindHostFunction& find) {
           absl::StrCat("no plugin provides the host function \"", name,
                        "\"; `heddle plugins` lists those that are installed"));
     }
-    if (function->size < sizeof(HeddleHostFunction) || function->run == nullptr) {
+    constexpr size_t kRequiredBytes = offsetof(HeddleHostFunction, run) + sizeof(function->run);
+    if (function->size < kRequiredBytes || function->run == nullptr) {
       return absl::FailedPreconditionError(
           absl::StrCat("the host function \"", name,
                        "\" is incomplete. Rebuild its plugin against this Heddle."));

@@ -12,15 +12,27 @@
 #include "runtime/sizes.h"
 
 namespace heddle::runtime {
+namespace {
+
+// Every long run is made of these. The rest are so quick that asking after each would slow a loop.
+bool IsCancellationPoint(const Instruction& instruction) {
+  return std::holds_alternative<Launch>(instruction) || std::holds_alternative<Copy>(instruction) ||
+         std::holds_alternative<HostCall>(instruction) ||
+         std::holds_alternative<Call>(instruction) ||
+         std::holds_alternative<JumpUnless>(instruction);
+}
+
+}  // namespace
 
 Executor::Executor(const Executable& executable, Buffers& buffers, Machine& machine,
-                   StringTable& strings, Traffic& traffic, int64_t max_call_depth)
+                   StringTable& strings, Traffic& traffic, const ContextOptions& options)
     : program_(executable.program()),
       buffers_(buffers),
       machine_(machine),
       traffic_(traffic),
+      is_cancelled_(options.is_cancelled),
       host_caller_(executable, buffers, strings),
-      calls_(program_, buffers, max_call_depth) {
+      calls_(program_, buffers, options.max_call_depth) {
   for (const Stretch& stretch : FindStretches(program_)) {
     if (!executable.device(stretch.device).can_record() || has_guards()) continue;
     replays_[stretch.begin].stretch = stretch;
@@ -30,12 +42,15 @@ Executor::Executor(const Executable& executable, Buffers& buffers, Machine& mach
 absl::Status Executor::Run(std::span<int64_t> sizes) {
   sizes_ = sizes;
   calls_.Clear();
+  ABSL_RETURN_IF_ERROR(CheckCancelled());
   const bool replays = profile_.empty() && !replays_.empty();
   for (next_ = 0; next_ < std::ssize(program_.instructions);) {
+    const Instruction& instruction = program_.instructions[next_];
     const auto found = replays ? replays_.find(next_) : replays_.end();
     ABSL_RETURN_IF_ERROR(found == replays_.end()
                              ? Step()
                              : ExecuteStretch(found->second.stretch, found->second.replay));
+    if (IsCancellationPoint(instruction)) ABSL_RETURN_IF_ERROR(CheckCancelled());
   }
   return absl::OkStatus();
 }
@@ -61,6 +76,11 @@ std::vector<LaunchProfile> Executor::StopProfiling() {
   }
   std::erase_if(profile, [](const LaunchProfile& entry) { return entry.calls == 0; });
   return profile;
+}
+
+absl::Status Executor::CheckCancelled() const {
+  if (is_cancelled_ && is_cancelled_()) return absl::CancelledError("the run was cancelled");
+  return absl::OkStatus();
 }
 
 absl::Status Executor::Step() {

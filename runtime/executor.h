@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -21,7 +22,7 @@ namespace heddle::runtime {
 class Executor {
  public:
   Executor(const Executable& executable, Buffers& buffers, Machine& machine, StringTable& strings,
-           Traffic& traffic, int64_t max_call_depth);
+           Traffic& traffic, const ContextOptions& options);
 
   // `sizes` holds the values of the program's sizes, which this updates. Work may still be queued
   // when it returns.
@@ -40,6 +41,7 @@ class Executor {
 
   bool has_guards() const { return buffers_.margin() > 0; }
 
+  absl::Status CheckCancelled() const;
   absl::Status Step();
   absl::Status ExecuteStretch(const Stretch& stretch, Replay& replay);
   // Adds the time that `work` takes to the current instruction's profile.
@@ -65,6 +67,7 @@ class Executor {
   Buffers& buffers_;
   Machine& machine_;
   Traffic& traffic_;
+  const std::function<bool()> is_cancelled_;
   HostCaller host_caller_;
   CallStack calls_;
   absl::flat_hash_map<int32_t, Replayable> replays_;  // By first instruction.

@@ -33,6 +33,48 @@ absl::Status RequireRegularFile(std::string_view path, const struct stat& info) 
       path, S_ISDIR(info.st_mode) ? ": is a directory, not a file" : ": is not a regular file"));
 }
 
+// Returns a new name beside `target` under which `create` has made a file, or else sets errno and
+// returns an empty one. This is not mkstemp, which ignores the umask and leaves the file private.
+std::string CreateBeside(const std::string& target, absl::FunctionRef<int(const char*)> create) {
+  static std::atomic<int> serial = 0;
+  do {
+    std::string name = absl::StrCat(target, ".", getpid(), ".", serial++, ".tmp");
+    if (create(name.c_str()) >= 0) return name;
+  } while (errno == EEXIST);
+  return {};
+}
+
+// These two write a temporary file beside `target`, and return its name. The first names it only
+// once it is whole, so that a kill leaves nothing. Its result is empty if the system cannot do
+// that.
+absl::StatusOr<std::string> WriteUnnamed(std::string_view path, const std::string& target,
+                                         std::span<const std::string_view> pieces) {
+  const std::string folder = target.substr(0, target.rfind('/') + 1) + ".";  // npos + 1 is 0.
+  const int fd = open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  if (fd < 0) return "";
+  const absl::Cleanup close_file = [fd] { close(fd); };
+  if (!WriteAll(fd, pieces)) return LastError(path, "write");
+  const std::string unnamed = absl::StrCat("/proc/self/fd/", fd);
+  return CreateBeside(target, [&](const char* name) {
+    return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+  });
+}
+
+absl::StatusOr<std::string> WriteNamed(std::string_view path, const std::string& target,
+                                       std::span<const std::string_view> pieces) {
+  int fd = -1;
+  const std::string temporary = CreateBeside(target, [&](const char* name) {
+    return fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  });
+  if (fd < 0) return LastError(path, "create");
+  absl::Status status;
+  if (!WriteAll(fd, pieces)) status = LastError(path, "write");
+  if (close(fd) != 0) status.Update(LastError(path, "write"));  // NFS reports a full disk here.
+  if (status.ok()) return temporary;
+  unlink(temporary.c_str());
+  return status;
+}
+
 }  // namespace
 
 void MappedFile::Scan(int64_t offset, absl::FunctionRef<void(std::string_view)> read) const {
@@ -96,23 +138,13 @@ absl::Status WriteFileAtomically(const std::string& path,
     if (auto resolved = std::filesystem::canonical(path, error); !error) target = resolved;
   }
 
-  // Not mkstemp, which ignores the umask and would leave the file private.
-  static std::atomic<int> serial = 0;
-  std::string temporary;
-  int fd = -1;
-  do {
-    temporary = absl::StrCat(target, ".", getpid(), ".", serial++, ".tmp");
-    fd = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (fd < 0 && errno == EEXIST);
-  if (fd < 0) return LastError(path, "create");
-
-  absl::Status status;
-  if (!WriteAll(fd, pieces)) status = LastError(path, "write");
-  if (close(fd) != 0) status.Update(LastError(path, "write"));
-  if (status.ok() && rename(temporary.c_str(), target.c_str()) != 0) {
-    status = LastError(path, "replace");
+  ABSL_ASSIGN_OR_RETURN(std::string temporary, WriteUnnamed(path, target, pieces));
+  if (temporary.empty()) {
+    ABSL_ASSIGN_OR_RETURN(temporary, WriteNamed(path, target, pieces));
   }
-  if (!status.ok()) unlink(temporary.c_str());
+  if (rename(temporary.c_str(), target.c_str()) == 0) return absl::OkStatus();
+  const absl::Status status = LastError(path, "replace");
+  unlink(temporary.c_str());
   return status;
 }
 

@@ -35,7 +35,8 @@ struct MappedFile {
 absl::StatusOr<MappedFile> MapFile(const std::string& path);
 
 // Replaces `path` with `pieces`, end to end. A reader sees the old file or the new one, a mapping
-// of the old one stays valid, and a failure leaves nothing behind.
+// of the old one stays valid, and a failure leaves nothing behind. Nor does being killed while
+// writing, where the file system has O_TMPFILE.
 absl::Status WriteFileAtomically(const std::string& path, std::span<const std::string_view> pieces);
 
 // Writes to an open file, resuming after short writes. Returns false and sets errno on failure.

@@ -1,5 +1,6 @@
 #include "runtime/file.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -116,6 +117,23 @@ TEST(FileTest, AFailedWriteKeepsTheOldFileAndLeavesNoOther) {
 
   EXPECT_THAT(status.message(), HasSubstr("cannot write the file: File too large"));
   EXPECT_EQ(ReadTestFile(path), "old");
+  EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(TestPath(""))), 1);
+}
+
+TEST(FileTest, AKillInMidWriteKeepsTheOldFile) {
+  const std::string path = WriteTestFile("file", "old");
+  const auto write_until_killed = [&] {
+    const rlimit four_bytes = {4, 4};
+    std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
+    setrlimit(RLIMIT_FSIZE, &four_bytes);
+    Write(path, {"more than four bytes"}).IgnoreError();
+  };
+  EXPECT_EXIT(write_until_killed(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(ReadTestFile(path), "old");
+
+  const int unnamed = open(TestPath("").c_str(), O_WRONLY | O_TMPFILE, 0600);
+  if (unnamed < 0) return;  // This file system can only leave the temporary file behind.
+  close(unnamed);
   EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(TestPath(""))), 1);
 }
 

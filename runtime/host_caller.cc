@@ -11,6 +11,10 @@
 namespace heddle::runtime {
 namespace {
 
+// The two enums list the same types in the same order.
+static_assert(kHeddleTypeF32 == static_cast<int>(DType::kF32) &&
+              kHeddleTypeString == static_cast<int>(DType::kString));
+
 HostCaller& Self(void* runtime) { return *static_cast<HostCaller*>(runtime); }
 
 }  // namespace

@@ -1,4 +1,7 @@
 // The parts of a program that a target makes.
+//
+// Compiled files hold code that was built against what this header says, so none of that may change
+// for a released version of the format. docs/runtime.md has the rules.
 
 #pragma once
 
@@ -33,7 +36,8 @@ struct Kernel {
 };
 
 // One target's kernels. For the host, this is an ELF shared object that may call the C and math
-// libraries. For a device, the image and the architecture mean what its driver takes them to.
+// libraries, and nothing else. For a device, the image and the architecture mean what its driver
+// takes them to.
 struct Code {
   std::string architecture;           // "x86_64" or "aarch64".
   std::vector<std::string> features;  // CPU features that it uses, by LLVM's names.

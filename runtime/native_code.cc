@@ -4,7 +4,6 @@
 #include <gnu/lib-names.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <unwind.h>
 
 #include <cerrno>
 
@@ -30,13 +29,7 @@ absl::StatusOr<std::unique_ptr<NativeCode>> NativeCode::Load(const Code& code) {
 
   // An image names no libraries, so that it can be linked for any machine. It finds the math
   // functions in the global scope, where a host such as Python need not have put them.
-  // libgcc converts the 16-bit floats that the CPU cannot. The system's may be too old for that, so
-  // this takes the one that the runtime is linked with.
-  Dl_info libgcc = {};
-  dladdr(reinterpret_cast<void*>(&_Unwind_Resume), &libgcc);
-  for (const char* library : {LIBM_SO, libgcc.dli_fname}) {
-    if (dlopen(library, RTLD_NOW | RTLD_GLOBAL) == nullptr) return LastLoaderError();
-  }
+  if (dlopen(LIBM_SO, RTLD_NOW | RTLD_GLOBAL) == nullptr) return LastLoaderError();
 
   std::unique_ptr<NativeCode> loaded(new NativeCode);
   loaded->fd_ = memfd_create("heddle_kernels", MFD_CLOEXEC);

@@ -21,6 +21,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "runtime/file.h"
+#include "runtime/invalid.h"
+#include "runtime/limits.h"
 
 namespace heddle::runtime {
 namespace {
@@ -51,29 +53,28 @@ struct Header {
 };
 
 absl::Status Malformed(std::string_view key) {
-  return absl::InvalidArgumentError(absl::StrCat("the .npy header has no valid '", key, "'"));
+  return Invalid("the .npy header has no valid '", key, "'");
 }
 
 absl::Status Unsupported(std::string_view elements) {
-  return absl::InvalidArgumentError(
-      absl::StrCat("arrays of ", elements,
-                   " are not supported. Save an array of bools, integers, floats or str."));
+  return Invalid("arrays of ", elements,
+                 " are not supported. Save an array of bools, integers, floats or str.");
 }
 
 // Removes the header from the front of `contents` and returns it.
 absl::StatusOr<std::string_view> TakeHeader(std::string_view& contents) {
   if (contents.starts_with("PK")) {
-    return absl::InvalidArgumentError("this is a .npz archive. Write each array with numpy.save.");
+    return Invalid("this is a .npz archive. Write each array with numpy.save.");
   }
   if (!kMagic.starts_with(contents.substr(0, kMagic.size()))) {
-    return absl::InvalidArgumentError("not a .npy file. Write one with numpy.save.");
+    return Invalid("not a .npy file. Write one with numpy.save.");
   }
   const absl::Status truncated = absl::DataLossError("the file is truncated inside its header");
   constexpr size_t kLengthOffset = kMagic.size() + 2;
   if (contents.size() < kLengthOffset) return truncated;
   const int version = static_cast<uint8_t>(contents[kMagic.size()]);
   if (version < 1 || version > 3) {
-    return absl::InvalidArgumentError(absl::StrCat("unknown .npy format version ", version));
+    return Invalid("unknown .npy format version ", version);
   }
   const DType length_type = version == 1 ? DType::kU16 : DType::kU32;
   const size_t start = kLengthOffset + ByteSize(length_type, 1);
@@ -115,7 +116,8 @@ absl::Status ParseType(std::string_view text, Header& header) {
   if (code[0] == 'U' || code[0] == 'S') {
     header.unit = code[0] == 'U' ? DType::kU32 : DType::kU8;
     const bool valid = absl::SimpleAtoi(code.substr(1), &header.text_length.emplace());
-    return valid && header.text_length >= 0 ? absl::OkStatus() : Malformed("descr");
+    // Any number of texts of length 0 would fit in a file, but not in memory.
+    return valid && header.text_length > 0 ? absl::OkStatus() : Malformed("descr");
   }
   if (code[0] == 'O') return Unsupported("Python objects");
   if (code[0] == 'f') return Unsupported("long doubles");
@@ -134,6 +136,9 @@ absl::StatusOr<Header> ParseHeader(std::string_view text) {
   const std::optional<std::string_view> shape = Enclosed(AfterKey(text, "shape"), '(', ')');
   if (!shape) return Malformed("shape");
   for (std::string_view dimension : absl::StrSplit(*shape, ',', absl::SkipWhitespace())) {
+    if (std::ssize(header.shape) == kMaxRank) {
+      return Invalid("the array has more than ", kMaxRank, " dimensions, which is the limit");
+    }
     // Python 2 wrote "3L".
     if (!absl::SimpleAtoi(absl::StripSuffix(dimension, "L"), &header.shape.emplace_back())) {
       return Malformed("shape");
@@ -196,7 +201,7 @@ absl::Status ReadTexts(const Header& header, std::string_view contents, const Te
       CopyUnits(header, *text, points.data());
       text = ToUtf8(points);
     }
-    if (!text) return absl::InvalidArgumentError(absl::StrCat("element ", i, " is not Unicode"));
+    if (!text) return Invalid("element ", i, " is not Unicode");
     text->erase(text->find_last_not_of('\0') + 1);  // Nulls pad it. npos + 1 is 0.
     ABSL_ASSIGN_OR_RETURN(const int64_t handle, strings.Add(*text));
     StoreInt(DType::kString, tensor.data(), i, handle);
@@ -218,32 +223,6 @@ absl::StatusOr<Tensor> FromFortranOrder(const Tensor& source) {
     }
     std::copy_n(source.data() + from * width, width, tensor.data() + to * width);
   }
-  return tensor;
-}
-
-absl::StatusOr<Tensor> ParseNpy(std::string_view contents, StringTable* strings) {
-  ABSL_ASSIGN_OR_RETURN(const std::string_view text, TakeHeader(contents));
-  ABSL_ASSIGN_OR_RETURN(const Header header, ParseHeader(text));
-  if (header.text_length && strings == nullptr) {
-    return absl::InvalidArgumentError("the array holds strings, where numbers are expected");
-  }
-  const DType dtype = header.text_length ? DType::kString : header.unit;
-  std::vector<int64_t> units = header.shape;
-  if (header.text_length) units.push_back(*header.text_length);
-  ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(header.unit, units));
-  if (std::ssize(contents) < bytes) {
-    return absl::DataLossError(
-        absl::StrCat("the file is truncated: ", Tensor(dtype, header.shape, nullptr).TypeName(),
-                     " needs ", bytes, " bytes, but only ", contents.size(), " follow the header"));
-  }
-
-  ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, header.shape));
-  if (header.text_length) {
-    ABSL_RETURN_IF_ERROR(ReadTexts(header, contents, tensor, *strings));
-  } else {
-    ReadNumbers(header, contents.substr(0, bytes), tensor);
-  }
-  if (header.fortran_order) return FromFortranOrder(tensor);
   return tensor;
 }
 
@@ -269,8 +248,7 @@ absl::Status WriteTexts(const Tensor& tensor, const std::string& path, const Str
     ABSL_ASSIGN_OR_RETURN(const std::string_view text, strings.Find(tensor.IntAt(i)));
     std::optional<std::u32string> points = ToUtf32(text);
     if (!points) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(path, ": cannot write: element ", i, " is not UTF-8"));
+      return Invalid(path, ": cannot write: element ", i, " is not UTF-8");
     }
     length = std::max(length, texts.emplace_back(*std::move(points)).size());
   }
@@ -290,6 +268,32 @@ absl::StatusOr<Tensor> Widen(const Tensor& tensor, DType dtype) {
 }
 
 }  // namespace
+
+absl::StatusOr<Tensor> ParseNpy(std::string_view contents, StringTable* strings) {
+  ABSL_ASSIGN_OR_RETURN(const std::string_view text, TakeHeader(contents));
+  ABSL_ASSIGN_OR_RETURN(const Header header, ParseHeader(text));
+  if (header.text_length && strings == nullptr) {
+    return Invalid("the array holds strings, where numbers are expected");
+  }
+  const DType dtype = header.text_length ? DType::kString : header.unit;
+  std::vector<int64_t> units = header.shape;
+  if (header.text_length) units.push_back(*header.text_length);
+  ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(header.unit, units));
+  if (std::ssize(contents) < bytes) {
+    return absl::DataLossError(
+        absl::StrCat("the file is truncated: ", Tensor(dtype, header.shape, nullptr).TypeName(),
+                     " needs ", bytes, " bytes, but only ", contents.size(), " follow the header"));
+  }
+
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, header.shape));
+  if (header.text_length) {
+    ABSL_RETURN_IF_ERROR(ReadTexts(header, contents, tensor, *strings));
+  } else {
+    ReadNumbers(header, contents.substr(0, bytes), tensor);
+  }
+  if (header.fortran_order) return FromFortranOrder(tensor);
+  return tensor;
+}
 
 absl::StatusOr<Tensor> ReadNpy(const std::string& path, StringTable* strings) {
   ABSL_ASSIGN_OR_RETURN(const MappedFile file, MapFile(path));

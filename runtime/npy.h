@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -14,6 +15,8 @@ namespace heddle::runtime {
 // Reads an array of bools, integers or floats, in either byte order and either axis order. Given
 // `strings`, it also reads an array of texts or of bytes, and adds those to it.
 absl::StatusOr<Tensor> ReadNpy(const std::string& path, StringTable* strings = nullptr);
+// The same, from the contents of a file.
+absl::StatusOr<Tensor> ParseNpy(std::string_view contents, StringTable* strings = nullptr);
 
 // The type as which WriteNpy saves `dtype`. One that NumPy lacks is widened, which is exact.
 DType NpyType(DType dtype);

@@ -5,6 +5,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "runtime/limits.h"
 #include "runtime/test_util.h"
 
 namespace heddle::runtime {
@@ -127,6 +128,15 @@ TEST(NpyTest, NamesWhatItCannotRead) {
   EXPECT_THAT(Error(File(Header("'<f4'", "(-1,)"), "")), HasSubstr("negative dimension"));
   EXPECT_THAT(Error(File("{}", "")), HasSubstr("no valid 'descr'"));
   EXPECT_THAT(Error(File("{}", "", 4)), HasSubstr("version 4"));
+}
+
+TEST(NpyTest, RefusesAShapeThatCostsTheFileNothing) {
+  EXPECT_THAT(Error(File(Header("'<U0'", "(1000000000,)"), "")), HasSubstr("no valid 'descr'"));
+  std::string ones;
+  for (int i = 0; i < kMaxRank; ++i) ones += "1,";
+  EXPECT_EQ(Error(File(Header("'|u1'", "(" + ones + ")"), "x")), "");
+  EXPECT_THAT(Error(File(Header("'|u1'", "(" + ones + "1)"), "x")),
+              HasSubstr("than 64 dimensions"));
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 // A program is what the compiler produces and the runtime executes: instructions, kernels and
 // packed weights. It is plain data that refers to its own parts by index.
+//
+// Compiled files store these structs, so each enum and the list of instructions grow only at the
+// end. See program_codec.cc before changing a field.
 
 #pragma once
 

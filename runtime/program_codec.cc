@@ -1,7 +1,9 @@
 // A number is stored as it is in memory, a string or vector as its length and then its elements, a
 // variant as its index and then its value, and a struct as the fields that Fields() lists.
 //
-// Any change to the encoding must raise kVersion in program_file.cc.
+// Files of every released version must go on loading. So a new field, instruction or enumerator
+// raises kVersion in program_file.cc, and the decoder must then leave that field at its default in
+// a file of an earlier version. Nothing is ever removed, reordered or resized.
 
 #include "runtime/program_codec.h"
 

@@ -20,7 +20,7 @@ namespace heddle::runtime {
 namespace {
 
 constexpr std::string_view kMagic = "\x89HEDDLE\n";
-constexpr uint32_t kVersion = 2;
+constexpr uint32_t kVersion = 1;  // The one that is written. All from 1 to this are read.
 
 // The file is this header, the encoded program and the constants, each padded to a cache line.
 // Every version starts with the magic and the version.
@@ -31,8 +31,8 @@ struct Header {
   uint64_t program_bytes;
   uint64_t weights_bytes;
   uint32_t weights_checksum;
-  std::array<char, 24> unused;
-  uint32_t header_checksum;  // Of the fields above.
+  std::array<char, 24> reserved;  // Zeros.
+  uint32_t header_checksum;       // Of the fields above.
 
   std::string_view bytes() const { return {reinterpret_cast<const char*>(this), sizeof(*this)}; }
   uint32_t Checksum() const { return Crc32c(bytes().substr(0, offsetof(Header, header_checksum))); }
@@ -64,15 +64,17 @@ absl::StatusOr<Header> ReadHeader(std::string_view contents) {
   if (contents.size() < sizeof(header)) return Truncated(sizeof(header), contents.size());
   std::memcpy(&header, contents.data(), sizeof(header));
 
-  if (header.version != kVersion) {
+  if (header.version > kVersion) {
     return absl::FailedPreconditionError(absl::StrCat(
-        "the compiled file has format version ", header.version, ", but this Heddle reads version ",
-        kVersion, ". Compile the model again", header.version > kVersion ? ", or upgrade." : "."));
+        "the compiled file has format version ", header.version, ", but this Heddle reads up to ",
+        kVersion, ". Compile the model again, or upgrade."));
   }
   if (header.header_checksum != header.Checksum()) return Damaged("its header fails its checksum");
+  if (header.version == 0) return Damaged("its header gives no version");
 
   uint64_t needed = sizeof(header);
-  if (__builtin_add_overflow(needed, header.program_bytes, &needed) ||
+  if (header.program_bytes % kCacheLineBytes != 0 ||
+      __builtin_add_overflow(needed, header.program_bytes, &needed) ||
       __builtin_add_overflow(needed, header.weights_bytes, &needed)) {
     return Damaged("its header gives impossible sizes");
   }

@@ -11,8 +11,10 @@ namespace heddle::runtime {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::Field;
 using ::testing::FieldsAre;
 using ::testing::HasSubstr;
+using ::testing::SizeIs;
 using ::testing::StartsWith;
 
 Program ProgramWithEverything() {
@@ -30,6 +32,7 @@ Program ProgramWithEverything() {
   program.kernels.push_back({.symbol = "remote", .device = 0, .threads = 128, .code = 1});
   AddBuffer(program, {.device = 0});
   program.outputs[0].role = Role::kElements;
+  program.outputs.push_back({"y.shapes", DType::kI64, {{"n", 0}, {"4", 1}}, 3, Role::kShapes});
   program.weights = {{"w", DType::kI8, {2, 6}, 0}};
   program.strings = {"text"};
   program.host_functions = {"first", "second"};
@@ -41,6 +44,7 @@ Program ProgramWithEverything() {
        HostCall{1, {{DType::kI8, {1}, 0}}, {{DType::kU8, {2}, 5}}, {variable}, "node", "label"},
        Call{0, {1}, {2}, {2}, {0}, "caller"}, Return{{5}, {1}}});
   program.functions = {{{15, 16}, {3, 4}, {5, 7}, {6}, {variable}}};
+  program.states = {{{"past", DType::kU8, {}, 5}, {"present", DType::kU8, {}, 2}}};
   return program;
 }
 
@@ -53,11 +57,14 @@ std::string LoadError(const std::string& contents) {
   return std::string(LoadProgram(WriteTestFile("bad", contents)).status().message());
 }
 
-TEST(ProgramFileTest, EveryFieldSurvives) {
-  const Program p = LoadProgram(WriteTestFile("model", SavedBytes())).value();
+void ExpectEverything(const Program& p) {
   const auto n = ElementsAre(FieldsAre("n", 0));
   EXPECT_THAT(p.inputs, ElementsAre(FieldsAre("x", DType::kF32, n, 0, Role::kTensor)));
-  EXPECT_THAT(p.outputs, ElementsAre(FieldsAre("y", DType::kF32, n, 2, Role::kElements)));
+  EXPECT_THAT(p.outputs,
+              ElementsAre(FieldsAre("y", DType::kF32, n, 2, Role::kElements),
+                          FieldsAre("y.shapes", DType::kI64, SizeIs(2), 3, Role::kShapes)));
+  EXPECT_THAT(p.states,
+              ElementsAre(FieldsAre(Field(&Port::name, "past"), Field(&Port::buffer, 2))));
   EXPECT_EQ(p.sizes.at(1).value, 4);
   EXPECT_THAT(p.sizes.at(2), FieldsAre(Size::Kind::kMul, 0, ElementsAre(0, 1, 0)));
   EXPECT_THAT(p.buffers.at(1), FieldsAre(Buffer::Kind::kArena, 0, 2, 0, 2, kHost));
@@ -98,6 +105,16 @@ TEST(ProgramFileTest, EveryFieldSurvives) {
   EXPECT_THAT(std::get<Call>(p.instructions[14]),
               FieldsAre(0, one(1), one(2), one(2), one(0), "caller"));
   EXPECT_THAT(std::get<Return>(p.instructions[15]), FieldsAre(one(5), one(1)));
+  EXPECT_TRUE(Tensor(DType::kF32, {1}, p.constants.at(2).storage) == Floats({1}, {4}));
+}
+
+TEST(ProgramFileTest, EveryFieldSurvives) {
+  ExpectEverything(LoadProgram(WriteTestFile("model", SavedBytes())).value());
+}
+
+// That file must never be made again. A later version of the format adds one of its own.
+TEST(ProgramFileTest, EveryFieldOfVersion1StillLoads) {
+  ExpectEverything(LoadProgram("runtime/testdata/version_1.heddle").value());
 }
 
 TEST(ProgramFileTest, WeightsLieEndToEndOnCacheLines) {

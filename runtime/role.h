@@ -14,7 +14,11 @@ enum class Role : uint8_t {
   kTensor = 0,
   kPresence = 1,  // A bool scalar: whether the value in the next ports exists. If not, it is empty.
   kElements = 2,  // A vector: the elements of a sequence's tensors, end to end.
-  kShapes = 3,    // i64[length, rank]: the shapes of those tensors.
+  kShapes = 3,    // i64[length, highest rank]: the shapes of those tensors.
+  kHead = 4,      // A tensor like any other, but an input that weights the gradient of an output.
 };
+
+// Fills the end of the row of shapes for a tensor whose rank is not the highest.
+inline constexpr int64_t kNoDimension = -1;
 
 }  // namespace heddle

@@ -24,9 +24,8 @@ class StringTable {
 
   // Returns the handle of `text`. Fails if another text here has the same one.
   absl::StatusOr<int64_t> Add(std::string_view text);
-  // Fails if `handle` is unknown. The text stays valid until Clear.
+  // Fails if `handle` is unknown. The text lasts as long as the table.
   absl::StatusOr<std::string_view> Find(int64_t handle) const;
-  void Clear() { texts_.clear(); }
 
  private:
   const std::string* Lookup(int64_t handle) const;

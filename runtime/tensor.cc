@@ -1,6 +1,7 @@
 #include "runtime/tensor.h"
 
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -18,6 +19,13 @@ namespace {
 
 constexpr int64_t kHugePageBytes = int64_t{2} << 20;
 
+// A system that overcommits would grant more than it has, and kill the process that used it.
+bool ExceedsMemoryAndSwap(int64_t bytes) {
+  struct sysinfo system;
+  return sysinfo(&system) == 0 &&
+         static_cast<uint64_t>(bytes) / system.mem_unit > system.totalram + system.totalswap;
+}
+
 std::string TypeNameOf(DType dtype, std::span<const int64_t> shape) {
   return absl::StrCat(Name(dtype), "[", absl::StrJoin(shape, ","), "]");
 }
@@ -34,8 +42,9 @@ Tensor AllocateForValues(DType dtype, std::vector<int64_t> shape, int64_t count)
 absl::StatusOr<Storage> AllocateStorage(int64_t bytes) {
   const bool huge = bytes >= kHugePageBytes;
   void* block = nullptr;
-  if (bytes < 0 || posix_memalign(&block, huge ? kHugePageBytes : kCacheLineBytes,
-                                  std::max<int64_t>(bytes, 1)) != 0) {
+  if (bytes < 0 || (huge && ExceedsMemoryAndSwap(bytes)) ||
+      posix_memalign(&block, huge ? kHugePageBytes : kCacheLineBytes,
+                     std::max<int64_t>(bytes, 1)) != 0) {
     return absl::ResourceExhaustedError(
         absl::StrCat("out of memory: cannot allocate ", bytes, " bytes"));
   }

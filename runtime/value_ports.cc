@@ -10,8 +10,6 @@
 namespace heddle::runtime {
 namespace {
 
-constexpr int64_t kNoDimension = -1;
-
 template <typename... Parts>
 absl::Status Invalid(const ValuePorts& ports, const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat("\"", ports.name(), "\" ", parts...));
@@ -96,7 +94,8 @@ absl::StatusOr<std::vector<ValuePorts>> GroupPorts(std::span<const Port> ports) 
     ValuePorts& group = groups.emplace_back(ValuePorts{.first = next});
     group.kind.optional = take(Role::kPresence, DType::kBool, 0);
     group.kind.sequence = take(Role::kElements);
-    if (!(group.kind.sequence ? take(Role::kShapes, DType::kI64, 2) : take(Role::kTensor))) {
+    if (!(group.kind.sequence ? take(Role::kShapes, DType::kI64, 2)
+                              : take(Role::kTensor) || take(Role::kHead))) {
       return absl::InvalidArgumentError(
           absl::StrCat("the ports from \"", ports[group.first].name, "\" on make up no value"));
     }

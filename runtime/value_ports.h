@@ -1,7 +1,4 @@
 // Converts callers' values to and from the tensors of a program's ports (runtime/role.h).
-//
-// A sequence's tensors may differ in rank. The row of shapes for one of lower rank then ends in
-// -1s.
 
 #pragma once
 

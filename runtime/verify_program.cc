@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "runtime/limits.h"
 #include "runtime/sizes.h"
 
 namespace heddle::runtime {
@@ -109,6 +110,10 @@ class Verifier {
     return Require(DTypeFromNumber(static_cast<int>(dtype)).has_value(), "has an unknown type");
   }
 
+  void RequireRank(const auto& shape) {
+    Require(std::ssize(shape) <= kMaxRank, "has too many dimensions");
+  }
+
   void Visit(const Size& size) {
     if (!Require(size.kind <= Size::Kind::kSelect, "is of an unknown kind")) return;
     for (SizeId operand : std::span(size.operands).first(OperandCount(size.kind))) {
@@ -121,6 +126,7 @@ class Verifier {
   }
 
   void Visit(const Weight& weight) {
+    RequireRank(weight.shape);
     if (!RequireDType(weight.dtype) || !Require(InRange(weight.constant, program_.constants),
                                                 "refers to a constant that does not exist")) {
       return;
@@ -164,8 +170,9 @@ class Verifier {
 
   void Visit(const Port& port) {
     RequireDType(port.dtype);
+    RequireRank(port.shape);
     RequireSizes(port.shape);
-    Require(port.role <= Role::kShapes, "has an unknown role");
+    Require(port.role <= Role::kHead, "has an unknown role");
     if (!RequireBuffer(port.buffer)) return;
     using enum Buffer::Kind;
     const Buffer& buffer = program_.buffers[port.buffer];

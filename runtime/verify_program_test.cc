@@ -55,6 +55,7 @@ TEST(VerifyProgramTest, RejectsBrokenTables) {
   EXPECT_THAT(ErrorAfter([](Program& p) { p.inputs[0].dtype = DType{99}; }), HasSubstr("input 0"));
   EXPECT_THAT(ErrorAfter([](Program& p) { p.outputs[0].buffer = 1; }), HasSubstr("output 0"));
   EXPECT_THAT(ErrorAfter([](Program& p) { p.outputs[0].role = Role{9}; }), HasSubstr("role"));
+  EXPECT_THAT(ErrorAfter([](Program& p) { p.inputs[0].shape.resize(65); }), HasSubstr("too many"));
   EXPECT_THAT(ErrorAfter([](Program& p) { p.kernels[0].code = 1; }), HasSubstr("kernel 0"));
   EXPECT_THAT(ErrorAfter([](Program& p) { p.weights = {{}}; }), HasSubstr("weight 0 refers"));
   EXPECT_THAT(ErrorAfter([](Program& p) {

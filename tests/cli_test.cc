@@ -1,12 +1,5 @@
-// Runs the real `heddle` binary as a user would.
+// The commands and their errors.
 
-#include <sys/wait.h>
-
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-#include <initializer_list>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,15 +7,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "gmock/gmock.h"
-#include "gtest/gtest.h"
-#include "runtime/npy.h"
-#include "runtime/tensor.h"
+#include "tests/cli_fixture.h"
 
 namespace heddle {
 namespace {
-
-namespace fs = std::filesystem;
 
 using ::testing::AllOf;
 using ::testing::ContainsRegex;
@@ -32,105 +20,7 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using ::testing::StartsWith;
 
-// Has a symbolic dimension, and two outputs of different types.
-constexpr std::string_view kSquares = R"(
-func @main(%x: f32[n,2]) {
-  %y = mul(%x, %x)
-  %i = cast(%y, to = i64)
-  return %y as "squares", %i
-})";
-
 constexpr std::string_view kRunSeven = "--input image=digits/seven.npy";
-
-struct Outcome {
-  int status = 0;
-  std::string out;
-  std::string err;
-};
-
-Tensor Floats(std::vector<int64_t> shape, const std::vector<double>& values) {
-  return Tensor::FromFloats(DType::kF32, std::move(shape), values);
-}
-
-Tensor Ints(std::vector<int64_t> shape, const std::vector<int64_t>& values) {
-  return Tensor::FromInts(DType::kI64, std::move(shape), values);
-}
-
-// Gives each test a working directory and an installation of its own, to damage as it likes.
-class CliTest : public testing::Test {
- protected:
-  void SetUp() override {
-    fs::remove_all(root_);
-    fs::create_directories(root_ / "install/heddle_plugins");
-    // They find their neighbours by their own real paths, so these must be copies.
-    fs::copy("heddle_linked", root_ / "install/heddle");
-    for (const char* file :
-         {"libheddle_compiler.so", "libheddle_core.so", "libheddle_runtime.so"}) {
-      fs::copy(file, root_ / "install");
-    }
-    for (const fs::path& plugin : fs::directory_iterator("heddle_plugins")) {
-      fs::create_symlink(fs::absolute(plugin), root_ / "install" / plugin);
-    }
-    fs::copy("examples/digits", root_ / "digits", fs::copy_options::recursive);
-    Write("squares.hir", kSquares);
-    Save("x.npy", Floats({1, 2}, {1.5, -3}));
-  }
-
-  fs::path Path(std::string_view name) const { return root_ / name; }
-
-  std::string Read(std::string_view name) const {
-    return (std::ostringstream() << std::ifstream(Path(name)).rdbuf()).str();
-  }
-
-  void Write(std::string_view name, std::string_view contents) const {
-    fs::create_directories(Path(name).parent_path());
-    std::ofstream(Path(name)) << contents;
-  }
-
-  void Save(std::string_view name, const Tensor& tensor) const {
-    fs::create_directories(Path(name).parent_path());
-    ASSERT_EQ(runtime::WriteNpy(tensor, Path(name)), absl::OkStatus());
-  }
-
-  Tensor Load(std::string_view name) const { return runtime::ReadNpy(Path(name)).value(); }
-
-  // Writes a test folder that passes.
-  void WriteFolder(const std::string& name) const {
-    Write(name + "/model.hir", kSquares);
-    Save(name + "/test_data_set_0/input_0.npy", Floats({1, 2}, {2, 3}));
-    Save(name + "/test_data_set_0/output_0.npy", Floats({1, 2}, {4, 9}));
-    Save(name + "/test_data_set_0/output_1.npy", Ints({1, 2}, {4, 9}));
-  }
-
-  Outcome Heddle(std::string_view args, std::string_view environment = "") const {
-    const std::string command = absl::StrCat("cd '", root_.string(), "' && ", environment,
-                                             " install/heddle ", args, " >.out 2>.err");
-    const int status = std::system(command.c_str());
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, Read(".out"), Read(".err")};
-  }
-
-  // Returns the standard output of a command that must succeed without a message.
-  std::string Succeed(std::string_view args, std::string_view environment = "") const {
-    const Outcome outcome = Heddle(args, environment);
-    EXPECT_EQ(outcome.status, 0) << args;
-    EXPECT_THAT(outcome.err, IsEmpty()) << args;
-    return outcome.out;
-  }
-
-  // Expects a message that has all of `causes`, exit status 1, and no trace of "out".
-  void ExpectFailure(std::string_view args, std::initializer_list<const char*> causes) const {
-    SCOPED_TRACE(args);
-    const Outcome outcome = Heddle(args);
-    EXPECT_EQ(outcome.status, 1);
-    EXPECT_THAT(outcome.out, IsEmpty());
-    for (const char* cause : causes) EXPECT_THAT(outcome.err, HasSubstr(cause));
-    for (const fs::path& entry : fs::directory_iterator(root_)) {
-      EXPECT_THAT(entry.filename().string(), Not(StartsWith("out")));
-    }
-  }
-
-  const fs::path root_ = fs::path(testing::TempDir()) / "cli";
-};
 
 TEST_F(CliTest, RunReadsADigit) {
   EXPECT_THAT(Succeed(absl::StrCat("run digits/model.onnx --output-dir out ", kRunSeven)),
@@ -166,24 +56,6 @@ TEST_F(CliTest, VerboseLogsToStandardErrorAlone) {
   EXPECT_THAT(outcome.err, Not(IsEmpty()));
 }
 
-TEST_F(CliTest, CompiledFileRunsWithThePluginsDeleted) {
-  const std::string expected = Succeed(absl::StrCat("run digits/model.onnx ", kRunSeven));
-  EXPECT_EQ(Succeed("compile digits/model.onnx -o digits.heddle"), "");
-  fs::remove_all(Path("install/heddle_plugins"));
-  EXPECT_EQ(Succeed(absl::StrCat("run digits.heddle ", kRunSeven)), expected);
-  ExpectFailure("run digits/model.onnx", {"digits/model.onnx: no plugin reads"});
-}
-
-TEST_F(CliTest, ModelIsInterpretedWithTheLlvmPluginDeleted) {
-  ASSERT_TRUE(fs::remove(Path("install/heddle_plugins/libllvm.so")));
-  const Outcome outcome = Heddle("check digits");
-  EXPECT_EQ(outcome.status, 0);
-  EXPECT_EQ(outcome.out, "PASS digits\n1 passed, 0 failed\n");
-  EXPECT_THAT(outcome.err, ContainsRegex("warning: .*interpreted"));
-  ExpectFailure("compile digits -o out.heddle", {"interpreted"});
-  ExpectFailure("run digits --target llvm", {"llvm"});
-}
-
 TEST_F(CliTest, PrecisionRoundsOperandsAndNeedsItsPlugin) {
   Write("sum.hir", R"(func @main(%x: f32[1,2]) {
     %w = constant(value = f32[2,1] {1, 1})
@@ -199,7 +71,7 @@ TEST_F(CliTest, PrecisionRoundsOperandsAndNeedsItsPlugin) {
   EXPECT_THAT(Heddle(run + " --precision i8").err, HasSubstr("i8: write f32, bf16 or f16"));
 
   Succeed("compile sum.hir -o sum.heddle");
-  ExpectFailure("run sum.heddle --precision bf16", {"sum.heddle", "settled"});
+  ExpectFailure("run sum.heddle --precision f32", {"sum.heddle: --precision was settled"});
   ASSERT_TRUE(fs::remove(Path("install/heddle_plugins/libprecision.so")));
   EXPECT_THAT(Succeed(run + " --precision f32"), HasSubstr("{2306}"));
   ExpectFailure(run + " --precision bf16", {"no plugin", "--precision"});
@@ -214,7 +86,12 @@ TEST_F(CliTest, DimFixesADimension) {
 }
 
 TEST_F(CliTest, CheckGivesALinePerFolderAndGoesOn) {
-  for (const char* name : {"good", "near", "missing", "surplus", "broken"}) WriteFolder(name);
+  for (const std::string name : {"good", "near", "missing", "surplus", "broken"}) {
+    Write(name + "/model.hir", kSquares);
+    Save(name + "/test_data_set_0/input_0.npy", Floats({1, 2}, {2, 3}));
+    Save(name + "/test_data_set_0/output_0.npy", Floats({1, 2}, {4, 9}));
+    Save(name + "/test_data_set_0/output_1.npy", Ints({1, 2}, {4, 9}));
+  }
   fs::copy(Path("near/test_data_set_0"), Path("near/test_data_set_1"));
   Save("near/test_data_set_1/output_0.npy", Floats({1, 2}, {4, 9.5}));
   fs::remove(Path("missing/test_data_set_0/output_1.npy"));
@@ -247,7 +124,8 @@ TEST_F(CliTest, BenchReportsTimesAndAProfile) {
   EXPECT_THAT(json, AllOf(StartsWith("{"), HasSubstr("\"runs\": 2,"), Not(HasSubstr("profile"))));
   EXPECT_THAT(Succeed("bench digits --runs 2 --profile"),
               AllOf(HasSubstr("GFLOP/s"), ContainsRegex("% .*/0/Conv"), HasSubstr("median")));
-  EXPECT_THAT(Succeed("bench digits --runs 2 --profile --json"), HasSubstr("\"gflops_per_s\""));
+  EXPECT_THAT(Succeed("bench digits --runs 2 --profile --json"),
+              AllOf(HasSubstr("\"gflops_per_s\""), HasSubstr("\"nodes\": [")));
 }
 
 TEST_F(CliTest, BenchGeneratesInputsOfFixedShapes) {
@@ -262,108 +140,6 @@ TEST_F(CliTest, OptPrintsTextThatRunsAsTheModelDoes) {
   EXPECT_EQ(Succeed("opt text/model.hir"), text);
   EXPECT_EQ(Succeed("check text"), "PASS text\n1 passed, 0 failed\n");
   ExpectFailure("opt squares.hir --pass simplfy", {"\"simplfy\"", "simplify"});
-}
-
-TEST_F(CliTest, DroppedInPassIsFoundOnThePluginPath) {
-  fs::create_directory(Path("extra"));
-  fs::copy("tests/libexp_to_abs.so", Path("extra"));
-  Write("exp.hir", "func @main(%x: f32[1,2]) { %y = exp(%x) return %y }");
-
-  EXPECT_THAT(Succeed("plugins"), AllOf(ContainsRegex("importer +onnx"),
-                                        ContainsRegex("target +llvm"), Not(HasSubstr("exp_to"))));
-  EXPECT_THAT(Succeed("plugins", "HEDDLE_PLUGIN_PATH=extra"),
-              ContainsRegex("libexp_to_abs.so.\n +pass +exp_to_abs +Replaces exp with abs"));
-  EXPECT_THAT(Succeed("opt exp.hir --pass exp_to_abs --plugin-path extra"), HasSubstr("abs(%x)"));
-  EXPECT_THAT(Succeed("run exp.hir --input x=x.npy --plugin-path extra"), HasSubstr("{1.5, 3}"));
-  EXPECT_THAT(Succeed("run exp.hir --input x=x.npy"), HasSubstr("{4.48169, "));
-}
-
-class CliDeviceTest : public CliTest {
- protected:
-  void SetUp() override {
-    CliTest::SetUp();
-    for (const char* plugin : {"tests/libpretend_driver.so", "tests/libpretend_target.so"}) {
-      fs::copy(plugin, Path("install/heddle_plugins"));
-    }
-    Write("neg.hir", "func @main(%x: f32[n,2]) { %y = neg(%x) return %y }");
-  }
-};
-
-TEST_F(CliDeviceTest, TheDeviceSuppliesTheArchitecture) {
-  for (const char* target : {"pretend", "pretend:device=1", "pretend:arch=v1,device=1"}) {
-    EXPECT_THAT(Succeed(absl::StrCat("run neg.hir --input x=x.npy --target ", target)),
-                HasSubstr("{-1.5, 3}"));
-  }
-  EXPECT_THAT(Succeed("bench neg.hir --dim n=4 --profile --target pretend"), HasSubstr("neg"));
-  ExpectFailure("run neg.hir --target pretend:arch=v1", {"pretend: ", "another architecture"});
-  ExpectFailure("run neg.hir --target pretend:device=2", {"no device 2", "has 2"});
-  ExpectFailure("run neg.hir --target pretend:device=first", {"\"device\"", "\"first\""});
-}
-
-TEST_F(CliDeviceTest, SplitsAModelAndExplainsIt) {
-  Write("twice.hir", R"(
-    func @main(%x: f32[n,2]) { %y = neg(%x) from "first"  %z = neg(%y) from "second" return %z })");
-  const std::string split = "twice.hir --target pretend --place 'f*t=cpu' ";
-  EXPECT_THAT(Succeed("explain " + split + "--input x=x.npy"),
-              AllOf(ContainsRegex("first +cpu:0 +pinned"), ContainsRegex("cpu:0 +pretend:0 +8 B")));
-  EXPECT_THAT(Succeed("bench " + split + "--input x=x.npy --json"),
-              AllOf(HasSubstr("\"copies\": 1,"), HasSubstr("\"copied_bytes\": 8")));
-  Succeed("compile " + split + "-o split.heddle");
-  EXPECT_THAT(Succeed("explain split.heddle --input x=x.npy --profile --json --html page.html"),
-              AllOf(HasSubstr("\"to\": \"pretend:0\""), HasSubstr("\"ms\": ")));
-  EXPECT_TRUE(fs::exists(Path("page.html")));
-  ExpectFailure("explain split.heddle --place 'first=cpu'", {"settled"});
-  ExpectFailure("explain twice.hir --html twice.hir", {"replace the model"});
-  EXPECT_EQ(Heddle("explain twice.hir --place first=cpu:x").status, 2);
-}
-
-TEST_F(CliDeviceTest, PlacingByCostAsksTheDriverForItsDevicesAndTheirMemory) {
-  // Only the second device has this architecture.
-  ExpectFailure("explain neg.hir --target pretend:arch=v1 --placement auto --dim n=2000000",
-                {"does not fit", "pretend:1 needs 30.5 MiB and has 8.0 MiB"});
-}
-
-TEST_F(CliDeviceTest, OnlyDevicesNeedThePlanner) {
-  fs::remove(Path("install/heddle_plugins/libdevice_planning.so"));
-  ExpectFailure("run neg.hir --input x=x.npy --target pretend", {"device planning"});
-  fs::remove(Path("install/heddle_plugins/libplacement.so"));
-  EXPECT_THAT(Succeed("run neg.hir --input x=x.npy"), HasSubstr("{-1.5, 3}"));
-}
-
-TEST_F(CliDeviceTest, CompilingNeedsNoDriverAndRunningNothingElse) {
-  fs::remove(Path("install/heddle_plugins/libpretend_driver.so"));
-  ExpectFailure("compile neg.hir --target pretend -o out.heddle", {"driver", "pretend:arch="});
-  Succeed("compile neg.hir --target pretend:arch=v0 -o neg.heddle");
-  fs::remove_all(Path("install/heddle_plugins"));
-  ExpectFailure("run neg.heddle --input x=x.npy", {"neg.heddle: ", "driver \"pretend\""});
-  fs::create_directory(Path("install/heddle_plugins"));
-  fs::copy("tests/libpretend_driver.so", Path("install/heddle_plugins"));
-  EXPECT_THAT(Succeed("run neg.heddle --input x=x.npy"), HasSubstr("{-1.5, 3}"));
-}
-
-TEST_F(CliDeviceTest, PluginsListsDevicesOrWhyThereAreNone) {
-  EXPECT_THAT(Succeed("plugins"),
-              ContainsRegex("driver +pretend +Device 0: Pretender .v0, 8 MiB.\n +Device 1"));
-  EXPECT_THAT(Succeed("plugins", "PRETEND_UNPLUGGED=1"),
-              HasSubstr("No devices (pretend: unplugged)"));
-  const Outcome outcome = Heddle("run neg.hir --target pretend:arch=v0", "PRETEND_UNPLUGGED=1");
-  EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.err, HasSubstr("neg.hir: pretend: unplugged"));
-  Succeed("run neg.hir --input x=x.npy", "PRETEND_UNPLUGGED=1");
-}
-
-TEST_F(CliTest, BrokenPluginStopsWhateverLoadsPlugins) {
-  Succeed("compile squares.hir -o squares.heddle");
-  Write("install/heddle_plugins/libbroken.so", Read("install/libheddle_core.so").substr(0, 5000));
-  for (const char* args : {"compile digits -o out.heddle", "run digits --output-dir out",
-                           "check digits", "bench digits", "opt digits"}) {
-    ExpectFailure(args, {"libbroken.so: ", "truncated"});
-  }
-  const Outcome listing = Heddle("plugins");
-  EXPECT_EQ(listing.status, 1);
-  EXPECT_THAT(listing.out, AllOf(ContainsRegex("not loaded .*libbroken.so"), HasSubstr("onnx")));
-  EXPECT_THAT(listing.err, HasSubstr("truncated"));
-  Succeed("run squares.heddle --input x=x.npy");
 }
 
 TEST_F(CliTest, MissingFilesAreNamed) {
@@ -445,6 +221,7 @@ TEST_F(CliTest, WrongUsageExitsWithTwo) {
     EXPECT_THAT(outcome.err, Not(IsEmpty())) << args;
   }
   EXPECT_THAT(Succeed("run --help"), HasSubstr("--output-dir"));
+  EXPECT_THAT(Succeed("--version"), ContainsRegex("^heddle [0-9]+[.][0-9]+[.][0-9]+\n$"));
 }
 
 TEST_F(CliTest, AGradientThatIsSavedAsTextCanBeDifferentiatedAgain) {

@@ -9,7 +9,7 @@
 
 #include "absl/status/status_macros.h"
 #include "api/compiler.h"
-#include "api/devices.h"
+#include "api/executable.h"
 #include "gtest/gtest.h"
 #include "ir/text/parser.h"
 #include "passes/device_planning/random_program.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "api/compiler.h"
-#include "api/devices.h"
+#include "api/executable.h"
 #include "api/explain/explanation.h"
 #include "gtest/gtest.h"
 #include "ir/test_util.h"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "api/compiler.h"
-#include "api/devices.h"
+#include "api/executable.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ir/test_util.h"

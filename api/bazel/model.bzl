@@ -76,7 +76,7 @@ def heddle_model(
         src,
         targets = ["llvm"],
         *,
-        dims = {},
+        dim = {},
         host = None,
         default_device = None,
         place = {},
@@ -99,7 +99,7 @@ def heddle_model(
       name: The library's name.
       src: An .onnx or .hir file, or a .heddle file, which is used as it is.
       targets: Such as "llvm:cpu=x86-64-v3" or "cuda:arch=sm_90".
-      dims: Sizes for symbolic dimensions, by name.
+      dim: Sizes for symbolic dimensions, by name.
       host: The target of the code that steers the devices.
       default_device: Where unpinned nodes run.
       place: Devices, by globs over the names of nodes. The last match wins.
@@ -116,7 +116,7 @@ def heddle_model(
     """
     options = {
         "default-device": [default_device] if default_device else [],
-        "dim": ["{}={}".format(*dim) for dim in dims.items()],
+        "dim": ["{}={}".format(*size) for size in dim.items()],
         "host": [host] if host else [],
         "of": of,
         "place": ["{}={}".format(*pin) for pin in place.items()],
@@ -131,7 +131,7 @@ def heddle_model(
 
     # A label that names a rule does not show the format of its file.
     uses = ["always", extension if extension in [".heddle", ".hir"] else ".onnx"]
-    uses += [target.partition(":")[0] for target in targets]
+    uses += [target.partition(":")[0] for target in targets + options["host"]]
     uses += [option for option, values in options.items() if values]
     common = {key: kwargs[key] for key in ["tags", "testonly"] if key in kwargs}
 

@@ -10,7 +10,7 @@
 #include "api/c/errors.h"
 #include "api/c/model.h"
 #include "api/c/options.h"
-#include "api/devices.h"
+#include "api/executable.h"
 #include "api/explain/render.h"
 #include "api/model.h"
 #include "api/options.h"

@@ -46,25 +46,25 @@ bool Overlap(const Tensor& a, const Tensor& b) {
                      std::min(a.data() + a.bytes(), b.data() + b.bytes(), std::less()));
 }
 
-absl::StatusOr<runtime::ContextOptions> ParseContextOptions(const HeddleOption* options,
-                                                            size_t count) {
-  runtime::ContextOptions parsed = {.threads = runtime::kSharedThreads};
+// Returns the number of threads, which is a context's only option.
+absl::StatusOr<int> ParseContextOptions(const HeddleOption* options, size_t count) {
+  int threads = runtime::kSharedThreads;
   ABSL_ASSIGN_OR_RETURN(const std::span<const HeddleOption> given, CheckOptions(options, count));
   for (const HeddleOption& option : given) {
     if (std::string_view(option.name) != "threads") return UnknownOption(option, "threads");
-    ABSL_ASSIGN_OR_RETURN(parsed.threads, runtime::ParseThreads(option.value),
+    ABSL_ASSIGN_OR_RETURN(threads, runtime::ParseThreads(option.value),
                           _.SetPrepend() << "--threads " << option.value << ": ");
   }
-  return parsed;
+  return threads;
 }
 
 // A context that speaks DLPack.
 class Caller {
  public:
   // The ports have been grouped once already, for the model.
-  Caller(std::shared_ptr<const runtime::Executable> executable,
-         const runtime::ContextOptions& options)
-      : context_(std::move(executable), options),
+  Caller(std::shared_ptr<const runtime::Executable> executable, int threads)
+      : context_(std::move(executable),
+                 {.threads = threads, .is_cancelled = [this] { return TakeCancellation(); }}),
         program_(context_.program()),
         inputs_(GroupPorts(program_.inputs).value()),
         outputs_(GroupPorts(program_.outputs).value()),
@@ -96,6 +96,14 @@ class Caller {
     return absl::OkStatus();
   }
 
+  void Cancel() { is_cancelled_ = true; }
+
+  absl::Status SetPoll(void (*poll)(void*), void* data) {
+    poll_ = poll;
+    poll_data_ = data;
+    return absl::OkStatus();
+  }
+
   absl::Status Run(std::span<const DLTensor* const> inputs, const DLTensor* const* buffers,
                    DLManagedTensorVersioned** outputs, size_t output_count) {
     ABSL_RETURN_IF_ERROR(CheckCount("inputs", inputs_, inputs.size()));
@@ -116,6 +124,11 @@ class Caller {
   }
 
  private:
+  bool TakeCancellation() {
+    if (poll_ != nullptr) poll_(poll_data_);
+    return is_cancelled_ && is_cancelled_.exchange(false);  // A load is cheaper than an exchange.
+  }
+
   absl::Status SetInput(const ValuePorts& input, const DLTensor* given) {
     if (IsPlain(input) && given != nullptr) {
       absl::StatusOr<Tensor> tensor = ImportTensor(*given, context_.strings());
@@ -180,6 +193,11 @@ class Caller {
   const std::vector<ValuePorts> outputs_;
   std::atomic<bool> is_busy_ = false;
 
+  std::atomic<bool> is_cancelled_ = false;
+  static_assert(std::atomic<bool>::is_always_lock_free, "a signal handler may set it");
+  void (*poll_)(void*) = nullptr;
+  void* poll_data_ = nullptr;
+
   // By port, during a run.
   std::vector<Tensor> arguments_;
   std::vector<Tensor> buffers_;
@@ -200,10 +218,9 @@ HeddleError* heddle_context_create(const HeddleModel* model, const HeddleOption*
   Clear(context);
   return Guard([&]() -> absl::Status {
     ABSL_RETURN_IF_ERROR(CheckNotNull({{"model", model}, {"context", context}}));
-    ABSL_ASSIGN_OR_RETURN(const runtime::ContextOptions parsed,
-                          ParseContextOptions(options, option_count));
+    ABSL_ASSIGN_OR_RETURN(const int threads, ParseContextOptions(options, option_count));
     ABSL_ASSIGN_OR_RETURN(auto executable, model->executable);
-    *context = new HeddleContext(std::move(executable), parsed);
+    *context = new HeddleContext(std::move(executable), threads);
     return absl::OkStatus();
   });
 }
@@ -240,6 +257,17 @@ HeddleError* heddle_run_into(HeddleContext* context, const DLTensor* const* inpu
                                        {"outputs", outputs, buffers ? 0 : output_count}}));
     return context->Exclusively(
         [&] { return context->Run({inputs, input_count}, buffers, outputs, output_count); });
+  });
+}
+
+void heddle_context_cancel(HeddleContext* context) {
+  if (context != nullptr) context->Cancel();
+}
+
+HeddleError* heddle_context_set_poll(HeddleContext* context, void (*poll)(void*), void* data) {
+  return Guard([&]() -> absl::Status {
+    ABSL_RETURN_IF_ERROR(CheckNotNull({{"context", context}}));
+    return context->Exclusively([&] { return context->SetPoll(poll, data); });
   });
 }
 

@@ -85,6 +85,95 @@ TEST_F(ContextTest, RefusesWrongInputsAndStaysUsable) {
   EXPECT_THAT(RunOnRow(context_), ElementsAre(10, 200));
 }
 
+TEST_F(ContextTest, AFailedNodeIsNamedAndTheNextRunWorks) {
+  Context context(CompileText(R"(
+    func @main(%a: i64[n], %b: i64[m], %index: i64[]) {
+      %quotient = div(%a, %b) from "divide"
+      %y = gather(%quotient, %index, axis = 0) from "pick"
+      return %y
+    })"));
+  using Integers = std::vector<int64_t>;
+  const auto run = [&](const Integers& a, const Integers& b, int64_t index) {
+    const Input inputs[] = {{a.data(), {std::ssize(a)}}, {b.data(), {std::ssize(b)}}, {&index, {}}};
+    return *context.Run({inputs[0], inputs[1], inputs[2]})[0].data<int64_t>();
+  };
+  const auto expect_failure = [&](const Integers& b, int64_t index, const std::string& node) {
+    EXPECT_FAILS(run({6, 8}, b, index), kHeddleInvalidArgument, node);
+    EXPECT_EQ(run({6, 8}, {3, 2}, 1), 4);
+  };
+  expect_failure({1, 1, 1}, 0, "divide");
+  expect_failure({0, 1}, 0, "divide");
+  for (const int64_t index : Integers{2, -3, INT64_MAX, INT64_MIN}) {
+    expect_failure({1, 1}, index, "pick");
+  }
+  EXPECT_EQ(run({INT64_MIN}, {-1}, 0), INT64_MIN);  // The CPU's own division would trap.
+}
+
+TEST_F(ContextTest, AnImpossibleAllocationIsAnError) {
+  const char* const models[] = {// An output whose size is data.
+                                R"(func @main(%x: f32[n,0], %count: i64[]) {
+        read_sizes(%count, symbols = [k])
+        %y = iota(extent = [k])
+        return %y
+      })",
+                                // A workspace whose size follows from the inputs' shapes.
+                                R"(func @main(%x: f32[n,0], %count: i64[]) {
+        %keys = iota(extent = [n])
+        %order, %starts = host_call(%keys, %count, function = "bucket", results = [i64[n], i64[m]])
+        return %starts
+      })"};
+  for (const char* model : models) {
+    Context context(CompileText(model));
+    const auto run = [&](int64_t size) { context.Run({{data_, {size, 0}}, {&size, {}}}); };
+    for (const int bits : {42, 62}) {
+      EXPECT_FAILS(run(int64_t{1} << bits), kHeddleExhausted, "out of memory") << model;
+      run(3);
+    }
+  }
+}
+
+TEST_F(ContextTest, ACancellationEndsOneRunAtAnyStep) {
+  Context context(CompileText(kCountdown));
+  context.Cancel();
+  context.Cancel();
+  EXPECT_FAILS(CountDown(context, 0), kHeddleCancelled, "the run was cancelled");
+  EXPECT_EQ(CountDown(context, 2), 2);
+
+  int steps_left = 0;
+  context.SetPoll([&] {
+    if (--steps_left == 0) context.Cancel();
+  });
+  for (int steps = 1; steps < 30; ++steps) {
+    steps_left = steps;
+    EXPECT_FAILS(CountDown(context, kForever), kHeddleCancelled, "cancelled");
+    EXPECT_EQ(steps_left, 0);
+    EXPECT_EQ(CountDown(context, steps), steps);
+  }
+  context.SetPoll(nullptr);
+  steps_left = 1;
+  EXPECT_EQ(CountDown(context, 2), 2);
+}
+
+TEST_F(ContextTest, ACancelledRunLeavesTheStateAsItWas) {
+  Context context(CompileText(R"(
+    func @main(%x: f32[1], %past: f32[n]) {
+      %present = concat(%past, %x, axis = 0)
+      %y = neg(%present)
+      return %y as "y", %present as "present"
+    })",
+                              {{"state", "present=past"}}));
+  const auto run = [&](int i) { return Elements(context.Run({{data_ + i, {1}}})[0]); };
+  int steps = 0;
+  int last_step = 0;
+  context.SetPoll([&] {
+    if (++steps == last_step) context.Cancel();
+  });
+  run(0);
+  last_step = 2 * steps;
+  EXPECT_FAILS(run(1), kHeddleCancelled, "cancelled");
+  EXPECT_THAT(run(2), ElementsAre(-1, -3));
+}
+
 TEST_F(ContextTest, CopiesAWeightForItselfAlone) {
   context_.SetWeight("w", {data_ + 2, {2}});
   data_[2] = 0;

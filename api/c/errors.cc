@@ -29,6 +29,8 @@ HeddleErrorCode ToErrorCode(absl::StatusCode code) {
     case absl::StatusCode::kPermissionDenied:
     case absl::StatusCode::kUnavailable:
       return kHeddleSystem;
+    case absl::StatusCode::kCancelled:
+      return kHeddleCancelled;
     default:
       return kHeddleInternal;
   }

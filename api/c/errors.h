@@ -9,18 +9,13 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "heddle/heddle.h"
+#include "runtime/invalid.h"
 
 namespace heddle::c_api {
 
 // Runs the body of a C function, and returns its status or its exception as an error.
 HeddleError* Guard(absl::FunctionRef<absl::Status()> body) noexcept;
-
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 struct Argument {
   const char* name;

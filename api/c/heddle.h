@@ -29,10 +29,12 @@
 // outputs may be freed in any order, on any thread. The functions that free take NULL.
 //
 // Threads. A model is immutable, so any number of threads may use it at once. A context serves one
-// call at a time: give each thread its own.
+// call at a time, but for heddle_context_cancel: give each thread its own.
 //
-// Compatibility. Later releases only add: functions, options, error codes, and fields at the end of
-// the structs that the library allocates.
+// Compatibility. A program that was built against any release works with all later ones. Those only
+// add: functions, options, error codes, element types, and fields at the end of HeddleError and
+// HeddlePort, which only the library allocates. The other structs never change. The wording of
+// messages may, so act on an error's code, and expect codes that you do not know.
 
 #pragma once
 
@@ -58,6 +60,7 @@ enum HeddleErrorCode {
   kHeddleExhausted = 5,        // Out of memory, disk space or some other resource.
   kHeddleSystem = 6,           // The system refused, say for lack of permission.
   kHeddleInternal = 7,         // A fault in Heddle, a plugin or a device.
+  kHeddleCancelled = 8,        // heddle_context_cancel ended the run.
 };
 
 typedef struct HeddleError {
@@ -149,6 +152,15 @@ HeddleError* heddle_run(HeddleContext* context, const DLTensor* const* inputs, s
 HeddleError* heddle_run_into(HeddleContext* context, const DLTensor* const* inputs,
                              size_t input_count, const DLTensor* const* buffers,
                              DLManagedTensorVersioned** outputs, size_t output_count);
+
+// Makes the run in progress fail with kHeddleCancelled after its current kernel, and returns at
+// once. A request is never lost: if no run is in progress, or that one ends first, the next run
+// fails instead. Any thread may call this at any time, and so may a signal handler.
+void heddle_context_cancel(HeddleContext* context);
+
+// Has later runs call `poll(data)` on their caller's thread wherever they could be cancelled, so
+// that it can cancel them, say at a deadline. That is often, so it must be quick. Null removes it.
+HeddleError* heddle_context_set_poll(HeddleContext* context, void (*poll)(void* data), void* data);
 
 // ---- Compiling: libheddle_compiler.so -----------------------------------------------------------
 

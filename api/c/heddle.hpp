@@ -5,11 +5,14 @@
 //   const std::vector<float> x = {1, 2, 3, 4};
 //   const std::vector<heddle::Output> y = context.Run({{x.data(), {1, 4}}});
 //   std::cout << y[0].data<float>()[0] << "\n";
+//
+// Code that compiles with this header will with later ones, unless it names `heddle::internal`.
 
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -119,7 +122,8 @@ class Output {
   std::unique_ptr<DLManagedTensorVersioned, Deleter> managed_;
 };
 
-// Refers to a caller's tensor, which must outlive it. A buffer's elements are mutable.
+namespace internal {
+
 template <bool is_mutable>
 class View {
  public:
@@ -158,8 +162,11 @@ class View {
   const DLTensor* other_ = nullptr;
 };
 
-using Input = View<false>;
-using Buffer = View<true>;
+}  // namespace internal
+
+// These refer to a caller's tensor, which must outlive them. A buffer's elements are mutable.
+using Input = internal::View<false>;
+using Buffer = internal::View<true>;
 
 // Immutable. Copies share one model, and any threads may use it at once.
 class Model {
@@ -257,7 +264,20 @@ class Context {
     return outputs;
   }
 
+  // Makes the run in progress throw, or else the next. Any thread or signal handler may call this.
+  void Cancel() noexcept { heddle_context_cancel(get()); }
+
+  // Runs call `poll` wherever they could be cancelled. It must not throw. An empty one removes it.
+  void SetPoll(std::function<void()> poll) {
+    auto held = std::make_unique<Poll>(std::move(poll));
+    void (*const call)(void*) = [](void* data) noexcept { (*static_cast<Poll*>(data))(); };
+    internal::Check(heddle_context_set_poll(get(), *held ? call : nullptr, held.get()));
+    poll_ = std::move(held);
+  }
+
  private:
+  using Poll = std::function<void()>;
+
   template <typename T>
   static std::vector<const DLTensor*> Pointers(const std::vector<T>& views) {
     std::vector<const DLTensor*> pointers;
@@ -268,6 +288,7 @@ class Context {
 
   std::unique_ptr<HeddleContext, void (*)(HeddleContext*)> context_;
   size_t output_count_ = 0;
+  std::unique_ptr<Poll> poll_;  // On the heap, so that it stays where it is if this moves.
 };
 
 }  // namespace v1

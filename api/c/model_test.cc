@@ -125,6 +125,7 @@ TEST(ModelTest, NullArgumentsAreErrors) {
            heddle_explain(model.get(), nullptr, nullptr),
            heddle_context_create(nullptr, nullptr, 0, nullptr),
            heddle_context_set_weight(context.get(), "w", nullptr),
+           heddle_context_set_poll(nullptr, nullptr, nullptr),
            heddle_run(nullptr, inputs, 1, &output, 1),
            heddle_run(context.get(), nullptr, 1, &output, 1),
            heddle_run(context.get(), inputs, 1, nullptr, 1),
@@ -138,6 +139,7 @@ TEST(ModelTest, NullArgumentsAreErrors) {
   heddle_free(nullptr);
   heddle_model_free(nullptr);
   heddle_context_free(nullptr);
+  heddle_context_cancel(nullptr);
 }
 
 TEST(ModelTest, ACProgramRunsAHostFunctionWithOnlyTheRuntime) {

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <functional>
 #include <new>
 #include <string>
 #include <thread>
@@ -23,6 +22,7 @@ void* operator new(size_t size) {
   void* const block = allocations_before_failure-- == 0 ? nullptr : std::malloc(size);
   return block != nullptr ? block : throw std::bad_alloc();
 }
+void* operator new(size_t size, const std::nothrow_t&) noexcept { return std::malloc(size); }
 void operator delete(void* block) noexcept { std::free(block); }
 void operator delete(void* block, size_t) noexcept { std::free(block); }
 
@@ -33,19 +33,6 @@ using ::testing::ElementsAre;
 
 int64_t CountThreads() {
   return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task"));
-}
-
-// Runs kScale on enough rows to want many threads.
-bool ScalesManyRows(Context& context, float value) {
-  constexpr int64_t kRows = 1 << 17;
-  const std::vector<float> x(2 * kRows, value);
-  const std::vector<float> y = Elements(context.Run({{x.data(), {kRows, 2}}})[0]);
-  return std::ranges::count(y, 10 * value) == kRows && std::ranges::count(y, 100 * value) == kRows;
-}
-
-void OnThreads(int count, const std::function<void(int)>& work) {
-  std::vector<std::jthread> threads;
-  for (int i = 0; i < count; ++i) threads.emplace_back(work, i);
 }
 
 TEST(ProcessTest, ManyThreadsShareAModelAndOnePool) {
@@ -59,27 +46,6 @@ TEST(ProcessTest, ManyThreadsShareAModelAndOnePool) {
   // A joined thread may linger in /proc, but not as many as a pool for each context would add.
   for (Context& context : contexts) EXPECT_TRUE(ScalesManyRows(context, 1));
   EXPECT_LE(CountThreads() - before, std::thread::hardware_concurrency() + 1);
-}
-
-TEST(ProcessTest, ThreadsThatShareAContextGetAResultOrAnError) {
-  Context context(CompileText(kScale));
-  OnThreads(4, [&](int i) {
-    for (int run = 0; run < 20; ++run) {
-      try {
-        EXPECT_TRUE(ScalesManyRows(context, i + 1));
-      } catch (const Error& error) {
-        EXPECT_THAT(error.what(), testing::HasSubstr("in use on another thread"));
-      }
-    }
-  });
-}
-
-TEST(ProcessTest, ThreadsCompileAtOnce) {
-  const std::string cache = TestFolder();
-  OnThreads(4, [&](int) {
-    EXPECT_THAT(RunOnRow(Model::CompileMemory(kScale, "a.hir", {{"cache", cache}})),
-                ElementsAre(10, 200));
-  });
 }
 
 TEST(ProcessTest, AForkedChildRunsCompilesAndFrees) {
@@ -128,6 +94,18 @@ TEST(ProcessTest, NothingIsPrintedAndNoSignalIsHandled) {
     sigaction(signal, nullptr, &action);
     EXPECT_TRUE(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) << signal;
   }
+}
+
+TEST(ProcessTest, ASignalHandlerCancelsARun) {
+  static Context* running = nullptr;
+  Context context(CompileText(kCountdown));
+  running = &context;
+  const auto old_handler = signal(SIGUSR1, [](int) { running->Cancel(); });
+  context.SetPoll([steps = 0]() mutable {
+    if (++steps == 100) raise(SIGUSR1);
+  });
+  EXPECT_FAILS(CountDown(context, kForever), kHeddleCancelled, "cancelled");
+  signal(SIGUSR1, old_handler);
 }
 
 TEST(ProcessTest, AnyAllocationOfTheRuntimeMayFail) {

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "gmock/gmock.h"
@@ -18,6 +22,21 @@ inline constexpr char kScale[] = R"(
     %y = mul(%x, %w) from "scale"
     return %y as "y"
   })";
+
+inline constexpr char kCountdown[] = R"(
+  func @main(%count: i64[]) {
+    %zero = constant(value = i64[] {0})
+    %one = constant(value = i64[] {1})
+    %start = lt(%zero, %count)
+    %left, %passes = loop(%start, %count, %zero, symbols = []) (%i: i64[], %done: i64[]) {
+      %fewer = sub(%i, %one)
+      %more = add(%done, %one)
+      %again = lt(%zero, %fewer)
+      yield %again, %fewer, %more
+    }
+    return %passes
+  })";
+inline constexpr int64_t kForever = INT64_MAX;
 
 inline Model CompileText(std::string_view text, Options options = {}) {
   options.emplace_back("cache", "off");
@@ -38,6 +57,24 @@ inline std::vector<float> RunOnRow(Context& context) {
 inline std::vector<float> RunOnRow(const Model& model) {
   Context context(model);
   return RunOnRow(context);
+}
+
+// Runs kScale on enough rows to want many threads.
+inline bool ScalesManyRows(Context& context, float value) {
+  constexpr int64_t kRows = 1 << 17;
+  const std::vector<float> x(2 * kRows, value);
+  const std::vector<float> y = Elements(context.Run({{x.data(), {kRows, 2}}})[0]);
+  return std::ranges::count(y, 10 * value) == kRows && std::ranges::count(y, 100 * value) == kRows;
+}
+
+// Runs kCountdown, and returns how many passes its loop made.
+inline int64_t CountDown(Context& context, int64_t count) {
+  return *context.Run({{&count, {}}})[0].data<int64_t>();
+}
+
+inline void OnThreads(int count, const std::function<void(int)>& work) {
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < count; ++i) threads.emplace_back(work, i);
 }
 
 inline auto Fails(HeddleErrorCode code, const std::string& message) {

@@ -1,6 +1,7 @@
 #include "api/cli/bench_report.h"
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "nlohmann/json.hpp"
 #include "runtime/byte_count.h"
 
@@ -54,7 +55,7 @@ std::string ToText(const BenchReport& report) {
                           FormatBytes(report.copied.bytes));
   }
   absl::StrAppendFormat(&out, "compile   %.0f ms\n", report.compile_ms);
-  absl::StrAppendFormat(&out, "peak RSS  %.0f MB\n", report.peak_rss_mb);
+  absl::StrAppendFormat(&out, "peak RSS  %.0f MiB\n", report.peak_rss_mb);
   return out;
 }
 
@@ -72,7 +73,7 @@ std::string ToJson(const BenchReport& report) {
     for (const Row& row : Rows(*report.profile, report.run_ms.size())) {
       rows.push_back({
           {"kernel", row.launch.kernel},
-          {"nodes", row.launch.label},
+          {"nodes", std::vector<std::string>(absl::StrSplit(row.launch.label, ", "))},
           {"ms", row.ms},
           {"share", row.share},
           {"gflops_per_s", row.gflops_per_second},

@@ -23,15 +23,13 @@ absl::Status CheckDataSet(Session& session, runtime::Context& context, const std
   ABSL_ASSIGN_OR_RETURN(const auto outputs, GroupPorts(context.program().outputs));
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> files,
                         FindValues(data_set, "output", outputs, outputs.size()));
-  const absl::StatusOr<std::span<const Tensor>> tensors = context.Run(inputs);
-  if (!tensors.ok()) {
-    return {tensors.status().code(), absl::StrCat(data_set, ": ", tensors.status().message())};
-  }
+  ABSL_ASSIGN_OR_RETURN(const std::span<const Tensor> tensors, context.Run(inputs),
+                        _.SetPrepend() << data_set << ": ");
   for (size_t i = 0; i < outputs.size(); ++i) {
     ABSL_ASSIGN_OR_RETURN(const runtime::Value expected,
                           LoadValue(files[i], outputs[i].kind, session.plugins()));
     ABSL_ASSIGN_OR_RETURN(const runtime::Value actual,
-                          FromTensors(*tensors, outputs[i], context.strings()));
+                          FromTensors(tensors, outputs[i], context.strings()));
     if (const auto mismatch = FindMismatch(actual, expected, tolerance)) {
       return absl::FailedPreconditionError(
           absl::StrCat(data_set, ": output \"", outputs[i].name(), "\" ", *mismatch));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "api/cli/input_file.h"
 #include "api/cli/session.h"
 #include "api/cli/tensor_report.h"
 

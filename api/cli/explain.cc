@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
 #include "api/cli/commands.h"
 #include "api/cli/inputs.h"
 #include "api/cli/progress.h"
 #include "api/explain/render.h"
 #include "api/test_folder.h"
 #include "runtime/file.h"
+#include "runtime/invalid.h"
 #include "runtime/value_ports.h"
 
 namespace heddle::cli {
@@ -30,7 +30,7 @@ absl::StatusOr<explain::Dimensions> ReadDimensions(Session& session, const Expla
   for (const auto& [name, path] : args.inputs) {
     const auto input = std::ranges::find(inputs, name, &runtime::ValuePorts::name);
     if (input == inputs.end()) {
-      return absl::InvalidArgumentError(absl::StrCat("the model has no input \"", name, "\""));
+      return Invalid("the model has no input \"", name, "\"");
     }
     files[input - inputs.begin()] = path;
   }

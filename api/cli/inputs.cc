@@ -7,14 +7,13 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
-#include "api/convert_input.h"
+#include "api/cli/convert_input.h"
 #include "api/test_folder.h"
 #include "runtime/file.h"
 #include "runtime/inputs.h"
+#include "runtime/invalid.h"
 #include "runtime/sizes.h"
 #include "runtime/value_ports.h"
 
@@ -27,13 +26,7 @@ using runtime::Size;
 using runtime::Value;
 using runtime::ValuePorts;
 
-// Whether `--of` added this input. The names tell, so that this holds for a compiled file too.
-bool IsHead(const runtime::Program& program, const ValuePorts& input) {
-  std::string_view output = input.name();
-  return IsFloat(input.contents().dtype) && absl::ConsumeSuffix(&output, "_grad") &&
-         std::ranges::count(program.outputs, output, &Port::name) > 0 &&
-         absl::StrContains(program.outputs.back().name, "_grad");
-}
+bool IsHead(const ValuePorts& input) { return input.contents().role == Role::kHead; }
 
 // Integers are zeros, because they are often indices.
 absl::StatusOr<Tensor> GenerateInput(const runtime::Program& program, const runtime::Port& port,
@@ -42,9 +35,9 @@ absl::StatusOr<Tensor> GenerateInput(const runtime::Program& program, const runt
   for (const runtime::NamedSize& dim : port.shape) {
     const runtime::Size& size = program.sizes[dim.size];
     if (size.kind != runtime::Size::Kind::kConstant) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "input \"", port.name, "\" is ", TypeName(port), ", so its size is not known. Give it ",
-          "with --input ", port.name, "=FILE, or compile with --dim ", dim.name, "=N."));
+      return Invalid("input \"", port.name, "\" is ", TypeName(port),
+                     ", so its size is not known. Give it ", "with --input ", port.name,
+                     "=FILE, or compile with --dim ", dim.name, "=N.");
     }
     shape.push_back(size.value);
   }
@@ -75,11 +68,11 @@ class InputGatherer {
       if (Find(input.name()) != nullptr) continue;
       if (input.kind.optional) {
         ABSL_RETURN_IF_ERROR(Add(input, {.kind = input.kind, .present = false}));
-      } else if (IsHead(program_, input)) {
+      } else if (IsHead(input)) {
         if (complete) ABSL_RETURN_IF_ERROR(AddOnes(input.contents()));
       } else if (sources.generate && !input.kind.sequence) {
         ABSL_ASSIGN_OR_RETURN(Tensor tensor, sources.generate(input.contents()));
-        given_.push_back({input.name(), std::move(tensor)});
+        Give(input.name(), std::move(tensor));
       } else {
         complete = false;
       }
@@ -89,14 +82,19 @@ class InputGatherer {
 
  private:
   const Tensor* Find(const std::string& name) const {
-    const auto found = std::ranges::find(given_, name, &NamedTensor::name);
-    return found == given_.end() ? nullptr : &found->tensor;
+    const auto found = positions_.find(name);
+    return found == positions_.end() ? nullptr : &given_[found->second].tensor;
+  }
+
+  void Give(const std::string& name, Tensor tensor) {
+    positions_.try_emplace(name, given_.size());
+    given_.push_back({name, std::move(tensor)});
   }
 
   absl::Status Add(const ValuePorts& input, const Value& value) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors,
                           ToTensors(value, input, program_, context_.strings()));
-    for (size_t i = 0; i < tensors.size(); ++i) given_.push_back({input.ports[i].name, tensors[i]});
+    for (size_t i = 0; i < tensors.size(); ++i) Give(input.ports[i].name, tensors[i]);
     return absl::OkStatus();
   }
 
@@ -126,13 +124,12 @@ class InputGatherer {
     }
     // Ordering the inputs reports the name, with those that the model has.
     ABSL_ASSIGN_OR_RETURN(const Value value, LoadValue(file.path, {}, plugins_));
-    given_.push_back({file.name, value.tensors.front()});
+    Give(file.name, value.tensors.front());
     return absl::OkStatus();
   }
 
   absl::Status AddDataSet(const std::string& data_set) {
-    const auto heads = std::ranges::find_if(
-        inputs_, [&](const ValuePorts& input) { return IsHead(program_, input); });
+    const auto heads = std::ranges::find_if(inputs_, IsHead);
     ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> files,
                           FindValues(data_set, "input", inputs_, heads - inputs_.begin()));
     for (size_t i = 0; i < files.size(); ++i) {
@@ -170,17 +167,16 @@ class InputGatherer {
     std::vector<int64_t> shape;
     for (const runtime::NamedSize& dim : head.shape) {
       if (!known[dim.size]) {
-        return absl::InvalidArgumentError(
-            absl::StrCat("input \"", head.name, "\" is ", TypeName(head),
-                         ", whose size depends on the data, so ",
-                         "it cannot default to ones. Give it with --input ", head.name, "=FILE."));
+        return Invalid("input \"", head.name, "\" is ", TypeName(head),
+                       ", whose size depends on the data, so ",
+                       "it cannot default to ones. Give it with --input ", head.name, "=FILE.");
       }
       shape.push_back(values[dim.size]);
     }
     ABSL_ASSIGN_OR_RETURN(Tensor ones, Tensor::Allocate(head.dtype, std::move(shape)));
     for (int64_t i = 0, size = ones.size(); i < size; ++i)
       StoreFloat(head.dtype, ones.data(), i, 1);
-    given_.push_back({head.name, std::move(ones)});
+    Give(head.name, std::move(ones));
     return absl::OkStatus();
   }
 
@@ -188,7 +184,8 @@ class InputGatherer {
   runtime::Context& context_;
   const runtime::Program& program_;
   const std::vector<ValuePorts> inputs_;
-  std::vector<NamedTensor> given_;  // By port.
+  std::vector<NamedTensor> given_;                      // By port.
+  absl::flat_hash_map<std::string, size_t> positions_;  // In `given_`.
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "api/cli/input_file.h"
 #include "api/cli/session.h"
 #include "runtime/context.h"
 

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <cstdlib>
 #include <exception>
 #include <filesystem>
 #include <initializer_list>
 #include <iostream>
 #include <limits>
+#include <mutex>
+#include <new>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,8 +19,10 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
 #include "api/cli/commands.h"
+#include "api/cli/input_file.h"
 #include "api/options.h"
 #include "glog/logging.h"
+#include "heddle/heddle.h"
 
 namespace heddle::cli {
 namespace {
@@ -57,11 +62,11 @@ void AddModel(CLI::App& command, std::string& model) {
 
 void AddInputs(CLI::App& command, std::vector<InputFile>& inputs) {
   const auto take = [&inputs](const std::string& text) {
-    const size_t equals = text.find('=');
-    if (equals == std::string::npos || equals + 1 == text.size()) {
-      throw CLI::ValidationError("--input " + text, "write NAME=FILE");
+    const absl::StatusOr<InputFile> file = InputFile::Parse(text);
+    if (!file.ok()) {
+      throw CLI::ValidationError("--input " + text, std::string(file.status().message()));
     }
-    inputs.push_back({text.substr(0, equals), text.substr(equals + 1)});
+    inputs.push_back(*file);
   };
   AddRepeatable(command, "--input", "Reads an input from a .npy or .pb file", take)
       ->type_name("NAME=FILE");
@@ -91,6 +96,7 @@ void AddTolerance(CLI::App& command, const std::string& name, double& value,
 
 void DefineCommands(CLI::App& app, Args& args) {
   app.require_subcommand(0, 1);
+  app.set_version_flag("--version", "heddle " HEDDLE_VERSION, "Prints the version");
 
   CLI::App& compile = *app.add_subcommand("compile", "Writes a compiled .heddle file");
   AddModel(compile, args.compile.model);
@@ -165,7 +171,17 @@ int Fail(std::string_view message, int exit_status = kExitFailure) {
   return exit_status;
 }
 
+// Throwing std::bad_alloc instead would unwind through LLVM, or off the top of a worker's stack.
+// Tensors and arenas do not come from `new`, and have errors of their own.
+[[noreturn]] void ExitOutOfMemory() {
+  static std::mutex first;  // Other threads may run out too.
+  first.lock();
+  std::fputs("heddle: out of memory\n", stderr);
+  std::_Exit(kExitFailure);
+}
+
 int Main(int argc, char** argv) {
+  std::set_new_handler(ExitOutOfMemory);
   CLI::App app("Heddle compiles tensor programs to native code, and runs them.", "heddle");
   Args args;
   DefineCommands(app, args);
@@ -202,7 +218,7 @@ int Main(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return heddle::cli::Main(argc, argv);
-  } catch (const std::exception& error) {  // From the standard library: out of memory, say.
+  } catch (const std::exception& error) {  // From the standard library or a plugin.
     return heddle::cli::Fail(error.what());
   }
 }

@@ -9,6 +9,7 @@
 #include "glog/logging.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
+#include "plugins/pass_context.h"
 
 namespace heddle::cli {
 namespace {
@@ -22,16 +23,12 @@ absl::StatusOr<const PassDef*> FindPass(const PluginSet& plugins, const std::str
 }
 
 absl::Status RunPass(const PassDef& pass, ir::Module& module, PassContext& context) {
-  const absl::StatusOr<bool> changed = pass.Run(module, context);
-  if (!changed.ok()) {
-    return {changed.status().code(),
-            absl::StrCat("pass ", pass.name, ": ", changed.status().message())};
-  }
-  VLOG(1) << "pass " << pass.name << (*changed ? " changed the module" : " changed nothing");
-  const absl::Status valid = ir::Verify(module);
-  if (valid.ok()) return valid;
-  return absl::InternalError(
-      absl::StrCat("pass ", pass.name, " left invalid IR: ", valid.message()));
+  ABSL_ASSIGN_OR_RETURN(const bool changed, pass.Run(module, context),
+                        _.SetPrepend() << "pass " << pass.name << ": ");
+  VLOG(1) << "pass " << pass.name << (changed ? " changed the module" : " changed nothing");
+  ABSL_RETURN_IF_ERROR(ir::Verify(module)).SetPrepend()
+      << "pass " << pass.name << " left invalid IR: ";
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> Optimize(Session& session, const OptArgs& args) {

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
 #include "api/cli/progress.h"
-#include "api/devices.h"
+#include "api/executable.h"
 #include "runtime/executable.h"
+#include "runtime/invalid.h"
 
 namespace heddle::cli {
 
@@ -38,18 +38,14 @@ absl::StatusOr<runtime::Context> Session::Prepare(const std::string& model,
 
 absl::StatusOr<runtime::Context> Session::Start(runtime::Program program,
                                                 const std::string& model) {
-  auto executable = LoadExecutable(std::move(program), plugins_);
-  if (!executable.ok()) {
-    return absl::Status(executable.status().code(),
-                        absl::StrCat(model, ": ", executable.status().message()));
-  }
-  return runtime::Context(*std::move(executable), options_.compile.threads);
+  ABSL_ASSIGN_OR_RETURN(auto executable, LoadExecutable(std::move(program), plugins_),
+                        _.SetPrepend() << model << ": ");
+  return runtime::Context(std::move(executable), options_.compile.threads);
 }
 
 absl::Status CheckSparesModel(const std::string& output, const std::string& model) {
   if (std::error_code error; std::filesystem::equivalent(model, output, error)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(output, ": the output would replace the model. Choose another name."));
+    return Invalid(output, ": the output would replace the model. Choose another name.");
   }
   return absl::OkStatus();
 }

@@ -13,11 +13,6 @@
 
 namespace heddle::cli {
 
-struct InputFile {
-  std::string name;
-  std::string path;
-};
-
 // The steps that commands share.
 class Session {
  public:

@@ -48,9 +48,8 @@ TEST(ExplainTest, ListsEverySourceNodeAndOnlyTheCopiesBetweenNodes) {
   EXPECT_EQ(json["nodes"][4]["device"], "opencl:1");
   EXPECT_EQ(json["kernels"][0]["nodes"], Json::parse(R"(["a", "b"])"));
   ASSERT_EQ(json["copies"].size(), 1);
-  Json copy = json["copies"][0];
-  copy.erase("step");
-  EXPECT_EQ(copy, Json::parse(R"({"value": "b", "from": "cpu:0", "to": "opencl:1", "bytes": 40})"));
+  EXPECT_EQ(json["copies"][0],
+            Json::parse(R"({"value": "b", "from": "cpu:0", "to": "opencl:1", "bytes": 40})"));
   EXPECT_EQ(json["devices"][1]["weight_bytes"], 8);
   EXPECT_TRUE(json["notes"].empty());
 }
@@ -62,9 +61,7 @@ TEST(ExplainTest, SaysWhichSizesAreGuessed) {
 TEST(ExplainTest, AProgramAloneShowsTheSameCopies) {
   Compiled compiled = CompileSplit();
   const auto copies = [&] {
-    Json list = Json::parse(ToJson(Explain(compiled, {{"n", 5}}).value()))["copies"];
-    for (Json& copy : list) copy.erase("step");
-    return list;
+    return Json(Json::parse(ToJson(Explain(compiled, {{"n", 5}}).value()))["copies"]);
   };
   const Json planned = copies();
   compiled.record.reset();

@@ -54,6 +54,8 @@ struct Step {
   bool between_nodes = false;      // For a copy: false if it is of an input or an output.
   std::vector<int32_t> launches;   // The indices of its instructions.
   std::optional<double> ms;        // In one run, as measured.
+
+  bool is_launched() const { return kind == Kind::kKernel || kind == Kind::kHostCall; }
 };
 
 struct Explanation {

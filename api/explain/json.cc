@@ -1,4 +1,5 @@
-// The JSON form, and the page, which draws itself from that.
+// The JSON form, and the page, which draws itself from that and the steps. Those follow the
+// compiler's insides, so they are no part of the JSON that scripts rely on.
 
 #include "nlohmann/json.hpp"
 
@@ -28,15 +29,14 @@ Json JsonOf(const Step& step) {
                {"bytes", step.bytes},
                {"weight_bytes", step.weight_bytes}};
   if (step.kind == Step::Kind::kCopy) json["from"] = step.from;
+  if (step.between_nodes) json["between_nodes"] = true;
   if (step.ms) json["ms"] = *step.ms;
   return json;
 }
 
 Json JsonOf(const Explanation& explanation) {
   Json json;
-  for (const char* list : {"devices", "nodes", "copies", "kernels", "steps"}) {
-    json[list] = Json::array();
-  }
+  for (const char* list : {"devices", "nodes", "copies", "kernels"}) json[list] = Json::array();
   json["notes"] = explanation.notes;
   for (const Device& device : explanation.devices) {
     Json entry = {{"name", device.name},
@@ -46,21 +46,19 @@ Json JsonOf(const Explanation& explanation) {
     if (device.capacity_bytes) entry["capacity_bytes"] = *device.capacity_bytes;
     json["devices"].push_back(std::move(entry));
   }
-  for (const auto& [name, device, reason, steps] : explanation.nodes) {
+  for (const Node& node : explanation.nodes) {
     json["nodes"].push_back(
-        {{"name", name}, {"device", device}, {"reason", reason}, {"steps", steps}});
+        {{"name", node.name}, {"device", node.device}, {"reason", node.reason}});
   }
-  for (size_t i = 0; i < explanation.steps.size(); ++i) {
-    const Step& step = explanation.steps[i];
-    json["steps"].push_back(JsonOf(step));
+  for (const Step& step : explanation.steps) {
     if (step.between_nodes) {
-      json["copies"].push_back({{"value", step.name},
-                                {"from", step.from},
-                                {"to", step.device},
-                                {"bytes", step.bytes},
-                                {"step", i}});
-    } else if (step.kind == Step::Kind::kKernel || step.kind == Step::Kind::kHostCall) {
-      Json kernel = {{"nodes", step.nodes}, {"device", step.device}, {"step", i}};
+      json["copies"].push_back(
+          {{"value", step.name}, {"from", step.from}, {"to", step.device}, {"bytes", step.bytes}});
+    } else if (step.is_launched()) {
+      Json kernel = {{"nodes", step.nodes},
+                     {"device", step.device},
+                     {"result_bytes", step.bytes},
+                     {"weight_bytes", step.weight_bytes}};
       if (step.ms) kernel["ms"] = *step.ms;
       json["kernels"].push_back(std::move(kernel));
     }
@@ -80,6 +78,9 @@ std::string ToJson(const Explanation& explanation) { return Dump(JsonOf(explanat
 std::string ToHtml(const Explanation& explanation, std::string_view title) {
   Json json = JsonOf(explanation);
   json["title"] = std::string(title);
+  json["steps"] = Json::array();
+  for (const Step& step : explanation.steps) json["steps"].push_back(JsonOf(step));
+  for (size_t i = 0; const Node& node : explanation.nodes) json["nodes"][i++]["steps"] = node.steps;
   // Within a script, only a "<" can start markup. In JSON it occurs only in strings.
   const std::string data = absl::StrReplaceAll(Dump(json, -1), {{"<", "\\u003c"}});
   return absl::StrReplaceAll(kPageHtml,

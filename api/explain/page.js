@@ -1,4 +1,4 @@
-// Draws the JSON of `heddle explain`. Whatever came from the model reaches the page only as text
+// Draws the data that json.cc gives it. Whatever came from the model reaches the page only as text
 // nodes and as attribute values.
 "use strict";
 
@@ -13,7 +13,7 @@ const $ = (id) => document.getElementById(id);
 const model = JSON.parse($("data").textContent);
 const steps = model.steps;
 const nodeNamed = new Map(model.nodes.map((node) => [node.name, node]));
-const kernels = model.kernels.map((kernel) => steps[kernel.step]);
+const kernels = steps.filter(({kind}) => kind === "kernel" || kind === "host_call");
 const sum = (items, key) => items.reduce((total, item) => total + (item[key] ?? 0), 0);
 const totalMs = sum(kernels, "ms");
 const slowestMs = kernels.reduce((most, step) => Math.max(most, step.ms ?? 0), 0);
@@ -239,7 +239,7 @@ function drawTable(view, items, stepOf, columns) {
   const rows = items.map((item) => {
     const cells = columns.map(([, value, format]) =>
         format ? make("td", "", format(value(item))) : make("td", "prose", value(item)));
-    const row = paint(make("tr", "", ...cells), item.device ?? item.to);
+    const row = paint(make("tr", "", ...cells), item.device);
     row.onclick = () => stepOf(item) && reveal(stepOf(item));
     return {item, row};
   });
@@ -264,11 +264,11 @@ function drawTables() {
     ["Weights", (step) => step.weight_bytes, formatBytes],
     ["Nodes", (step) => step.nodes.join(", ")],
   ]);
-  drawTable("copies", model.copies, (copy) => steps[copy.step], [
+  drawTable("copies", steps.filter((step) => step.between_nodes), (step) => step, [
     ["From", (copy) => copy.from, String],
-    ["To", (copy) => copy.to, String],
+    ["To", (copy) => copy.device, String],
     ["Size", (copy) => copy.bytes, formatBytes],
-    ["Value", (copy) => copy.value],
+    ["Value", (copy) => copy.name],
   ]);
   drawTable("nodes", model.nodes, (node) => steps[node.steps[0]], [
     ["Node", (node) => node.name],

@@ -11,7 +11,6 @@
 namespace heddle::explain {
 namespace {
 
-using Kind = Step::Kind;
 using Row = std::vector<std::string>;
 
 // A longer cell pushes only its own row out of line.
@@ -51,15 +50,11 @@ std::string Table(std::string_view title, std::vector<Row> rows) {
   return out + "\n";
 }
 
-bool IsLaunched(const Step& step) {
-  return step.kind == Kind::kKernel || step.kind == Kind::kHostCall;
-}
-
 std::string Devices(const Explanation& explanation) {
   std::vector<Row> rows = {{"device", "kernels", "weights", "arena", "capacity", "target"}};
   for (const Device& device : explanation.devices) {
     const auto kernels = std::ranges::count_if(explanation.steps, [&](const Step& step) {
-      return IsLaunched(step) && step.device == device.name;
+      return step.is_launched() && step.device == device.name;
     });
     rows.push_back({device.name, absl::StrCat(kernels), FormatBytes(device.weight_bytes),
                     FormatBytes(device.arena_bytes),
@@ -72,7 +67,7 @@ std::string Devices(const Explanation& explanation) {
 std::string Kernels(const Explanation& explanation) {
   std::vector<Row> rows = {{"device", "", "result", "nodes"}};
   for (const Step& step : explanation.steps) {
-    if (!IsLaunched(step)) continue;
+    if (!step.is_launched()) continue;
     if (step.ms) rows[0][1] = "ms";
     rows.push_back({step.device, step.ms ? absl::StrFormat("%.3f", *step.ms) : "",
                     step.type.empty() ? FormatBytes(step.bytes) : step.type,

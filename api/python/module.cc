@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "api/python/signals.h"
 #include "api/python/values.h"
 #include "heddle/heddle.h"
 
@@ -47,7 +48,9 @@ void Call(auto function, auto... arguments) {
     error.reset(function(arguments...));
   }
   if (error == nullptr) return;
-  const nb::object type = nb::module_::import_("heddle").attr("Error");
+  if (PyErr_Occurred()) throw nb::python_error();  // A signal handler's, which ended the run.
+  const char* const name = error->code == kHeddleCancelled ? "CancelledError" : "Error";
+  const nb::object type = nb::module_::import_("heddle").attr(name);
   const nb::object message = nb::bytes(error->message).attr("decode")("utf-8", "backslashreplace");
   PyErr_SetObject(type.ptr(), message.ptr());
   throw nb::python_error();
@@ -131,6 +134,7 @@ Context CreateContext(const Model& model, const Options& options) {
   Context context = {
       Create<decltype(Context::handle)>(heddle_context_create, options, model.handle.get())};
   heddle_model_outputs(model.handle.get(), &context.output_count);
+  Call(heddle_context_set_poll, context.handle.get(), PollSignals, context.handle.get());
   return context;
 }
 
@@ -144,6 +148,7 @@ void SetWeight(Context& context, const nb::bytes& name, nb::handle value) {
 nb::list Run(Context& context, const nb::list& values, bool reset) {
   const Inputs inputs(values);
   std::vector<DLManagedTensorVersioned*> outputs(context.output_count);
+  RestartSignalTimer();
   Call([&] {
     HeddleError* const error = reset ? heddle_context_reset(context.handle.get()) : nullptr;
     return error ? error
@@ -152,6 +157,8 @@ nb::list Run(Context& context, const nb::list& values, bool reset) {
   });
   return FromOutputs(outputs);
 }
+
+void Cancel(Context& context) { heddle_context_cancel(context.handle.get()); }
 
 void Define(nb::module_& module) {
   // A model that a daemon thread or a cycle still holds at exit is no leak.
@@ -172,7 +179,10 @@ void Define(nb::module_& module) {
       .def("save_memory", SaveMemory)
       .def("explain", Explain)
       .def("create_context", CreateContext);
-  nb::class_<Context>(module, "Context").def("set_weight", SetWeight).def("run", Run);
+  nb::class_<Context>(module, "Context")
+      .def("set_weight", SetWeight)
+      .def("run", Run)
+      .def("cancel", Cancel);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "api/compiler.h"
-#include "api/devices.h"
+#include "api/executable.h"
 #include "gtest/gtest.h"
 #include "ir/text/parser.h"
 #include "runtime/context.h"

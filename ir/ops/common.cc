@@ -1,6 +1,7 @@
 #include "ir/ops/common.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 
@@ -35,13 +36,21 @@ absl::Status CheckSameDType(const te::Tensor& a, const te::Tensor& b) {
                  " differ. Cast one of them.");
 }
 
-absl::Status RequireNonNegative(OpContext& context, const Shape& shape) {
+absl::Status CheckOffsets(std::string_view name, std::span<const Expr> offsets) {
+  for (const Expr& offset : offsets) {
+    if (std::in_range<int32_t>(offset.AsInt().value_or(0))) continue;
+    return Invalid("\"", name, "\" holds ", ToString(offset), ", which does not fit in 32 bits");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RequireShape(OpContext& context, const Shape& shape) {
   for (const Expr& dim : shape) {
     if (CanProve(Le(0, dim))) continue;
     ABSL_RETURN_IF_ERROR(context.Require(
         Le(0, dim), absl::StrCat("the result's shape ", ToString(shape), " has a negative size")));
   }
-  return absl::OkStatus();
+  return CheckType({context.inputs().empty() ? DType::kI64 : context.input().dtype(), shape});
 }
 
 absl::StatusOr<ExprKind> CombinerAttr(const OpContext& context, std::span<const ExprKind> allowed) {
@@ -54,10 +63,6 @@ absl::StatusOr<ExprKind> CombinerAttr(const OpContext& context, std::span<const 
     return kind;
   }
   return Invalid("the combiner \"", name, "\" is not one of ", absl::StrJoin(names, ", "));
-}
-
-DType AccumulatorType(DType dtype) {
-  return IsFloat(dtype) && BitWidth(dtype) < 32 ? DType::kF32 : dtype;
 }
 
 te::Tensor CastTo(DType dtype, const te::Tensor& tensor) {

@@ -9,13 +9,9 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "ir/ops.h"
+#include "runtime/invalid.h"
 
 namespace heddle::ir::ops {
-
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 inline Tensors One(te::Tensor tensor) { return std::vector{std::move(tensor)}; }
 
@@ -29,13 +25,14 @@ absl::StatusOr<int> AxisAttr(const OpContext& context);
 // Checks that a list attribute has `count` entries.
 absl::Status CheckLength(std::string_view name, size_t length, size_t count);
 absl::Status CheckSameDType(const te::Tensor& a, const te::Tensor& b);
-absl::Status RequireNonNegative(OpContext& context, const Shape& shape);
+// Checks that no constant among the entries of a list attribute could make an index overflow.
+absl::Status CheckOffsets(std::string_view name, std::span<const Expr> offsets);
+// Demands that a result can have this shape.
+absl::Status RequireShape(OpContext& context, const Shape& shape);
 
 // The attribute "combiner", which must name one of `allowed`.
 absl::StatusOr<ExprKind> CombinerAttr(const OpContext& context, std::span<const ExprKind> allowed);
 
-// The type in which values of `dtype` are accumulated.
-DType AccumulatorType(DType dtype);
 // `tensor` converted to `dtype`.
 te::Tensor CastTo(DType dtype, const te::Tensor& tensor);
 

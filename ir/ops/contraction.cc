@@ -16,7 +16,7 @@ absl::Status CheckFactors(const te::Tensor& a, const te::Tensor& b) {
 }
 
 Expr SumOfProducts(const Expr& a, const Expr& b, std::vector<Axis> axes) {
-  const DType wide = AccumulatorType(a.dtype());
+  const DType wide = te::AccumulatorType(a.dtype());
   return te::Sum(Cast(wide, a) * Cast(wide, b), std::move(axes));
 }
 
@@ -61,10 +61,16 @@ class Window {
     }
     Window w(context, extents);
     const auto& after = context.attr<Exprs>("after");
-    ABSL_RETURN_IF_ERROR(CheckLength("strides", w.strides_.size(), extents.size()));
-    ABSL_RETURN_IF_ERROR(CheckLength("dilations", w.dilations_.size(), extents.size()));
-    ABSL_RETURN_IF_ERROR(CheckLength("before", w.before_.size(), extents.size()));
-    ABSL_RETURN_IF_ERROR(CheckLength("after", after.size(), extents.size()));
+    const std::pair<std::string_view, Exprs> lists[] = {
+        {"window", extents},
+        {"strides", Exprs(w.strides_.begin(), w.strides_.end())},
+        {"dilations", Exprs(w.dilations_.begin(), w.dilations_.end())},
+        {"before", w.before_},
+        {"after", after}};
+    for (const auto& [name, list] : lists) {
+      ABSL_RETURN_IF_ERROR(CheckLength(name, list.size(), extents.size()));
+      ABSL_RETURN_IF_ERROR(CheckOffsets(name, list));
+    }
     for (size_t i = 0; i < extents.size(); ++i) {
       if (w.strides_[i] < 1 || w.dilations_[i] < 1 || CanProve(Lt(extents[i], 1))) {
         return Invalid("a window's extents, strides and dilations must be positive");
@@ -146,7 +152,7 @@ Tensors DefineConv(OpContext& context) {
 
 Tensors DefinePool(OpContext& context) {
   const DType dtype = context.input().dtype();
-  const te::Tensor x = CastTo(AccumulatorType(dtype), context.input());
+  const te::Tensor x = CastTo(te::AccumulatorType(dtype), context.input());
   const auto& extents = context.attr<Ints>("window");
   ABSL_ASSIGN_OR_RETURN(const ExprKind combiner,
                         CombinerAttr(context, std::array{ExprKind::kAdd, ExprKind::kMax}));

@@ -17,7 +17,7 @@ Expr Choose(const Expr& position, std::span<const Expr> starts, std::span<const 
 Tensors DefineSizes(OpContext& context) {
   const auto& values = context.attr<Exprs>("values");
   const Shape shape(context.attr<Ints>("shape").begin(), context.attr<Ints>("shape").end());
-  ABSL_RETURN_IF_ERROR(RequireNonNegative(context, shape));
+  ABSL_RETURN_IF_ERROR(RequireShape(context, shape));
   ABSL_RETURN_IF_ERROR(CheckLength("values", values.size(), *Product(shape).AsInt()));
   std::vector<Expr> starts;
   for (size_t i = 0; i < values.size(); ++i) starts.emplace_back(i);
@@ -29,7 +29,7 @@ Tensors DefineSizes(OpContext& context) {
 Tensors DefineIota(OpContext& context) {
   const auto& shape = context.attr<Exprs>("extent");
   ABSL_RETURN_IF_ERROR(CheckLength("extent", shape.size(), 1));
-  ABSL_RETURN_IF_ERROR(RequireNonNegative(context, shape));
+  ABSL_RETURN_IF_ERROR(RequireShape(context, shape));
   return One(te::Compute("iota", shape, [](te::Indices i) { return i[0]; }));
 }
 
@@ -47,6 +47,7 @@ Tensors DefineConcat(OpContext& context) {
         agree, absl::StrCat(TypeName(first), " and ", TypeName(x), " cannot be joined along axis ",
                             axis, ": their other dimensions differ")));
     starts.push_back(Simplify(starts.back() + x.shape()[axis]));
+    ABSL_RETURN_IF_ERROR(CheckType({x.dtype(), With(x.shape(), axis, starts.back())}));
   }
   return One(te::Compute("concat", With(first.shape(), axis, starts.back()), [&](te::Indices i) {
     std::vector<Expr> pieces;
@@ -65,11 +66,13 @@ Tensors DefinePad(OpContext& context) {
   ABSL_RETURN_IF_ERROR(CheckSameDType(x, value));
   ABSL_RETURN_IF_ERROR(CheckLength("before", before.size(), x.rank()));
   ABSL_RETURN_IF_ERROR(CheckLength("after", after.size(), x.rank()));
+  ABSL_RETURN_IF_ERROR(CheckOffsets("before", before));
+  ABSL_RETURN_IF_ERROR(CheckOffsets("after", after));
   if (value.rank() != 0) return Invalid("the padding must be a scalar, not ", TypeName(value));
   Shape shape = x.shape();
   for (int axis = 0; axis < x.rank(); ++axis)
     shape[axis] = before[axis] + shape[axis] + after[axis];
-  ABSL_RETURN_IF_ERROR(RequireNonNegative(context, shape));
+  ABSL_RETURN_IF_ERROR(RequireShape(context, shape));
   return One(te::Compute("pad", shape, [&](std::vector<Expr> i) {
     Expr inside = Bool(true);
     for (int axis = 0; axis < x.rank(); ++axis) {

@@ -48,13 +48,13 @@ absl::StatusOr<te::Tensor> FloatOperand(const OpContext& context) {
   if (!IsFloat(x.dtype()) || IsNarrow(x.dtype())) {
     return Invalid("the operand must hold floats of 16 bits or more, but is ", TypeName(x));
   }
-  return CastTo(AccumulatorType(x.dtype()), x);
+  return CastTo(te::AccumulatorType(x.dtype()), x);
 }
 
 Tensors DefineReduce(OpContext& context) {
   using enum ExprKind;
   const DType dtype = context.input().dtype();
-  const te::Tensor x = CastTo(AccumulatorType(dtype), context.input());
+  const te::Tensor x = CastTo(te::AccumulatorType(dtype), context.input());
   const auto& axes = context.attr<Ints>("axes");
   ABSL_ASSIGN_OR_RETURN(const ExprKind combiner,
                         CombinerAttr(context, std::array{kAdd, kMul, kMin, kMax}));
@@ -100,7 +100,7 @@ Tensors DefineSoftmax(OpContext& context) {
 // The derived gradient would also pass through the peak, whose share is always zero.
 Tensors SoftmaxGradient(const GradientContext& context) {
   const DType dtype = context.heads[0].dtype();
-  const te::Tensor y = CastTo(AccumulatorType(dtype), context.results[0]);
+  const te::Tensor y = CastTo(te::AccumulatorType(dtype), context.results[0]);
   const te::Tensor head = CastTo(y.dtype(), context.heads[0]);
   const bool log = context.forward.attr<int64_t>("log") != 0;
   const Reducer rows(y.shape(), {context.forward.attr<int64_t>("axis")});

@@ -28,7 +28,11 @@ Tensors DefineCompute(OpContext& context) {
 }
 
 absl::StatusOr<Types> InferFused(const Node& node) {
+  constexpr size_t kMostNodes = 1000;  // A kernel is lowered and compiled whole.
   const Block& body = node.blocks[0];
+  if (body.nodes.size() > kMostNodes) {
+    return Invalid("the body has ", body.nodes.size(), " nodes, but the limit is ", kMostNodes);
+  }
   if (!std::ranges::equal(body.params, node.operands, {}, &Value::type, &Value::type)) {
     return Invalid("the body's parameters must have the operands' types");
   }

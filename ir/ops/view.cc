@@ -9,8 +9,9 @@ namespace {
 std::vector<Expr> ReshapeIndices(std::span<const Expr> from, std::span<const Expr> to,
                                  std::span<const Expr> indices) {
   for (size_t f = 1; f < from.size(); ++f) {
+    const Expr run = Simplify(Product(from.subspan(f)));
     for (size_t t = 1; t < to.size(); ++t) {
-      if (Simplify(Product(from.subspan(f))) != Simplify(Product(to.subspan(t)))) continue;
+      if (run != Simplify(Product(to.subspan(t)))) continue;
       std::vector<Expr> result =
           UnflattenIndex(FlattenIndex(indices.first(t), to.first(t)), from.first(f));
       for (Expr& index : ReshapeIndices(from.subspan(f), to.subspan(t), indices.subspan(t))) {
@@ -25,7 +26,7 @@ std::vector<Expr> ReshapeIndices(std::span<const Expr> from, std::span<const Exp
 Tensors DefineReshape(OpContext& context) {
   const te::Tensor& x = context.input();
   const auto& shape = context.attr<Exprs>("shape");
-  ABSL_RETURN_IF_ERROR(RequireNonNegative(context, shape));
+  ABSL_RETURN_IF_ERROR(RequireShape(context, shape));
   ABSL_RETURN_IF_ERROR(
       context.Require(Eq(Product(x.shape()), Product(shape)),
                       absl::StrCat(TypeName(x), " cannot be reshaped to ", ToString(shape),
@@ -51,7 +52,7 @@ Tensors DefineTranspose(OpContext& context) {
 Tensors DefineBroadcast(OpContext& context) {
   const te::Tensor& x = context.input();
   const auto& shape = context.attr<Exprs>("shape");
-  ABSL_RETURN_IF_ERROR(RequireNonNegative(context, shape));
+  ABSL_RETURN_IF_ERROR(RequireShape(context, shape));
   Expr fits = Bool(x.rank() <= std::ssize(shape));
   for (int i = 1; i <= x.rank() && i <= std::ssize(shape); ++i) {
     fits = And(fits, Or(Eq(x.shape().end()[-i], shape.end()[-i]), Eq(x.shape().end()[-i], 1)));
@@ -71,13 +72,18 @@ Tensors DefineSlice(OpContext& context) {
   const auto source = [&](int axis, const Expr& index) {
     return context.attr<Exprs>("starts")[axis] + index * context.attr<Exprs>("steps")[axis];
   };
-  ABSL_RETURN_IF_ERROR(RequireNonNegative(context, shape));
+  ABSL_RETURN_IF_ERROR(RequireShape(context, shape));
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Expr& extent = x.shape()[axis];
     if (source(axis, 0) == 0 && source(axis, 1) == 1 && shape[axis] == extent) continue;
+    // The last index could wrap around, back into the range.
+    const int64_t step = context.attr<Exprs>("steps")[axis].AsInt().value_or(0);
+    int64_t reach = 0;
+    const bool wraps = __builtin_mul_overflow(step, shape[axis].AsInt().value_or(1) - 1, &reach);
+    const Expr inside =
+        And(InRange(source(axis, 0), extent), InRange(source(axis, shape[axis] - 1), extent));
     ABSL_RETURN_IF_ERROR(context.Require(
-        Or(Eq(shape[axis], 0),
-           And(InRange(source(axis, 0), extent), InRange(source(axis, shape[axis] - 1), extent))),
+        Or(Eq(shape[axis], 0), And(inside, Bool(!wraps))),
         absl::StrCat("the slice reaches outside axis ", axis, " of ", TypeName(x))));
   }
   return One(te::Compute("slice", shape, [&](std::vector<Expr> i) {

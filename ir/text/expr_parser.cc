@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "ir/index.h"
 #include "ir/text/literal_parser.h"
+#include "runtime/limits.h"
 
 namespace heddle::ir::text {
 namespace {
@@ -59,24 +60,30 @@ class ExprParser {
   ExprParser(Lexer& lexer, const Scope& scope) : lexer_(lexer), scope_(scope) {}
 
   absl::StatusOr<Expr> Parse() {
-    return lexer_.Nested([&] { return lexer_.Accept("let") ? ParseLet() : ParseInfix(0); });
+    const Token at = lexer_.Peek();
+    ABSL_ASSIGN_OR_RETURN(
+        Expr e, lexer_.Nested([&] { return lexer_.Accept("let") ? ParseLet() : ParseInfix(0); }));
+    if (e.node().depth <= kMaxExprDepth) return e;
+    return lexer_.Error(at, absl::StrCat("this expression is more than ", kMaxExprDepth, " deep"));
   }
 
  private:
   // A binding is only notation: an expression shares its equal parts anyway.
   absl::StatusOr<Expr> ParseLet() {
-    ExprParser inner = *this;
+    std::vector<std::string_view> names;
     do {
       ABSL_RETURN_IF_ERROR(lexer_.Expect("$"));
       const Token name = lexer_.Next();
       ABSL_RETURN_IF_ERROR(lexer_.Expect("="));
-      ABSL_ASSIGN_OR_RETURN(Expr value, inner.Parse());
-      if (!inner.bindings_.emplace(name.text, std::move(value)).second) {
+      ABSL_ASSIGN_OR_RETURN(Expr value, Parse());
+      if (!bindings_.emplace(names.emplace_back(name.text), std::move(value)).second) {
         return lexer_.Error(name, absl::StrCat("$", name.text, " is already defined"));
       }
     } while (lexer_.Accept(","));
     ABSL_RETURN_IF_ERROR(lexer_.Expect("in"));
-    return inner.Parse();
+    ABSL_ASSIGN_OR_RETURN(Expr body, Parse());
+    for (const std::string_view name : names) bindings_.erase(name);
+    return body;
   }
 
   // Parses operands joined by the operators that bind more tightly than `outer`.
@@ -270,10 +277,13 @@ absl::StatusOr<Expr> ParseDimension(Lexer& lexer, const Scope& scope) {
 }
 
 absl::StatusOr<Type> ParseType(Lexer& lexer, const Scope& scope) {
+  const Token at = lexer.Peek();
   Type type;
   ABSL_ASSIGN_OR_RETURN(type.dtype, ParseElementType(lexer));
   ABSL_ASSIGN_OR_RETURN(type.shape,
                         lexer.Enclosed("[", "]", [&] { return ParseDimension(lexer, scope); }));
+  if (const absl::Status valid = CheckType(type); !valid.ok())
+    return lexer.Error(at, valid.message());
   return type;
 }
 

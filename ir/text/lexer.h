@@ -13,11 +13,9 @@
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
+#include "runtime/limits.h"
 
 namespace heddle::ir::text {
-
-// How deeply blocks and expressions may nest, together. It bounds the parsers' recursion.
-inline constexpr int kMaxNesting = 200;
 
 struct Token {
   enum class Kind : uint8_t { kWord, kNumber, kString, kPunctuation, kEnd };

@@ -12,6 +12,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "ir/type.h"
 #include "runtime/strings.h"
 
 namespace heddle::ir::text {
@@ -109,11 +110,12 @@ absl::StatusOr<Tensor> ParseTensor(Lexer& lexer, std::set<std::string>& strings)
   ABSL_ASSIGN_OR_RETURN(const DType dtype, ParseElementType(lexer));
   ABSL_ASSIGN_OR_RETURN(std::vector<int64_t> shape,
                         lexer.Enclosed("[", "]", [&] { return ParseInt(lexer); }));
-  const absl::StatusOr<int64_t> size = CheckedByteSize(dtype, shape);
-  if (!size.ok()) return lexer.Error(at, size.status().message());
-  if (lexer.Accept("base64")) return ParseBase64(lexer, dtype, std::move(shape), *size);
-
+  if (const absl::Status valid = CheckType({dtype, Shape(shape.begin(), shape.end())}); !valid.ok())
+    return lexer.Error(at, valid.message());
   const int64_t count = Tensor(dtype, shape, nullptr).size();
+  if (lexer.Accept("base64"))
+    return ParseBase64(lexer, dtype, std::move(shape), ByteSize(dtype, count));
+
   if (IsFloat(dtype)) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<double> values,
                           ParseElements(lexer, count, [&] { return ParseFloat(lexer, dtype); }));

@@ -18,6 +18,7 @@
 #include "ir/text/printer.h"
 #include "ir/text/te_parser.h"
 #include "ir/verifier.h"
+#include "runtime/limits.h"
 
 namespace heddle::ir::text {
 namespace {
@@ -43,6 +44,7 @@ class GraphParser {
 
   absl::StatusOr<Module> ParseModule() {
     Module module;
+    if (lexer_.Accept("version")) ABSL_RETURN_IF_ERROR(ParseVersion());
     if (lexer_.Accept("strings")) {
       ABSL_ASSIGN_OR_RETURN(const auto texts, lexer_.Separated([&] { return lexer_.String(); }));
       strings_.insert(texts.begin(), texts.end());
@@ -62,6 +64,14 @@ class GraphParser {
   }
 
  private:
+  absl::Status ParseVersion() {
+    const Token at = lexer_.Peek();
+    ABSL_ASSIGN_OR_RETURN(const int64_t version, ParseInt(lexer_));
+    if (version >= 1 && version <= kVersion) return absl::OkStatus();
+    return lexer_.Error(at, absl::StrCat("this Heddle reads text up to version ", kVersion,
+                                         ", so it cannot read version ", version));
+  }
+
   absl::StatusOr<Function> ParseFunction() {
     Function function;
     ABSL_RETURN_IF_ERROR(lexer_.Expect("func"));
@@ -156,6 +166,9 @@ class GraphParser {
       ABSL_RETURN_IF_ERROR(lexer_.Expect("="));
     }
     const Token at = lexer_.Peek();
+    if (std::ssize(locations_) >= kMaxNodes) {
+      return lexer_.Error(at, absl::StrCat("a module may have only ", kMaxNodes, " nodes"));
+    }
     ABSL_ASSIGN_OR_RETURN(Node call, ParseCall());
     Builder builder(block);
     if (lexer_.Accept("from")) {

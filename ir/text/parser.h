@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "ir/graph.h"
-#include "ir/op.h"
+#include "ir/op_registry.h"
 
 namespace heddle::ir {
 

@@ -147,13 +147,83 @@ TEST(ParserTest, ReportsMistakesInInputsAndOutputs) {
   EXPECT_THAT(Read("func @f(%p: bool[] role(presence)) { return }"), HasSubstr("ahead of a"));
 }
 
+std::string Repeat(std::string_view text, int count) {
+  return absl::StrJoin(std::vector(count, text), "");
+}
+
 TEST(ParserTest, LimitsNesting) {
-  const auto repeat = [](std::string_view text) {
-    return absl::StrJoin(std::vector(100000, text), "");
-  };
+  const auto repeat = [](std::string_view text) { return Repeat(text, 100000); };
   EXPECT_THAT(ReadComputes("y[] = " + repeat("(")), HasSubstr("may nest only 200 deep"));
   EXPECT_THAT(ReadComputes("y[] = " + repeat("!")), HasSubstr("may nest only 200 deep"));
   EXPECT_THAT(ReadNodes(repeat("if(%c) {")), HasSubstr("may nest only 200 deep"));
+}
+
+TEST(ParserTest, ReadsOnlyTheVersionsThatItKnows) {
+  EXPECT_EQ(Read("version 1 func @f() { return }"), Read("func @f() { return }"));
+  EXPECT_EQ(Read("version 2 func @f() { return }"),
+            "1:9: this Heddle reads text up to version 1, so it cannot read version 2");
+}
+
+TEST(ParserTest, LimitsLongExpressionsAndChains) {
+  EXPECT_THAT(ReadComputes("y[i: n] = i" + Repeat("+i", 100000)), HasSubstr("than 1000 deep"));
+  std::string computes = "t0[] = 0 ";
+  std::string functions;
+  for (int i = 0; i <= 1000; ++i) {
+    absl::StrAppend(&computes, "t", i + 1, "[] = t", i, "[] ");
+    absl::StrAppend(&functions, "func @f", i, "() { return }");
+  }
+  EXPECT_THAT(ReadComputes(computes), HasSubstr("chain of computes may be only 1000 long"));
+  EXPECT_THAT(Read(functions), HasSubstr("only 1000 functions"));
+}
+
+TEST(ParserTest, LimitsRankAndSize) {
+  const std::string ones = Repeat("1,", 65);
+  EXPECT_THAT(Read("func @f(%x: f32[" + ones + "]) { return }"), HasSubstr("65 axes"));
+  EXPECT_THAT(ReadNodes("%y = broadcast(%c, shape = [" + ones + "])"), HasSubstr("65 axes"));
+  EXPECT_THAT(ReadNodes("%y = constant(value = u8[0,4294967296,4294967296] {})"),
+              HasSubstr("is too large"));
+  EXPECT_THAT(ReadNodes("%y = constant(value = f32[1000000000000] {0})"),
+              HasSubstr("has 1000000000000 elements, but this lists 1"));
+  // The product of this shape wraps around to that of the operand.
+  EXPECT_THAT(Read("func @f(%x: f32[0]) { %y = reshape(%x, shape = [4294967296, 4294967296]) "),
+              HasSubstr("is too large"));
+  EXPECT_THAT(Read("func @f(%a: f32[1000000000,1], %b: f32[1,1000000000]) { %y = add(%a, %b) "),
+              HasSubstr("is too large"));
+  EXPECT_THAT(Read("func @f(%a: f32[10000000,10000000]) { %y = matmul(%a, %a) "),
+              HasSubstr("terms in all"));
+}
+
+TEST(ParserTest, RefusesIndicesThatWouldWrapAround) {
+  EXPECT_THAT(ReadNodes("%y = slice(%x, starts = [0, 0], steps = [1, 4611686018427387904], "
+                        "shape = [n, 5])"),
+              HasSubstr("reaches outside axis 1"));
+  EXPECT_THAT(Read("func @f(%x: f32[1,1,8]) { %y = pool(%x, combiner = \"max\", window = [5], "
+                   "strides = [1], dilations = [4611686018427387904], before = [0], after = [0])"),
+              HasSubstr("does not fit in 32 bits"));
+}
+
+TEST(ParserTest, ExpressionsThatWouldExplodeStayAsTheyAre) {
+  for (const std::string_view step : {"$a * $a", "($a + i) * ($a + n)", "min($a, n) + max($a, i)",
+                                      "$a // 3 + $a % 5 * i", "select($a < n, $a + 1, $a * i)"}) {
+    std::string body = "let $0 = i + n";
+    for (int i = 0; i < 40; ++i) {
+      absl::StrAppend(&body, ", $", i + 1, " = ",
+                      absl::StrReplaceAll(step, {{"$a", absl::StrCat("$", i)}}));
+    }
+    EXPECT_THAT(ReadComputes("y[i: n] = x[" + body + " in $40, 0]"), StartsWith("func")) << step;
+  }
+}
+
+TEST(ParserTest, WhatFoldingMakesReadsBack) {
+  for (const std::string_view body :
+       {"y[] = bitcast(f32, i32(2143289345))", "y[] = select(n < 2, f64(nan), bitcast(f64, -1))"}) {
+    const std::string printed = ReadComputes(body);
+    EXPECT_THAT(printed, HasSubstr("bitcast(f64, "));
+    EXPECT_EQ(Read(printed), printed);
+  }
+  const std::string huge = Read("func @f(%x: f32[n, (n + 2) * 2305843009213693951]) { return }");
+  EXPECT_EQ(Read(huge), huge);
+  EXPECT_THAT(Read("func @f(%x: f32[n, n // (n - n)]) { return }"), HasSubstr("f32[n,0]"));
 }
 
 // Whatever a slip of the hand leaves is an error with a location, or a module that round-trips.

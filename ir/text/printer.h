@@ -15,12 +15,16 @@ std::string Print(const Module& module);
 
 namespace text {
 
+// That of a text that states none. A release raises it only to change what a text means, and goes
+// on reading the earlier ones.
+inline constexpr int kVersion = 1;
+
 // `name` as it is if it is an identifier, and otherwise in quotes.
 std::string FormatName(std::string_view name);
 
 // Indexed by Role.
-inline constexpr std::array<std::string_view, 4> kRoleNames = {"tensor", "presence", "elements",
-                                                               "shapes"};
+inline constexpr auto kRoleNames =
+    std::to_array<std::string_view>({"tensor", "presence", "elements", "shapes", "head"});
 
 // The name of an output that the text gives none.
 std::string DefaultOutputName(size_t index);

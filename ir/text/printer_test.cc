@@ -214,7 +214,7 @@ TEST(PrinterTest, KeepsExpressionsThatAreDeeperThanTheNestingLimit) {
   Module module = ParseOrDie(R"(
     func @f(%x: f32[n]) { require(condition = [n < 9], message = "") return })");
   Expr deep = Symbol("n");
-  for (int i = 0; i < 1000; ++i) deep = Symbol("n") / (deep + i);
+  for (int i = 0; i < 450; ++i) deep = Symbol("n") / (deep + i);
   const Exprs condition = {Lt(deep, 9)};
   module.functions[0].body.nodes.front().attrs["condition"] = condition;
   const Module copy = ParseOrDie(Print(module));

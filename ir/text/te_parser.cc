@@ -10,9 +10,11 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "ir/index.h"
+#include "runtime/limits.h"
 
 namespace heddle::ir::text {
 namespace {
@@ -122,7 +124,20 @@ class TeParser {
                           lexer_.Peek(1).is("over") ? ParseReduction(scope) : ParseExprs(scope));
     op.shape = Extents(op.axes);
     for (const Expr& body : op.bodies) op.dtypes.push_back(body.dtype());
-    return Define(at, std::make_shared<const te::Operation>(std::move(op)));
+    if (const absl::Status valid = CheckType({op.dtypes[0], op.shape}); !valid.ok())
+      return lexer_.Error(at, valid.message());
+
+    int chain = 0;
+    for (const Expr& body : op.bodies) {
+      for (const te::Tensor& read : te::Reads(body))
+        chain = std::max(chain, chains_[read.op().get()]);
+    }
+    if (chain == kMaxExprDepth) {
+      return lexer_.Error(at, absl::StrCat("a chain of computes may be only ", chain, " long"));
+    }
+    auto shared = std::make_shared<const te::Operation>(std::move(op));
+    chains_[shared.get()] = chain + 1;
+    return Define(at, std::move(shared));
   }
 
   absl::StatusOr<Axis> ParseAxis(Scope& scope) {
@@ -175,6 +190,10 @@ class TeParser {
     ABSL_RETURN_IF_ERROR(lexer_.Expect("of"));
     ABSL_ASSIGN_OR_RETURN(reduction.sources, ParseExprs(inner));
 
+    if (reduction.axes.size() > kMaxRank || reduction.sources.size() > kMaxRank) {
+      return lexer_.Error(
+          at, absl::StrCat("a reduction may have only ", kMaxRank, " axes, and as many sources"));
+    }
     if (simple) {
       const Expr& source = reduction.sources[0];
       if (const auto problem = CheckOperands(*simple, std::array{source, source})) {
@@ -240,6 +259,7 @@ class TeParser {
   Lexer& lexer_;
   const Scope& sizes_;  // For expressions over symbols alone.
   Scope::Tensors tensors_;
+  absl::flat_hash_map<const te::Operation*, int> chains_;  // The longest that ends in each.
 };
 
 }  // namespace

@@ -44,7 +44,8 @@ absl::StatusOr<std::vector<int>> Find(const std::vector<std::string>& names,
                    ports.empty() ? "none" : absl::StrJoin(ports, ", ", quote));
     }
     if (std::ranges::count(positions, position) > 0) return error("it is named twice");
-    if (ports[position].role != Role::kTensor) return error("it is not a tensor");
+    if (const Role role = ports[position].role; role != Role::kTensor && role != Role::kHead)
+      return error("it is not a tensor");
     if (!IsDifferentiable(values[position])) {
       return error("it is ", ToString(values[position]->type),
                    ", and only floats of 16 bits or more have gradients");
@@ -79,7 +80,7 @@ ir::Type HeadType(ir::Type type, const Values& params, ir::FreshSymbols& fresh) 
 }  // namespace
 
 absl::Status AddGradients(ir::Module& module, const GradientRequest& request) {
-  ir::InlineCalls(module, {.placed_calls = true});
+  ABSL_RETURN_IF_ERROR(ir::InlineCalls(module, {.placed_calls = true}).status());
   ir::Function& function = module.functions.front();
   ir::Block& body = function.body;
   Values params;
@@ -102,7 +103,8 @@ absl::Status AddGradients(ir::Module& module, const GradientRequest& request) {
   for (const int i : of) {
     seeds.push_back(
         {body.results[i], body.AddParam(HeadType(body.results[i]->type, params, fresh))});
-    function.inputs.push_back({GradientName(function.outputs[i].name, function.inputs)});
+    function.inputs.push_back(
+        {GradientName(function.outputs[i].name, function.inputs), Role::kHead});
   }
   Values values;
   for (const int i : wrt) values.push_back(params[i]);

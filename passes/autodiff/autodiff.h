@@ -2,13 +2,13 @@
 
 #include "absl/status/status.h"
 #include "ir/graph.h"
-#include "plugins/pass.h"
+#include "plugins/pass_context.h"
 
 namespace heddle::autodiff {
 
 // Makes the entry function compute gradients as well:
 //
-//   func @main(%x) {              func @main(%x, %y_grad) {
+//   func @main(%x) {              func @main(%x, %y_grad role(head)) {
 //     %y = exp(%x)          =>      %y = exp(%x)
 //     return %y as "y"              %g = compute(%y, %y_grad, ...)
 //   }                               return %y as "y", %g as "x_grad"

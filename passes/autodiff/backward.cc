@@ -133,12 +133,14 @@ class Backward {
                     : absl::StrCat("the host function \"", std::get<std::string>(function->second),
                                    "\" has no derivative"));
     }
+    std::vector<int> varied;
     for (int i = 0; i < std::ssize(node.operands); ++i) {
-      if (!Varies(node.operands[i])) continue;
-      const ir::Result part = EmitGradient(node, i, heads, builder_);
-      if (!part.ok()) return Refuse(node, part.status().message());
-      ABSL_RETURN_IF_ERROR(Accumulate(node.operands[i], part));
+      if (Varies(node.operands[i])) varied.push_back(i);
     }
+    const absl::StatusOr<Values> parts = EmitGradients(node, varied, heads, builder_);
+    if (!parts.ok()) return Refuse(node, parts.status().message());
+    for (size_t i = 0; i < varied.size(); ++i)
+      ABSL_RETURN_IF_ERROR(Accumulate(node.operands[varied[i]], (*parts)[i]));
     return absl::OkStatus();
   }
 

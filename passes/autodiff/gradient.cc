@@ -52,8 +52,7 @@ absl::StatusOr<te::Tensor> VectorJacobianProduct(const te::Tensor& y, const te::
   Expr slope = jacobian(Concat(i, std::span(p).subspan(prefix.size())));
   if (IsSumOrElementwise(jacobian)) slope = te::ExpandRead(slope);
   const Expr weight = head(Concat(std::vector(p.begin(), p.end() - x.rank()), i));
-  // As in the forward ops, 16-bit floats accumulate in f32.
-  const DType wide = BitWidth(y.dtype()) < 32 ? DType::kF32 : y.dtype();
+  const DType wide = te::AccumulatorType(y.dtype());
   const te::Tensor product = SimplifySums(absl::StrCat(x.name(), "_grad"), axes,
                                           te::Sum(Cast(wide, weight) * Cast(wide, slope), summed));
   if (wide == x.dtype()) return product;

@@ -3,12 +3,12 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
 #include "ir/lower.h"
 #include "ir/ops.h"
 #include "ir/te_rewrite.h"
 #include "passes/autodiff/gradient.h"
 #include "passes/common/emit_compute.h"
+#include "runtime/invalid.h"
 
 namespace heddle::autodiff {
 namespace {
@@ -23,17 +23,20 @@ absl::StatusOr<te::Program> ForwardOf(const ir::Node& node) {
   return ir::Define(node.op->define, node.operands, node.attrs);
 }
 
-absl::StatusOr<te::Tensor> Registered(const ir::Node& node, int operand,
-                                      const ir::GradientContext& context) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<te::Tensor> gradients, node.op->gradient(context));
-  const ir::Type& type = node.operands[operand]->type;
-  if (gradients.size() != node.operands.size() || !gradients[operand].op() ||
-      ir::Type{gradients[operand].dtype(), gradients[operand].shape()} != type) {
-    return absl::InvalidArgumentError(absl::StrCat("the gradient of the op ", node.op->name,
-                                                   " must give a tensor per operand, and operand ",
-                                                   operand, " is ", ir::ToString(type)));
+ir::Tensors Registered(const ir::Node& node, std::span<const int> operands,
+                       const ir::GradientContext& context) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<te::Tensor> all, node.op->gradient(context));
+  std::vector<te::Tensor> gradients;
+  for (const int i : operands) {
+    const ir::Type& type = node.operands[i]->type;
+    if (all.size() != node.operands.size() || !all[i].op() ||
+        ir::Type{all[i].dtype(), all[i].shape()} != type) {
+      return Invalid("the gradient of the op ", node.op->name,
+                     " must give a tensor per operand, and operand ", i, " is ", ToString(type));
+    }
+    gradients.push_back(all[i]);
   }
-  return gradients[operand];
+  return gradients;
 }
 
 }  // namespace
@@ -42,8 +45,10 @@ bool HasTensorExpression(const ir::Node& node) {
   return node.op->is_pure() || node.op == &ops::kFused || node.op == &ops::kAppend;
 }
 
-ir::Result EmitGradient(const ir::Node& node, int operand, std::span<ir::Value* const> heads,
-                        ir::Builder& builder) {
+absl::StatusOr<std::vector<ir::Value*>> EmitGradients(const ir::Node& node,
+                                                      std::span<const int> operands,
+                                                      std::span<ir::Value* const> heads,
+                                                      ir::Builder& builder) {
   ABSL_ASSIGN_OR_RETURN(const te::Program forward, ForwardOf(node));
   std::vector<te::Tensor> inputs = forward.inputs;
   std::vector<ir::Value*> values = node.operands;
@@ -66,19 +71,25 @@ ir::Result EmitGradient(const ir::Node& node, int operand, std::span<ir::Value* 
     }
   }
 
-  te::Tensor gradient;
+  std::vector<te::Tensor> gradients;
   if (node.op->gradient) {
-    ABSL_ASSIGN_OR_RETURN(gradient, Registered(node, operand, context));
+    ABSL_ASSIGN_OR_RETURN(gradients, Registered(node, operands, context));
   } else {
-    ABSL_ASSIGN_OR_RETURN(const std::vector<te::Tensor> derived,
-                          Gradient(nonzero, std::span(forward.inputs).subspan(operand, 1)));
-    gradient = te::Rebuild(derived, std::move(stored))[0];
+    std::vector<te::Tensor> wrt;
+    for (const int i : operands) wrt.push_back(forward.inputs[i]);
+    ABSL_ASSIGN_OR_RETURN(gradients, Gradient(nonzero, wrt));
+    gradients = te::Rebuild(gradients, std::move(stored));
   }
-  if (!gradient.is_placeholder() && gradient.body().AsFloat() == 0) return nullptr;
-  ABSL_ASSIGN_OR_RETURN(
-      const ir::Node* compute,
-      passes::EmitCompute({inputs, te::DistinctComputes({gradient})}, values, builder));
-  return compute->result();
+  std::vector<ir::Value*> results;
+  for (const te::Tensor& gradient : gradients) {
+    ir::Value*& result = results.emplace_back();
+    if (!gradient.is_placeholder() && gradient.body().AsFloat() == 0) continue;
+    ABSL_ASSIGN_OR_RETURN(
+        const ir::Node* compute,
+        passes::EmitCompute({inputs, te::DistinctComputes({gradient})}, values, builder));
+    result = compute->result();
+  }
+  return results;
 }
 
 }  // namespace heddle::autodiff

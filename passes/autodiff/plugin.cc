@@ -1,5 +1,6 @@
 #include "absl/status/status_macros.h"
 #include "passes/autodiff/autodiff.h"
+#include "plugins/pass_context.h"
 #include "plugins/sdk.h"
 
 namespace {

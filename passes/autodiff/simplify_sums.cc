@@ -7,14 +7,12 @@
 #include "passes/autodiff/linear.h"
 #include "passes/autodiff/solve.h"
 #include "passes/autodiff/terms.h"
-#include "passes/common/lists.h"
 
 namespace heddle::autodiff {
 namespace {
 
 using ir::Axis;
 using ir::Expr;
-using passes::Points;
 using enum ir::ExprKind;
 using Exprs = std::vector<Expr>;
 
@@ -158,7 +156,8 @@ class SumBuilder {
       indices.push_back(axis.var - narrow.min);
     }
     const bool is_costly = std::ranges::any_of(parts, ir::IsMathFunction, &Expr::kind);
-    if (inner.axes.empty() && (!is_costly || 2 * Points(box) > Points(axes_))) return solution.term;
+    if (inner.axes.empty() && (!is_costly || EstimatePoints(box) > EstimatePoints(axes_) / 2))
+      return solution.term;
 
     for (Axis& axis : inner.axes) axis.extent = Substitute(axis.extent, shifts);
     for (Expr& test : inner.tests) test = Substitute(test, shifts);

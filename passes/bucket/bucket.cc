@@ -58,7 +58,7 @@ std::optional<Scatter> MatchScatter(const te::Tensor& tensor) {
   scatter.batch = UsedBy(scatter.keys, tensor.axes());
   scatter.scanned = UsedBy(scatter.keys, reduction.axes);
   const auto is_fixed = [](const Axis& a) { return a.min == 0 && ir::IsSizeExpr(a.extent); };
-  if (Points(scatter.targets) < kFewest || Points(scatter.scanned) < kFewest ||
+  if (EstimatePoints(scatter.targets) < kFewest || EstimatePoints(scatter.scanned) < kFewest ||
       !UsedBy(scatter.keys, scatter.targets).empty() ||
       !std::ranges::all_of(scatter.scanned, is_fixed)) {
     return std::nullopt;
@@ -84,7 +84,7 @@ class Bucketer {
     };
     const std::vector<te::Tensor> outputs = te::Rebuild(program_.outputs, {}, rewrite);
     ABSL_RETURN_IF_ERROR(status);
-    if (outputs == program_.outputs) return std::vector<ir::Value*>();
+    if (outputs == program_.outputs) return ir::Keep();
     ABSL_ASSIGN_OR_RETURN(const ir::Node* node, Emit(outputs));
     return node->Results();
   }
@@ -156,7 +156,7 @@ class Bucketer {
 
 absl::StatusOr<bool> BucketReductions(ir::Module& module) {
   return ir::RewriteNodes(module, [](ir::Node& node, ir::Builder& b) -> ir::Replacement {
-    if (node.op != &ops::kCompute) return std::vector<ir::Value*>();
+    if (node.op != &ops::kCompute) return ir::Keep();
     return Bucketer(node, b).Run();
   });
 }

@@ -1,4 +1,5 @@
 #include "passes/device_planning/device_planning.h"
+#include "plugins/pass_context.h"
 #include "plugins/sdk.h"
 
 namespace heddle::passes {

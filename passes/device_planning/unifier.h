@@ -40,7 +40,7 @@ class Unifier {
   [[nodiscard]] std::optional<Clash> Require(Variable variable, const Demand& demand);
   [[nodiscard]] std::optional<Clash> Unify(Variable a, Variable b, Scopes scopes = Scopes::kShared);
 
-  // Fills the open fields of each variable as ir::Default does.
+  // Fills the open fields of each variable as ir::WithDefaults does.
   void Default(const std::vector<Variable>& variables, const Demand& defaults);
   // Exempts a scope from defaults, even if it is open. Call it after all constraints.
   void SettleScope(Variable variable);

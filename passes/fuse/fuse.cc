@@ -1,8 +1,11 @@
 #include "passes/fuse/fuse.h"
 
-#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
@@ -21,6 +24,7 @@ ir::Replacement EmitFused(const std::vector<const Node*>& members, ir::Builder& 
   ir::Builder inner(body);
   std::vector<Value*> operands;
   std::vector<std::string> sources;
+  absl::flat_hash_set<std::string_view> named;
   absl::flat_hash_map<const Value*, Value*> inside;
   for (const Node* member : members) {
     std::vector<ir::Result> arguments;
@@ -36,7 +40,7 @@ ir::Replacement EmitFused(const std::vector<const Node*>& members, ir::Builder& 
     ABSL_ASSIGN_OR_RETURN(inside[member->result()],
                           inner.Emit(*member->op, arguments, member->attrs));
     for (const std::string& source : member->sources) {
-      if (std::ranges::find(sources, source) == sources.end()) sources.push_back(source);
+      if (named.insert(source).second) sources.push_back(source);
     }
   }
   body.results = {inside.at(members.back()->result())};
@@ -56,7 +60,7 @@ absl::StatusOr<bool> Fuse(ir::Module& module) {
   }
   return ir::RewriteNodes(module, [&](Node& node, ir::Builder& b) -> ir::Replacement {
     const auto group = groups.find(&node);
-    if (group == groups.end() || group->second.size() == 1) return std::vector<Value*>{};
+    if (group == groups.end() || group->second.size() == 1) return ir::Keep();
     return EmitFused(group->second, b);
   });
 }

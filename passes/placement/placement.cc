@@ -44,7 +44,7 @@ std::vector<int> InputDevices(const Survey& survey, const Assignment& assignment
 void SetDevices(const Survey& survey, const Assignment& assignment, const PassContext& context,
                 ir::Function& entry) {
   const auto set = [&](ir::VirtualDevice& device, int chosen) {
-    device = ir::Default(device, context.devices[chosen].device);
+    device = ir::WithDefaults(device, context.devices[chosen].device);
   };
   for (int task = 0; const Site& site : survey.sites) {
     for (ir::Value* value : site.values) set(value->device, assignment[task]);

@@ -2,7 +2,7 @@
 
 #include "absl/status/statusor.h"
 #include "ir/graph.h"
-#include "plugins/pass.h"
+#include "plugins/pass_context.h"
 
 namespace heddle::placement {
 

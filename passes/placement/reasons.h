@@ -4,7 +4,7 @@
 
 #include "absl/status/status.h"
 #include "passes/placement/survey.h"
-#include "plugins/pass.h"
+#include "plugins/pass_context.h"
 
 namespace heddle::placement {
 

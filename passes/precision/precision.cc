@@ -67,9 +67,10 @@ std::vector<size_t> Factors(const Node& node) {
 const Node* ViewToRoundAheadOf(const Value* value) {
   constexpr int kMostParts = 4;  // As when one product gives queries, keys and values.
   const Node* node = value->node;
-  const bool suits =
-      node && node->op->fusion == ir::FusionKind::kView && node->operands.size() == 1 &&
-      Estimate(node->operands[0]->type.size()) <= kMostParts * Estimate(value->type.size());
+  const bool suits = node && node->op->fusion == ir::FusionKind::kView &&
+                     node->operands.size() == 1 &&
+                     static_cast<double>(Estimate(node->operands[0]->type.size())) <=
+                         kMostParts * static_cast<double>(Estimate(value->type.size()));
   return suits ? node : nullptr;
 }
 
@@ -83,7 +84,7 @@ class Rounder {
     const auto stays = [&](size_t i) {
       return node.operands[i]->type.dtype != DType::kF32 || as_stored_.contains(node.operands[i]);
     };
-    if (factors.empty() || std::ranges::any_of(factors, stays)) return std::vector<Value*>{};
+    if (factors.empty() || std::ranges::any_of(factors, stays)) return ir::Keep();
 
     std::vector<Value*> operands = node.operands;
     for (const size_t i : factors) {
@@ -91,7 +92,7 @@ class Rounder {
       if (!rounded) {
         context_.warnings.push_back(absl::StrCat(
             Describe(node), " stays in f32, because a weight is too large for ", Name(dtype_)));
-        return std::vector<Value*>{};
+        return ir::Keep();
       }
       ABSL_ASSIGN_OR_RETURN(operands[i], b.Emit(ops::kCast, {rounded}, {{"to", DType::kF32}}));
     }

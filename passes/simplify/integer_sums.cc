@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/status_macros.h"
 #include "ir/ops.h"
 #include "passes/simplify/dequantized.h"
-#include "passes/simplify/rule.h"
 
 namespace heddle::passes {
 namespace {
@@ -19,6 +19,7 @@ namespace {
 namespace ops = ir::ops;
 using ir::Builder;
 using ir::Expr;
+using ir::Keep;
 using ir::Node;
 using ir::Shape;
 using ir::Value;
@@ -144,7 +145,7 @@ ir::Replacement MoveCodes(const Node& node, Builder& b) {
     ABSL_ASSIGN_OR_RETURN(*parameter, Along(*parameter, *axis, node.result()->type.rank(), b));
   }
   ABSL_ASSIGN_OR_RETURN(x->codes, b.Emit(*node.op, operands, node.attrs));
-  return With(x->Emit(b));
+  return ir::ReplaceWith(x->Emit(b));
 }
 
 ir::Replacement SumCodes(const Node& node, Builder& b) {
@@ -176,7 +177,7 @@ ir::Replacement SumCodes(const Node& node, Builder& b) {
   }
   const ir::Result total =
       b.Emit(ops::kCast, {b.Emit(*node.op, centered, node.attrs)}, {{"to", DType::kF32}});
-  return With(scale ? b.Emit(ops::kMul, {total, *scale}) : total);
+  return ir::ReplaceWith(scale ? b.Emit(ops::kMul, {total, *scale}) : total);
 }
 
 ir::Replacement ShareZeroPoint(const Node& node, Builder& b) {
@@ -187,7 +188,7 @@ ir::Replacement ShareZeroPoint(const Node& node, Builder& b) {
   const std::span<const std::byte> bytes(zeros->data(), zeros->bytes());
   const int64_t width = ByteSize(zeros->dtype(), 1);
   if (!std::equal(bytes.begin() + width, bytes.end(), bytes.begin())) return Keep();
-  return With(
+  return ir::ReplaceWith(
       b.Emit(ops::kSub, {node.operands[0], b.Constant({zeros->dtype(), {}, zeros->storage()})}));
 }
 

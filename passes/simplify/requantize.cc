@@ -4,15 +4,16 @@
 #include <optional>
 #include <vector>
 
+#include "absl/status/status_macros.h"
 #include "ir/ops.h"
 #include "passes/simplify/dequantized.h"
-#include "passes/simplify/rule.h"
 
 namespace heddle::passes {
 namespace {
 
 namespace ops = ir::ops;
 using ir::Builder;
+using ir::Keep;
 using ir::Node;
 using ir::Value;
 
@@ -88,7 +89,7 @@ ir::Replacement Requantize(const Node& node, Builder& b) {
       div && IsOrdinaryScale(div->operands[1])) {
     Value* scale = div->operands[1];
     const std::optional<Dequantized> x = Dequantized::Match(div->operands[0]);
-    if (x && x->HasParametersOf({node.result(), zero, scale})) return With(x->codes);
+    if (x && x->HasParametersOf({node.result(), zero, scale})) return ir::ReplaceWith(x->codes);
     if (const std::optional<double> divisor = AsScalar(scale)) {
       ABSL_ASSIGN_OR_RETURN(Value * quotient, Divide(div->operands[0], *divisor, b));
       if (quotient) {
@@ -97,7 +98,7 @@ ir::Replacement Requantize(const Node& node, Builder& b) {
     }
   }
   if (rounded == round->result() && (zero || !add)) return Keep();
-  return With(
+  return ir::ReplaceWith(
       b.Emit(ops::kCast, {zero ? b.Emit(ops::kAdd, {rounded, zero}) : rounded}, node.attrs));
 }
 

@@ -7,7 +7,7 @@ namespace heddle::passes {
 
 // Inlines calls, and then applies these rules until none does:
 //
-//   op(constants)                =>  a constant, unless that would be larger than they are
+//   op(constants)                =>  a constant, within the bounds of fold_constants.h
 //   arithmetic on `sizes`        =>  sizes
 //   an op that changes nothing   =>  its operand
 //   a repeat of an earlier node  =>  that node

@@ -1,6 +1,11 @@
 #include "passes/simplify/simplify.h"
 
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "gtest/gtest.h"
+#include "ir/ops.h"
 #include "ir/test_util.h"
 
 namespace heddle::passes {
@@ -34,6 +39,48 @@ TEST(SimplifyTest, DoesNotFoldWhatWouldGrowOrFail) {
       %fails = div(%a, %a)
       return %large, %fails
     })");
+}
+
+// The bytes of the constants that are left of `nodes`, which must compute %y.
+int64_t FoldedBytes(const std::string& nodes) {
+  ir::Module module = ir::ParseModule(absl::StrCat("func @f() { ", nodes, " return %y }"));
+  EXPECT_EQ(Simplify(module).status(), absl::OkStatus());
+  int64_t bytes = 0;
+  for (const ir::Node& node : module.functions[0].body.nodes)
+    bytes += node.op == &ir::ops::kConstant ? AsConstant(node.result())->bytes() : 0;
+  return bytes;
+}
+
+// No one step grows, but the last would have four terabytes.
+TEST(SimplifyTest, StopsFoldingAConstantThatKeepsDoubling) {
+  std::string nodes = "%0 = constant(value = f64[1] {1})";
+  for (int i = 0; i < 39; ++i)
+    absl::SubstituteAndAppend(&nodes, " %$0 = concat(%$1, %$1, axis = 0)", i + 1, i);
+  const int64_t bytes = FoldedBytes(nodes + " %y = neg(%39)");
+  EXPECT_GT(bytes, 1 << 20);
+  EXPECT_LE(bytes, 64 << 20);
+}
+
+TEST(SimplifyTest, ManyFoldsShareOneBudget) {
+  std::string nodes = "%0 = constant(value = f64[1] {1})";
+  for (int i = 0; i < 17; ++i)
+    absl::SubstituteAndAppend(&nodes, " %$0 = concat(%$1, %$1, axis = 0)", i + 1, i);
+  std::string parts;
+  for (int i = 0; i < 200; ++i) {  // Of a megabyte each.
+    absl::SubstituteAndAppend(&nodes, " %c$0 = constant(value = f64[] {$0})", i);
+    absl::SubstituteAndAppend(&nodes, " %p$0 = add(%17, %c$0)", i);
+    absl::StrAppend(&parts, "%p", i, ", ");
+  }
+  EXPECT_LE(FoldedBytes(absl::StrCat(nodes, " %y = concat(", parts, "axis = 0)")), 65 << 20);
+}
+
+TEST(SimplifyTest, DoesNotFoldThroughAHugeStageOrALongSum) {
+  for (const char* computes : {"t[i: 1000000, j: 1000000] = f32(i * j)  y[] = t[5, 7]",
+                               "y[i: 2] = sum over [j: i * 1000000000000] of f32(j)"}) {
+    EXPECT_EQ(FoldedBytes(absl::StrCat("%y = compute(te = te() { ", computes, " yield y })")), 0);
+  }
+  EXPECT_EQ(FoldedBytes("%y = compute(te = te() { y[i: 9] = sum over [j: i] of f32(j) yield y })"),
+            36);
 }
 
 TEST(SimplifyTest, TurnsShapeArithmeticIntoSizes) {

@@ -9,6 +9,7 @@
 #include "ir/te_rewrite.h"
 #include "passes/common/emit_compute.h"
 #include "passes/common/expansions.h"
+#include "runtime/limits.h"
 
 namespace heddle::passes {
 namespace {
@@ -44,7 +45,8 @@ double CountReads(const te::Tensor& tensor, std::span<const Stage> stages) {
     const auto reads = std::ranges::count(ir::Collect(stage.inlined.body(), ExprKind::kRead),
                                           tensor, te::Tensor::ReadBy);
     if (reads > 0)
-      count += static_cast<double>(reads * ir::Estimate(te::Iterations(stage.inlined)));
+      count += static_cast<double>(reads) *
+               static_cast<double>(ir::Estimate(te::Iterations(stage.inlined)));
   }
   return count;
 }
@@ -68,12 +70,15 @@ std::vector<te::Tensor> InlineCheapTensors(const std::vector<te::Tensor>& output
   const std::vector<te::Tensor> computes = te::Computes(outputs);
   const absl::flat_hash_set<te::Tensor> epilogues = FindEpilogues(computes);
   Expansions expansions;
+  for (const te::Tensor& tensor : computes) expansions.Of(tensor);  // So that it need not recurse.
   for (const te::Tensor& tensor : std::views::reverse(computes)) {
     const double repeats = AffordableRepeats(tensor, expansions, epilogues.contains(tensor));
-    const auto size =
-        static_cast<double>(std::max<int64_t>(ir::Estimate(ir::Product(tensor.shape())), 1));
+    const auto size = static_cast<double>(EstimatePoints(tensor.axes()));
+    const auto is_too_deep = [&](const Stage& stage) {
+      return stage.inlined.body().node().depth + tensor.body().node().depth > kMaxExprDepth;
+    };
     if (tensor.is_reduction() || std::ranges::find(outputs, tensor) != outputs.end() ||
-        CountReads(tensor, stages) > size * repeats) {
+        CountReads(tensor, stages) > size * repeats || std::ranges::any_of(stages, is_too_deep)) {
       stages.push_back({tensor, tensor});
       continue;
     }
@@ -90,7 +95,7 @@ std::vector<te::Tensor> InlineCheapTensors(const std::vector<te::Tensor>& output
 }
 
 ir::Replacement LowerAndInline(const ir::Node& node, ir::Builder& b) {
-  if (!ir::IsLowerable(node) || node.op->stateful) return std::vector<ir::Value*>{};
+  if (!ir::IsLowerable(node) || node.op->stateful) return ir::Keep();
   ABSL_ASSIGN_OR_RETURN(te::Program program, ir::Lower(node));
   program.outputs = InlineCheapTensors(program.outputs);
 

@@ -33,9 +33,7 @@ absl::Status Bucket(Call& call) {
 }
 
 constexpr HeddlePluginEntry kFunctions[] = {Function<Bucket, 2, 2>("bucket")};
+const Registration kRegistration(kFunctions);
 
 }  // namespace
-
-Functions BucketFunctions() { return kFunctions; }
-
 }  // namespace heddle::host

@@ -4,8 +4,25 @@
 #include <new>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
 
 namespace heddle::host {
+namespace {
+
+std::vector<HeddlePluginEntry>& Registry() {
+  static absl::NoDestructor<std::vector<HeddlePluginEntry>> registry;
+  return *registry;
+}
+
+}  // namespace
+
+Registration::Registration(std::span<const HeddlePluginEntry> functions) {
+  Registry().insert(Registry().end(), functions.begin(), functions.end());
+}
+
+std::span<const HeddlePluginEntry> AllFunctions() { return Registry(); }
 
 std::string_view Call::TextOf(String string) const {
   size_t length = 0;

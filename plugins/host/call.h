@@ -7,7 +7,10 @@
 //     return absl::OkStatus();
 //   }
 //
-//   constexpr HeddlePluginEntry kEntry = Function<Double, /*Inputs=*/1, /*Outputs=*/1>("double");
+//   constexpr HeddlePluginEntry kFunctions[] = {Function<Double, 1, 1>("double")};
+//   const Registration kRegistration(kFunctions);
+//
+// Compiled files call these functions by name, so one that changes its meaning needs a new name.
 
 #pragma once
 
@@ -19,11 +22,11 @@
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "plugins/host_function.h"
 #include "plugins/table.h"
 #include "runtime/dtype.h"
+#include "runtime/invalid.h"
 
 namespace heddle::host {
 
@@ -55,11 +58,6 @@ struct Array {
   std::span<const T> elements;
 };
 
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
-
 // The arguments and results of one call. Indices are below the counts that `Function` was given.
 class Call {
  public:
@@ -67,11 +65,10 @@ class Call {
 
   explicit Call(const HeddleHostCall& call) : call_(call) {}
 
-  // The number of an input's DType, for a function that takes several.
-  int dtype(int index) const { return call_.inputs[index].dtype; }
+  // For a function that takes several element types.
   template <typename T>
   bool Holds(int index) const {
-    return dtype(index) == static_cast<int>(DTypeOf<T>());
+    return call_.inputs[index].dtype == static_cast<int>(DTypeOf<T>());
   }
 
   // These fail unless the input has this element type and rank.
@@ -123,7 +120,11 @@ constexpr HeddlePluginEntry Function(const char* name) {
   return {kHeddleEntryHostFunction, name, &kDefinition<F, Inputs, Outputs>};
 }
 
-// Each file has a family of functions, which plugin.cc lists.
-using Functions = std::span<const HeddlePluginEntry>;
+// Adds functions while the plugin loads.
+struct Registration {
+  explicit Registration(std::span<const HeddlePluginEntry> functions);
+};
+
+std::span<const HeddlePluginEntry> AllFunctions();
 
 }  // namespace heddle::host

@@ -162,9 +162,7 @@ constexpr HeddlePluginEntry kFunctions[] = {
     Function<Fft, 1, 1>("fft"),
     Function<RandomSeed, 0, 1>("random_seed"),
 };
+const Registration kRegistration(kFunctions);
 
 }  // namespace
-
-Functions NumericFunctions() { return kFunctions; }
-
 }  // namespace heddle::host

@@ -21,9 +21,7 @@ absl::Status MatchStrings(Call& call) {
 }
 
 constexpr HeddlePluginEntry kFunctions[] = {Function<MatchStrings, 2, 1>("match_strings")};
+const Registration kRegistration(kFunctions);
 
 }  // namespace
-
-Functions RegexFunctions() { return kFunctions; }
-
 }  // namespace heddle::host

@@ -82,6 +82,8 @@ absl::Status UniqueOf(Call& call, const Array<T>& rows) {
   ABSL_ASSIGN_OR_RETURN(const auto sorted, call.Scalar<bool>(1));
   const int64_t count = rows.shape[0];
   const int64_t width = rows.shape[1];
+  // This comes first, since empty rows may be more than memory could number.
+  ABSL_ASSIGN_OR_RETURN(const auto groups, call.Output<int64_t>(1, {count}));
   const auto before = [&](int64_t a, int64_t b) {
     return std::ranges::lexicographical_compare(rows.elements.subspan(a * width, width),
                                                 rows.elements.subspan(b * width, width),
@@ -100,7 +102,6 @@ absl::Status UniqueOf(Call& call, const Array<T>& rows) {
   if (!sorted) std::sort(firsts.begin(), firsts.end());
 
   const int64_t distinct = std::ssize(firsts);
-  std::vector<int64_t> groups(count);
   std::vector<int64_t> sizes(distinct);
   for (int64_t group = 0; group < distinct; ++group) groups[firsts[group]] = group;
   for (int64_t row = 0; row < count; ++row) {
@@ -108,7 +109,6 @@ absl::Status UniqueOf(Call& call, const Array<T>& rows) {
     ++sizes[groups[row]];
   }
   ABSL_RETURN_IF_ERROR(Return(call, 0, {distinct}, firsts));
-  ABSL_RETURN_IF_ERROR(Return(call, 1, {count}, groups));
   return Return(call, 2, {distinct}, sizes);
 }
 
@@ -166,7 +166,9 @@ absl::Status NonMaxSuppression(Call& call) {
   std::vector<int64_t> selected;
   std::vector<int64_t> candidates;
   std::vector<Box> taken;
-  for (int64_t row = 0; row < images * classes; ++row) {
+  // Without boxes, there may be more images and classes than could be counted.
+  const int64_t rows = scores.elements.empty() ? 0 : images * classes;
+  for (int64_t row = 0; row < rows; ++row) {
     const int64_t image = row / classes;
     const std::span<const float> keys = scores.elements.subspan(row * count, count);
     candidates.clear();
@@ -193,9 +195,7 @@ constexpr HeddlePluginEntry kFunctions[] = {
     Function<TopK, 3, 1>("top_k"),
     Function<Unique, 2, 3>("unique"),
 };
+const Registration kRegistration(kFunctions);
 
 }  // namespace
-
-Functions SelectionFunctions() { return kFunctions; }
-
 }  // namespace heddle::host

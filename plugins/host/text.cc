@@ -109,11 +109,10 @@ absl::Status SplitStrings(Call& call) {
   }
   ABSL_ASSIGN_OR_RETURN(const auto parts, call.Output<String>(0, {std::ssize(rows), most}));
   ABSL_ASSIGN_OR_RETURN(const auto counts, call.Output<int64_t>(1, strings.shape));
-  auto next = parts.begin();
+  std::ranges::fill(parts, call.StringOf(""));
   for (size_t i = 0; i < rows.size(); ++i) {
     counts[i] = std::ssize(rows[i]);
-    rows[i].resize(most);
-    for (const std::string_view part : rows[i]) *next++ = call.StringOf(part);
+    for (size_t k = 0; k < rows[i].size(); ++k) parts[i * most + k] = call.StringOf(rows[i][k]);
   }
   return absl::OkStatus();
 }
@@ -191,9 +190,7 @@ constexpr HeddlePluginEntry kFunctions[] = {
     Function<RemoveStopwords, 3, 1>("remove_stopwords"),
     Function<SplitStrings, 3, 2>("split_strings"),
 };
+const Registration kRegistration(kFunctions);
 
 }  // namespace
-
-Functions TextFunctions() { return kFunctions; }
-
 }  // namespace heddle::host

@@ -38,6 +38,12 @@ const Attribute* Context::Find(std::string_view name) {
   return nullptr;
 }
 
+absl::StatusOr<int64_t> Context::Count(std::string_view name) {
+  const int64_t count = Int(name);
+  if (count >= 1 && count <= INT32_MAX) return count;
+  return Invalid("the attribute \"", name, "\" is ", count, ", but must be from 1 to ", INT32_MAX);
+}
+
 absl::StatusOr<std::string> Context::Choice(std::string_view name,
                                             std::initializer_list<std::string_view> choices) {
   std::string value = Get(name, std::string(*choices.begin()));
@@ -55,9 +61,15 @@ absl::StatusOr<int> Context::Axis(std::string_view name, int rank, int64_t fallb
   return NormalizeAxis(Int(name, fallback), rank);
 }
 
-absl::StatusOr<Exprs> Context::Sizes(int input, std::string_view attribute) {
+absl::StatusOr<Exprs> Context::Sizes(int input, std::string_view attribute, int most) {
+  const Ints values = has_input(input) ? Ints() : Get<Ints>(attribute);
+  const std::optional<int64_t> count =
+      has_input(input) ? this->input(input).type().size().AsInt() : std::ssize(values);
+  if (count > most) {
+    return Invalid("\"", has_input(input) ? node_.inputs[input] : attribute, "\" has ", *count,
+                   " entries, but may have at most ", most);
+  }
   if (has_input(input)) return emitter_.Read(this->input(input));
-  const auto values = Get<Ints>(attribute);
   return Exprs(values.begin(), values.end());
 }
 

@@ -15,6 +15,7 @@
 #include "plugins/onnx/error.h"
 #include "plugins/onnx/model.h"
 #include "plugins/onnx/term.h"
+#include "runtime/limits.h"
 
 namespace heddle::onnx_import {
 
@@ -71,6 +72,8 @@ class Context {
   int64_t Int(std::string_view name, int64_t fallback = 0) { return Get(name, fallback); }
   bool Flag(std::string_view name, bool fallback = false) { return Int(name, fallback) != 0; }
   double Float(std::string_view name, double fallback = 0) { return Get(name, fallback); }
+  // An integer that must be positive, and small enough for sums and a product not to overflow.
+  absl::StatusOr<int64_t> Count(std::string_view name);
   // A string that must be one of `choices`. The first is the fallback.
   absl::StatusOr<std::string> Choice(std::string_view name,
                                      std::initializer_list<std::string_view> choices);
@@ -82,8 +85,9 @@ class Context {
   void Ignore(std::string_view name) { Find(name); }
 
   // The sizes in an input. Many lists were attributes in earlier versions of their op, and then
-  // `attribute` gives them. If neither is present, the list is empty.
-  absl::StatusOr<Exprs> Sizes(int input, std::string_view attribute = "");
+  // `attribute` gives them. If neither is present, the list is empty. It may have up to `most`
+  // entries, which by default is one for each axis.
+  absl::StatusOr<Exprs> Sizes(int input, std::string_view attribute = "", int most = kMaxRank);
 
   absl::Status Require(const Expr& condition, std::string message) {
     return emitter_.Require(condition, std::move(message));

@@ -1,14 +1,37 @@
+// Schemas for the ops that libonnx lacks, such as ONNX Runtime's:
+//
+//   MakeSchema({Reals("X"), Reals("bias?")}, /*outputs=*/1, {{"alpha", 1.0}})
+
 #pragma once
 
+#include <initializer_list>
 #include <memory>
+#include <set>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "plugins/onnx/model.h"
 
 namespace heddle::onnx_import {
 
-// The schema of an op that ONNX Runtime defines and libonnx therefore lacks, or null. Most are in
-// the domain com.microsoft, but it puts two normalisations into every opset of the default domain.
+// A name that ends in "?" is that of an optional input. Inputs that have the same `variable` must
+// have one element type.
+Schema::Input Typed(std::string_view name, std::set<DType> dtypes, std::string variable = "");
+Schema::Input Reals(std::string_view name, std::string variable = "T");  // Of 16 bits or more.
+Schema::Input Bytes(std::string_view name, std::string variable = "T");  // i8 or u8.
+Schema::Input Singles(std::string_view name);                            // f32.
+Schema::Input Integers(std::string_view name);                           // i32 or i64.
+// Stands for the rest of the inputs, which the converter refuses.
+Schema::Input Further();
+
+inline constexpr int64_t kNo = 0;
+
+// An attribute's default also gives its kind. Those in `required` are integers.
+Schema MakeSchema(std::vector<Schema::Input> inputs, int outputs, Attributes defaults = {},
+                  std::initializer_list<const char*> required = {});
+
+// The schema that the converter of `op` brings, or null.
 std::shared_ptr<const Schema> ContribSchema(std::string_view op);
 
 }  // namespace heddle::onnx_import

@@ -1,8 +1,12 @@
 // A converter says what one ONNX op means in core ops. Each file in ops/ has a family of them,
-// which support.cc lists.
+// and nothing else needs to know of it:
+//
+//   constexpr Converter kConverters[] = {{"Reciprocal", [](Context& c) { return 1 / c.input(); }}};
+//   const Registration kRegistration(kConverters);
 
 #pragma once
 
+#include <map>
 #include <span>
 #include <string_view>
 #include <variant>
@@ -15,8 +19,17 @@ struct Converter {
   std::string_view op;
   // Gives the one output, or the outputs in order. Optional ones at the end may be left off.
   std::variant<Term (*)(Context&), Outputs (*)(Context&), ValueOutputs (*)(Context&)> convert;
+  // Only for an op that the standard does not define (contrib_schema.h).
+  Schema (*schema)() = nullptr;
 };
 
-using Converters = std::span<const Converter>;
+// Adds converters while the plugin loads. They must last for good.
+struct Registration {
+  explicit Registration(std::span<const Converter> converters);
+};
+
+// By op.
+using Converters = std::map<std::string_view, const Converter*>;
+const Converters& AllConverters();
 
 }  // namespace heddle::onnx_import

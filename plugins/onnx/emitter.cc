@@ -13,8 +13,10 @@
 namespace heddle::onnx_import {
 namespace {
 
-// Far more than any list of sizes has. It stops a mistaken operand from becoming a million symbols.
-constexpr int64_t kMaxSizes = 1 << 14;
+// Far more than any list of sizes has. They keep a mistaken operand from becoming a million
+// expressions.
+constexpr int64_t kMaxConstantSizes = 1 << 14;
+constexpr int64_t kMaxRunTimeSizes = 1 << 10;
 
 }  // namespace
 
@@ -22,7 +24,7 @@ absl::Status Emitter::Fill(ir::Block& block, absl::FunctionRef<absl::Status()> f
   ir::Builder inner(block);
   inner.set_sources(builder_->sources());
   ir::Builder* outer = std::exchange(builder_, &inner);
-  absl::Status status = fill();
+  absl::Status status = CatchFailedTerm(fill);
   builder_ = outer;
   // A failure frees blocks, and the import may yet go on.
   if (!status.ok()) evaluator_ = {};
@@ -55,6 +57,12 @@ absl::StatusOr<Terms> Emitter::EmitWithBlocks(const ir::OpDef& op, const Terms& 
   return results;
 }
 
+absl::StatusOr<Tensor> Emitter::Allocate(DType dtype, Ints shape) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(dtype, shape));
+  ABSL_RETURN_IF_ERROR(tables_.Spend(bytes));
+  return Tensor::Allocate(dtype, std::move(shape));
+}
+
 Term Emitter::Texts(const std::vector<std::string>& texts) {
   Ints handles;
   for (const std::string& text : texts) handles.push_back(StringHandle(text));
@@ -79,7 +87,7 @@ std::optional<Exprs> Emitter::Known(const Term& x) {
   if (x.type().size() == 0) return Exprs{};
   // The evaluator stops at the size of a shape, but Split may have more parts than that.
   if (const Tensor* constant = ir::AsConstant(*x.result());
-      constant != nullptr && constant->size() <= kMaxSizes) {
+      constant != nullptr && constant->size() <= kMaxConstantSizes) {
     Exprs elements;
     for (int64_t i = 0; i < constant->size(); ++i) elements.emplace_back(constant->IntAt(i));
     return elements;
@@ -105,7 +113,7 @@ absl::StatusOr<Exprs> Emitter::Read(const Term& x) {
   }
 
   const std::optional<int64_t> count = x.type().size().AsInt();
-  if (!count || *count > kMaxSizes) {
+  if (!count || *count > kMaxRunTimeSizes) {
     return Unsupported(
         "an input that holds sizes or axes must be a short list whose length is "
         "known when compiling, but it is ",

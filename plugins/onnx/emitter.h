@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "ir/builder.h"
 #include "ir/symbolic.h"
+#include "plugins/onnx/budget.h"
 #include "plugins/onnx/term.h"
 
 namespace heddle::onnx_import {
@@ -35,7 +36,9 @@ class Emitter {
   absl::StatusOr<Terms> EmitWithBlocks(const ir::OpDef& op, const Terms& operands, ir::Attrs attrs,
                                        std::vector<ir::Block> blocks);
 
-  Term Constant(Tensor value) { return {*this, builder().Constant(std::move(value))}; }
+  // Room for a constant that may be far larger than the attributes that it is made from.
+  absl::StatusOr<Tensor> Allocate(DType dtype, Ints shape);
+  Term Constant(Tensor value) { return Emit(ops::kConstant, {}, {{"value", std::move(value)}}); }
   Term Scalar(DType dtype, double value) { return {*this, builder().Scalar(dtype, value)}; }
   Term Zeros(DType dtype, Shape shape) { return BroadcastTo(Scalar(dtype, 0), std::move(shape)); }
   // A scalar and a vector of strings.
@@ -77,6 +80,7 @@ class Emitter {
   ir::Builder* builder_ = &root_;
   ir::SymbolicEvaluator evaluator_;
   std::list<ir::Block> discarded_;
+  Budget tables_{kMaxBuiltBytes, "bytes of tables that are built from attributes"};
   absl::flat_hash_map<std::string, int> symbols_;  // How many were made before each.
 };
 

@@ -1,22 +1,25 @@
+// A model that breaks ONNX's rules is Invalid. These are the other errors.
+
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "runtime/invalid.h"
 
 namespace heddle::onnx_import {
-
-// The model breaks ONNX's rules.
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 // The model may be valid, but Heddle cannot run it.
 template <typename... Parts>
 absl::Status Unsupported(const Parts&... parts) {
   return absl::UnimplementedError(absl::StrCat(parts...));
+}
+
+// Names a node in a message.
+inline std::string DescribeNode(std::string_view name, std::string_view op) {
+  return absl::StrCat("node \"", name, "\" (", op, ")");
 }
 
 // Says where an error happened.

@@ -1,10 +1,13 @@
 #include "plugins/onnx/graph_converter.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "plugins/onnx/budget.h"
 #include "plugins/onnx/context.h"
+#include "plugins/onnx/converter.h"
 #include "plugins/onnx/plugin_op.h"
 #include "plugins/onnx/ports.h"
 #include "plugins/onnx/schema.h"
@@ -58,11 +61,51 @@ void ListSourceNodes(const Graph& graph, const Naming& naming, Strings& names) {
   }
 }
 
+// The work of converting `graph`, but not the graphs within it.
+int64_t OwnSize(const Graph& graph) {
+  return 1 + std::ssize(graph.initializers) + std::ssize(graph.nodes);
+}
+
+int64_t TotalSize(const Graph& graph) {
+  int64_t size = OwnSize(graph);
+  for (const Node& node : graph.nodes) {
+    if (node.function) size += TotalSize(*node.function);
+    for (const auto& [name, value] : node.attributes) {
+      if (const auto* nested = std::get_if<GraphPtr>(&value)) size += TotalSize(**nested);
+    }
+  }
+  return size;
+}
+
+// A loop's body is converted until its types settle, and SequenceMap's once for each tensor. Where
+// they nest, that takes exponential time.
+Budget ConversionBudget(const Graph& graph) {
+  return {32 * TotalSize(graph) + 20'000, "steps to work out its nested loops and branches"};
+}
+
+// Says why `graph` has no value `name` for one of its nodes.
+absl::Status MissingInput(const Graph& graph, const std::string& name) {
+  for (const Node& node : graph.nodes) {
+    if (std::ranges::count(node.outputs, name) == 0) continue;
+    return Invalid("its input \"", name, "\" comes from node \"", node.name,
+                   "\", which does not precede it. The graph has a cycle, or is out of order");
+  }
+  return Invalid("its input \"", name,
+                 "\" is not a graph input, an initializer or the output of an earlier node");
+}
+
+// What the scopes of one model share.
+struct Conversion {
+  Emitter& emitter;
+  const ir::OpRegistry* registry;
+  Budget steps;
+};
+
 // Converts one graph, and holds its named values.
 class Scope final : public NestedGraphs {
  public:
-  Scope(Emitter& emitter, const ir::OpRegistry* registry, const Scope* outer, Naming naming)
-      : emitter_(emitter), registry_(registry), outer_(outer), naming_(std::move(naming)) {}
+  Scope(Conversion& conversion, const Scope* outer, Naming naming)
+      : conversion_(conversion), outer_(outer), naming_(std::move(naming)) {}
 
   // `arguments` may be fewer than the graph's inputs, as in a call that leaves some out. `weights`
   // stand in for the initializers of their names.
@@ -82,9 +125,8 @@ class Scope final : public NestedGraphs {
     }
     for (const Node& node : graph.nodes) {
       SetSource(node.name);
-      if (const absl::Status status = ConvertNode(node); !status.ok()) {
-        return Within(absl::StrCat("node \"", node.name, "\" (", node.op, ")"), status);
-      }
+      const absl::Status status = CatchFailedTerm([&] { return ConvertNode(graph, node); });
+      if (!status.ok()) return Within(DescribeNode(node.name, node.op), status);
     }
     emitter_.builder().set_sources(callers);
 
@@ -107,7 +149,8 @@ class Scope final : public NestedGraphs {
                      graph.inputs.size());
     }
     for (const Value& argument : arguments) ABSL_RETURN_IF_ERROR(argument.status());
-    Scope inner(emitter_, registry_, this, naming_);
+    ABSL_RETURN_IF_ERROR(conversion_.steps.Spend(OwnSize(graph)));
+    Scope inner(conversion_, this, naming_);
     ABSL_ASSIGN_OR_RETURN(Values outputs,
                           inner.Convert(graph, {arguments.begin(), arguments.end()}));
     for (const Value& output : outputs) ABSL_RETURN_IF_ERROR(output.status());
@@ -117,8 +160,8 @@ class Scope final : public NestedGraphs {
   Outputs ConvertStandardBody(const Node& node, const Inputs& inputs) override {
     if (!node.standard_body) return Unsupported("the op is not supported in opset ", node.opset);
     ABSL_ASSIGN_OR_RETURN(const Graph body, node.standard_body(TypesOf(inputs)));
-    ABSL_RETURN_IF_ERROR(CheckOpsSupported(body, registry_));
-    Scope inner(emitter_, registry_, nullptr, {.keep_callers = true});
+    ABSL_RETURN_IF_ERROR(CheckOpsSupported(body, conversion_.registry));
+    Scope inner(conversion_, nullptr, {.keep_callers = true});
     ABSL_ASSIGN_OR_RETURN(const Values outputs, inner.Convert(body, inputs));
     return TensorsOf(outputs);
   }
@@ -141,7 +184,7 @@ class Scope final : public NestedGraphs {
     return nullptr;
   }
 
-  absl::Status ConvertNode(const Node& node) {
+  absl::Status ConvertNode(const Graph& graph, const Node& node) {
     Inputs inputs;
     for (const std::string& name : node.inputs) {
       if (name.empty()) {
@@ -149,8 +192,7 @@ class Scope final : public NestedGraphs {
       } else if (const std::optional<Value>* value = Find(name)) {
         inputs.push_back(*value);
       } else {
-        return Invalid("its input \"", name,
-                       "\" is not a graph input, an initializer or the output of an earlier node");
+        return MissingInput(graph, name);
       }
     }
     ABSL_ASSIGN_OR_RETURN(const Values outputs,
@@ -171,7 +213,8 @@ class Scope final : public NestedGraphs {
       return Invalid("the function has only ", body.inputs.size(), " inputs and ",
                      body.outputs.size(), " outputs");
     }
-    return Scope(emitter_, registry_, nullptr, naming_.Within(node)).Convert(body, inputs);
+    ABSL_RETURN_IF_ERROR(conversion_.steps.Spend(OwnSize(body)));
+    return Scope(conversion_, nullptr, naming_.Within(node)).Convert(body, inputs);
   }
 
   ValueOutputs ConvertPluginOp(const ir::OpDef& op, const Node& node, const Inputs& inputs) {
@@ -185,7 +228,7 @@ class Scope final : public NestedGraphs {
   }
 
   ValueOutputs ConvertOp(const Node& node, const Inputs& inputs) {
-    if (const ir::OpDef* op = FindPluginOp(node, registry_)) {
+    if (const ir::OpDef* op = FindPluginOp(node, conversion_.registry)) {
       return ConvertPluginOp(*op, node, inputs);
     }
     ABSL_RETURN_IF_ERROR(CheckAgainstSchema(node, TypesOf(inputs)));
@@ -199,8 +242,8 @@ class Scope final : public NestedGraphs {
     return outputs;
   }
 
-  Emitter& emitter_;
-  const ir::OpRegistry* registry_;
+  Conversion& conversion_;
+  Emitter& emitter_ = conversion_.emitter;
   const Scope* outer_;
   Naming naming_;
   // A function's input that the call leaves out has a name but no value.
@@ -209,7 +252,8 @@ class Scope final : public NestedGraphs {
 
 }  // namespace
 
-absl::Status ConvertGraph(const Graph& graph, const ImportOptions& options, ir::Module& module) {
+absl::Status ConvertGraph(const Graph& graph, const ImportOptions& options,
+                          ir::Module& module) try {
   ABSL_RETURN_IF_ERROR(CheckOpsSupported(graph, options.ops));
   if (graph.outputs.empty()) return Invalid("the graph has no outputs");
   if (options.source_nodes != nullptr) ListSourceNodes(graph, {}, *options.source_nodes);
@@ -224,13 +268,16 @@ absl::Status ConvertGraph(const Graph& graph, const ImportOptions& options, ir::
     function.inputs.push_back({.name = name, .initial = *value});
     weights.try_emplace(name, emitter, function.body.AddParam(ir::TypeOf(*value)));
   }
-  Scope scope(emitter, options.ops, nullptr, {});
+  Conversion conversion = {emitter, options.ops, ConversionBudget(graph)};
+  Scope scope(conversion, nullptr, {});
   ABSL_ASSIGN_OR_RETURN(const Values outputs,
                         scope.Convert(graph, {inputs.begin(), inputs.end()}, weights));
   for (size_t i = 0; i < outputs.size(); ++i) {
     ABSL_RETURN_IF_ERROR(AddOutput(graph.outputs[i], outputs[i], function));
   }
   return absl::OkStatus();
+} catch (const FailedTerm& failure) {
+  return failure.status;  // Of an input or an output, since nodes catch their own.
 }
 
 }  // namespace heddle::onnx_import

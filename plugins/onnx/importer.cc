@@ -1,6 +1,7 @@
 #include "plugins/onnx/importer.h"
 
 #include <exception>
+#include <new>
 
 #include "absl/status/status_macros.h"
 #include "plugins/onnx/error.h"
@@ -9,8 +10,18 @@
 #include "plugins/onnx/value_file.h"
 
 namespace heddle::onnx_import {
+namespace {
 
-// libonnx reports a malformed node by throwing, and protobuf a lack of memory.
+// The exception that is being handled. Protobuf and the standard library throw for lack of memory.
+absl::Status Thrown(const std::filesystem::path& path) try {
+  throw;
+} catch (const std::bad_alloc&) {
+  return Within(path.string(), absl::ResourceExhaustedError("out of memory"));
+} catch (const std::exception& error) {
+  return Invalid(path.string(), ": ", error.what());
+}
+
+}  // namespace
 
 absl::StatusOr<ir::Module> ImportModel(const std::filesystem::path& path, std::string_view contents,
                                        const ImportOptions& options) try {
@@ -19,21 +30,21 @@ absl::StatusOr<ir::Module> ImportModel(const std::filesystem::path& path, std::s
                         ReadModel(path, contents, options.on_side_file, module.strings));
   ABSL_RETURN_IF_ERROR(Within(path.string(), ConvertGraph(graph, options, module)));
   return module;
-} catch (const std::exception& error) {
-  return Invalid(path.string(), ": ", error.what());
+} catch (const std::exception&) {
+  return Thrown(path);
 }
 
 absl::StatusOr<runtime::Value> ImportValue(const std::filesystem::path& path,
                                            runtime::ValueKind kind) try {
   return ReadValue(path, kind);
-} catch (const std::exception& error) {
-  return Invalid(path.string(), ": ", error.what());
+} catch (const std::exception&) {
+  return Thrown(path);
 }
 
 absl::Status ExportValue(const runtime::Value& value, const std::filesystem::path& path) try {
   return WriteValue(value, path);
-} catch (const std::exception& error) {
-  return Invalid(path.string(), ": ", error.what());
+} catch (const std::exception&) {
+  return Thrown(path);
 }
 
 }  // namespace heddle::onnx_import

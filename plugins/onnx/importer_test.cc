@@ -11,13 +11,15 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ir/op.h"
 #include "ir/verifier.h"
 #include "onnx/defs/parser.h"
-#include "plugins/onnx/support.h"
+#include "plugins/onnx/converter.h"
 #include "runtime/file.h"
+#include "runtime/limits.h"
 
 namespace heddle::onnx_import {
 namespace {
@@ -31,6 +33,7 @@ absl::StatusOr<ir::Module> ImportFile(const std::filesystem::path& path,
 namespace fs = std::filesystem;
 
 using ::testing::AllOf;
+using ::testing::ContainsRegex;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
@@ -169,6 +172,11 @@ TEST_F(ImporterTest, MalformedNodesAreRefused) {
       {"s = Constant<value_ints = [0, -4]>() y = ReduceSum(x, s)", "must be distinct"},
       {"s = Constant<value_ints = [0]>() y = Slice(x, s, s, s, s)", "must not be zero"},
       {R"(y = Einsum<equation = "ij->i">(x))", "does not fit the term"},
+      {"y = LRN<size = 9223372036854775807>(x)", "must be from 1 to 2147483647"},
+      {"y = MeanVarianceNormalization<axes = [0, 0]>(x)", "must be distinct"},
+      {R"(t = Constant<value = string[1, 1, 1] {"a"}>() s = Constant<value_ints = [1]>()
+          y = Col2Im(t, s, s))",
+       "only numbers can be summed"},
       {"y = Relu(x) y = Neg(x)", R"(two values are named "y")"},
       {"z = Relu(x)", R"(nothing computes the output "y")"},
   };
@@ -184,7 +192,140 @@ TEST_F(ImporterTest, RecursiveFunctionIsRefused) {
     g (float[2] x) => (float y) { y = local.f(x) }
     <domain: "local", opset_import: ["local": 1]>
     f (p) => (q) { q = local.f(p) })";
-  EXPECT_THAT(Error(Parse(text)), HasSubstr("may not call itself"));
+  EXPECT_EQ(Error(Parse(text)),
+            R"(node "f_y" (local.f): graphs and function calls nest more than 100 deep. )"
+            R"(A function may not call itself)");
+}
+
+// The functions f0 to f39 have `body`, in which NEXT is the one after. The last does nothing.
+std::string ChainOfFunctions(const std::string& call, const std::string& body) {
+  constexpr char kHeader[] = R"(<domain: "local", opset_import: ["": 21, "local": 1]> f)";
+  std::string text = "g (bool x) => (bool y) { [top] y = " + call + "(x) }";
+  for (int i = 0; i < 40; ++i) {
+    absl::StrAppend(&text, kHeader, i, " <a> (p) => (q) {",
+                    absl::StrReplaceAll(body, {{"NEXT", absl::StrCat("local.f", i + 1)}}), "}");
+  }
+  return absl::StrCat(text, kHeader, "40 <a> (p) => (q) { q = Identity(p) }");
+}
+
+TEST_F(ImporterTest, FunctionsThatGrowExponentiallyAreRefused) {
+  EXPECT_THAT(Error(Parse(ChainOfFunctions("local.f0", "t = NEXT(p) q = NEXT(t)"))),
+              ContainsRegex(R"(node "top" .*needs more than .* inlined)"));
+
+  // Here there are few calls, but each doubles the graph that it passes on.
+  onnx::ModelProto model =
+      Parse(ChainOfFunctions("local.f0<a = b () => (bool r) { r = Identity(x) }>",
+                             "q = NEXT<a = b () => (bool r) { r = If<then_branch: graph = @a, "
+                             "else_branch: graph = @a>(p) }>(p)"));
+  model.mutable_graph()->mutable_node(0)->mutable_attribute(0)->set_doc_string(
+      std::string(1 << 20, ' '));
+  EXPECT_THAT(Error(model), ContainsRegex(R"(node "top" .*bytes for its inlined functions)"));
+}
+
+TEST_F(ImporterTest, CycleIsRefused) {
+  EXPECT_EQ(Error(Parse("g (float[2] x) => (float y) { [a] t = Add(x, y) [b] y = Neg(t) }")),
+            R"(node "a" (Add): its input "y" comes from node "b", which does not precede it. )"
+            R"(The graph has a cycle, or is out of order)");
+}
+
+// `nodes`, with INNER replaced by themselves `depth` times over and at last by `innermost`.
+std::string Nest(const std::string& nodes, int depth, std::string innermost) {
+  for (int i = 0; i < depth; ++i) innermost = absl::StrReplaceAll(nodes, {{"INNER", innermost}});
+  return innermost;
+}
+
+TEST_F(ImporterTest, GraphsNestOnlySoDeep) {
+  const auto model = [](int depth) {
+    constexpr char kIf[] = R"(y = If(c) <then_branch = t () => (float[2] y) { INNER },
+                                         else_branch = e () => (float[2] x) {}>)";
+    return Parse("g (bool c, float[2] x) => (float y) {" + Nest(kIf, depth, "y = Neg(x)") + "}");
+  };
+  EXPECT_EQ(Import(model(30)).outputs.size(), 1);
+  for (const int depth : {31, 60}) {
+    EXPECT_EQ(Error(model(depth)), "its branches and loops nest more than 30 deep");
+  }
+}
+
+TEST_F(ImporterTest, BodiesThatTakeExponentialTimeToConvertAreRefused) {
+  constexpr char kMap[] = "y = SequenceMap(s) <body = b (float[2] t) => (float[2] t) { INNER }>";
+  const std::string text = "g (float[2] x) => (float y) { s = SequenceConstruct(x, x, x, x)";
+  EXPECT_THAT(Error(Parse(text + Nest(kMap, 25, "") + "}")),
+              HasSubstr("steps to work out its nested loops and branches"));
+}
+
+// `count` ones, as a list.
+std::string Ones(int count) { return absl::StrJoin(std::vector(count, 1), ","); }
+
+TEST_F(ImporterTest, RankOverTheLimitIsRefused) {
+  const auto error = [&](const std::string& input, const std::string& rest) {
+    return Error(Parse(absl::StrCat("g (float[", input, "] x, int64 i) => (float y) ", rest)));
+  };
+  const std::string most = Ones(kMaxRank);
+  const std::string more = Ones(kMaxRank + 1);
+  const auto names = [](const char* place) { return AllOf(StartsWith(place), HasSubstr("64")); };
+  EXPECT_THAT(error(more, "{ y = Neg(x) }"), names(R"(input "x")"));
+  EXPECT_THAT(error("1", "<float[" + more + "] y = {1}> {}"), names(R"(initializer "y")"));
+  EXPECT_THAT(error("1", "{ [n] y = RandomNormal<shape = [" + more + "]>() }"),
+              names(R"(node "n")"));
+  EXPECT_THAT(error(most, "{ [n] y = Unsqueeze(x, i) }"), names(R"(node "n")"));
+  EXPECT_THAT(error(most, "{ t = Cast<to = 7>(x) [n] y = Gather(x, t) }"), names(R"(node "n")"));
+}
+
+TEST_F(ImporterTest, DimensionsWhoseProductOverflowsAreRefused) {
+  const auto error = [&](const std::string& text, const FixedDims& dims = {}) {
+    return Error(Parse(absl::StrReplaceAll(text, {{"BIG", "4294967296"}})), dims);
+  };
+  const auto names = [](const char* place) {
+    return AllOf(StartsWith(place), HasSubstr("elements"));
+  };
+  EXPECT_THAT(error("g (float[BIG, BIG] x) => (float x) {}"), names(R"(input "x")"));
+  EXPECT_THAT(error("g (float[n, n] x) => (float x) {}", {{"n", int64_t{1} << 32}}),
+              names(R"(input "x")"));
+  EXPECT_THAT(error("g () => (float w) <float[BIG, BIG, 0] w = {}> {}"),
+              names(R"(initializer "w")"));
+  EXPECT_THAT(error("g (float[BIG, 1] a, float[BIG] b) => (float y) { [n] y = Add(a, b) }"),
+              names(R"(node "n")"));
+  EXPECT_THAT(error("g () => (float y) <int64[2] s = {BIG, BIG}> { [n] y = ConstantOfShape(s) }"),
+              names(R"(node "n")"));
+  // This converter asks for the shape of a term that could not be built.
+  EXPECT_THAT(
+      error(R"(g (float[1, BIG, 1] x) => (float y) <int64 one = {1}, int64 length = {2147483648}> {
+                         [n] y = STFT(x, one, "", length)
+                       })"),
+      names(R"(node "n")"));
+}
+
+TEST_F(ImporterTest, HugeConstantIsNotEvaluated) {
+  EXPECT_EQ(Types(R"(
+    g () => (float y, int64 z) <int64[2] s = {524288, 524288}> {
+      ones = ConstantOfShape<value = float[1] {1}>(s)
+      y = Add(ones, ones)
+      z = Size(y)
+    })"),
+            "f32[524288,524288] i64[]");
+  EXPECT_THAT(Error(Parse(R"(
+    g (float[2] x) => (float y) <int64[1] s = {137438953472}> {
+      ones = ConstantOfShape<value = int64[1] {1}>(s)
+      [n] y = Reshape(x, ones)
+    })")),
+              StartsWith(R"(node "n" (Reshape): "ones" has 137438953472 entries)"));
+}
+
+TEST_F(ImporterTest, HugeTableIsNotBuilt) {
+  onnx::ModelProto model = Parse(R"(
+    g (float[1, 1] x) => (float y) {
+      [n] y = ai.onnx.ml.TreeEnsembleRegressor<n_targets = 2000000000, nodes_treeids = [0],
+        nodes_nodeids = [0], nodes_modes = ["LEAF"], nodes_featureids = [0], nodes_values = [0.0],
+        nodes_truenodeids = [0], nodes_falsenodeids = [0]>(x)
+    })");
+  model.mutable_opset_import(1)->set_domain("ai.onnx.ml");
+  EXPECT_THAT(Error(model), ContainsRegex(R"(node "n" .*more than 1073741824 bytes of tables)"));
+}
+
+TEST_F(ImporterTest, InputMayNotHaveTheNameOfAnothersPort) {
+  onnx::ModelProto model = Parse("g (seq(float[2]) s, float[2] x) => (float s) {}");
+  model.mutable_graph()->mutable_input(1)->set_name("s.shapes");
+  EXPECT_THAT(Error(model), HasSubstr(R"(two inputs are named "s.shapes")"));
 }
 
 TEST_F(ImporterTest, DimensionsAreSymbolsUnlessFixed) {
@@ -235,6 +376,13 @@ TEST_F(ImporterTest, SlicingToTheLimitsKeepsADimension) {
       backward = Slice(x, last, least, zero, last)
     })"),
             "f32[n] f32[n]");
+}
+
+// Each dimension is a formula over the one before, and must not be divided by all of those.
+TEST_F(ImporterTest, SlicesByRunTimeBoundsMayBeChained) {
+  std::string text = "g (float[n] x0, int64[1] a, int64[1] b) => (float x20) {";
+  for (int i = 0; i < 20; ++i) absl::StrAppend(&text, " x", i + 1, " = Slice(x", i, ", a, b)");
+  EXPECT_EQ(Import(Parse(text + "}")).outputs.size(), 1);
 }
 
 TEST_F(ImporterTest, NodesNameTheirSources) {
@@ -355,6 +503,8 @@ TEST_F(ImporterTest, SparseInitializerBecomesDense) {
             Tensor::FromInts(DType::kI32, {2, 2}, Ints{0, 7, 9, 0}));
   sparse.mutable_indices()->set_int64_data(1, 2);
   EXPECT_THAT(Error(model), HasSubstr("its index 2 is out of range"));
+  sparse.set_dims(0, int64_t{1} << 37);
+  EXPECT_THAT(Error(model), ContainsRegex(R"(initializer "w".* to make its sparse tensors dense)"));
 }
 
 TEST_F(ImporterTest, InitializerThatIsAnInputIsAConstant) {
@@ -393,7 +543,7 @@ TEST_F(ImporterTest, ExternalDataStaysInTheModelsFolder) {
   const fs::path outside = root_ / "folder_secret";
   Write(outside, "1234");
   fs::create_symlink(outside, path_.parent_path() / "link");
-  for (const char* location : {"../folder_secret", outside.c_str(), "link"}) {
+  for (const char* location : {"../folder_secret", outside.c_str(), "link", "absent/../link"}) {
     EXPECT_THAT(Error(WithExternalData(location)), HasSubstr("outside the model's folder"));
   }
 }

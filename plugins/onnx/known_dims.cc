@@ -11,8 +11,11 @@ namespace heddle::onnx_import {
 using ir::Expr;
 using enum ir::ExprKind;
 
+// A formula for windows has few parts. Slices by run-time bounds make far larger ones.
+constexpr size_t kMostParts = 128;
+
 bool KnownDims::IsNonNegative(const Expr& size) {
-  return ir::CanProve(Le(0, size)) || IsMultiple(size);
+  return simplifier_.CanProve(Le(0, size)) || IsMultiple(size);
 }
 
 Expr KnownDims::Settle(const Expr& size) {
@@ -35,17 +38,21 @@ Expr KnownDims::Recognize(const Expr& size) {
 }
 
 bool KnownDims::IsMultiple(const Expr& size) {
-  const Expr whole = ir::Simplify(size);
+  const Expr whole = simplifier_.Simplify(size);
   if (whole.operands().empty()) return false;
+  if (std::ranges::count(dims(), whole) > 0) return true;
+  const std::vector<Expr> parts = ir::PostOrder(whole);
+  if (parts.size() > kMostParts) return false;
   const auto is_in_whole = [&](const Expr& e) {
-    return (!e.is(kSymbol) && !e.is(kFloorDiv)) || Contains(whole, e);
+    return (!e.is(kSymbol) && !e.is(kFloorDiv)) || std::ranges::count(parts, e) > 0;
   };
   return std::ranges::any_of(dims(), [&](const Expr& dim) {
     // Dividing is slow, so most dimensions are first ruled out by their parts.
-    if (!std::ranges::all_of(ir::PostOrder(dim), is_in_whole)) return false;
-    if (dim == whole) return true;
-    const Expr quotient = ir::Simplify(FloorDiv(whole, dim));
-    return quotient != whole && ir::Simplify(quotient * dim) == whole && IsNonNegative(quotient);
+    const std::vector<Expr> own = ir::PostOrder(dim);
+    if (own.size() > kMostParts || !std::ranges::all_of(own, is_in_whole)) return false;
+    const Expr quotient = simplifier_.Simplify(FloorDiv(whole, dim));
+    return quotient != whole && simplifier_.Simplify(quotient * dim) == whole &&
+           IsNonNegative(quotient);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/index.h"
 
 namespace heddle::onnx_import {
 
@@ -30,6 +31,7 @@ class KnownDims {
   const std::vector<ir::Expr>& dims();
 
   const ir::Block& block_;
+  ir::Simplifier simplifier_;                  // It remembers the parts that the questions share.
   std::optional<std::vector<ir::Expr>> dims_;  // Gathered on first use, which is rare.
 };
 

@@ -1,3 +1,4 @@
+#include "plugins/importer.h"
 #include "plugins/onnx/importer.h"
 #include "plugins/sdk.h"
 

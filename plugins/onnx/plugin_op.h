@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "ir/op.h"
+#include "ir/op_registry.h"
 #include "plugins/onnx/context.h"
 
 namespace heddle::onnx_import {

@@ -27,13 +27,14 @@ class InputBuilder {
     if (type.kind.optional) present = AddPort(name, Role::kPresence, {DType::kBool});
     ABSL_ASSIGN_OR_RETURN(Value value,
                           type.kind.sequence ? AddSequence(name, type) : AddTensor(name, type));
+    ABSL_RETURN_IF_ERROR(value.status());
+    if (present) ABSL_RETURN_IF_ERROR(present->status());
     value.present = present;
     return value;
   }
 
   absl::Status CheckFixedDims() const {
     for (const auto& [name, size] : fixed_dims_) {
-      if (size < 0) return Invalid("the dimension \"", name, "\" cannot have the size ", size);
       if (names_.contains(name)) continue;
       return Invalid("no input has a dimension named \"", name, "\". ",
                      names_.empty() ? "All of the model's dimensions are fixed"
@@ -44,7 +45,10 @@ class InputBuilder {
 
  private:
   Term AddPort(const std::string& name, Role role, ir::Type type) {
-    function_.inputs.push_back({PortName(name, role), role});
+    ABSL_RETURN_IF_ERROR(ir::CheckType(type));
+    std::string port = PortName(name, role);
+    if (!ports_.insert(port).second) return Invalid("two inputs are named \"", port, "\"");
+    function_.inputs.push_back({std::move(port), role});
     return {emitter_, function_.body.AddParam(std::move(type))};
   }
 
@@ -100,6 +104,7 @@ class InputBuilder {
   const std::map<std::string, int64_t>& fixed_dims_;
   Emitter& emitter_;
   ir::Function& function_;
+  std::set<std::string> ports_;
   std::set<std::string> names_;  // Of the dimensions that can be fixed.
 };
 
@@ -115,6 +120,9 @@ absl::StatusOr<Values> AddInputs(const Graph& graph,
     for (const Dimension& dim : type->shape) {
       if (!dim.name.empty()) emitter.NamedSymbol(dim.name);
     }
+  }
+  for (const auto& [name, size] : fixed_dims) {
+    if (size < 0) return Invalid("the dimension \"", name, "\" cannot have the size ", size);
   }
   InputBuilder builder(fixed_dims, emitter, function);
   Values values;

@@ -1,19 +1,23 @@
 #include "plugins/onnx/reader.h"
 
 #include <algorithm>
+#include <exception>
 #include <limits>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/strip.h"
 #include "onnx/defs/schema.h"
 #include "onnx/onnx_pb.h"
+#include "plugins/onnx/budget.h"
 #include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/element_type.h"
 #include "plugins/onnx/error.h"
 #include "plugins/onnx/message_file.h"
 #include "plugins/onnx/tensor_reader.h"
+#include "runtime/limits.h"
 
 namespace heddle::onnx_import {
 namespace {
@@ -29,6 +33,10 @@ using Arguments = std::map<std::string, const AttributeProto*>;
 
 // How deep graphs and calls may nest. It bounds all recursion over a model.
 constexpr int kMaxDepth = 100;
+// Protobuf parses messages 100 deep, and a graph within a graph takes three.
+constexpr int kMaxGraphDepth = 30;
+// The memory of a copy of a function for each call, beyond the size of the file.
+constexpr int64_t kMaxInlinedBytes = int64_t{1} << 29;
 
 std::string Domain(const std::string& name) { return name == "ai.onnx" ? "" : name; }
 
@@ -64,6 +72,9 @@ absl::StatusOr<DeclaredType> ReadType(const onnx::TypeProto& whole) {
     return Unsupported("maps, sparse tensors and nested sequences are not supported");
   }
   ABSL_ASSIGN_OR_RETURN(type.dtype, ElementType(proto.tensor_type().elem_type()));
+  if (const int rank = proto.tensor_type().shape().dim_size(); rank > kMaxRank) {
+    return Invalid("it has ", rank, " axes, but the limit is ", kMaxRank);
+  }
   type.ranked = proto.tensor_type().has_shape();
   for (const auto& dim : proto.tensor_type().shape().dim()) {
     Dimension& dimension = type.shape.emplace_back();
@@ -143,21 +154,46 @@ Schema ReadSchema(const onnx::OpSchema& op) {
 }
 
 // Replaces references to a function's attributes, and drops those that have no value.
-void Substitute(Repeated<onnx::NodeProto>& nodes, const Arguments& arguments) {
+absl::Status Substitute(Repeated<onnx::NodeProto>& nodes, const Arguments& arguments,
+                        Budget& bytes) {
   for (onnx::NodeProto& node : nodes) {
     Repeated<AttributeProto> formals;
     formals.Swap(node.mutable_attribute());
     for (AttributeProto& formal : formals) {
       if (formal.ref_attr_name().empty()) {
-        if (formal.has_g()) Substitute(*formal.mutable_g()->mutable_node(), arguments);
+        if (formal.has_g()) {
+          ABSL_RETURN_IF_ERROR(Substitute(*formal.mutable_g()->mutable_node(), arguments, bytes));
+        }
         *node.add_attribute() = std::move(formal);
       } else if (const auto actual = arguments.find(formal.ref_attr_name());
                  actual != arguments.end()) {
+        ABSL_RETURN_IF_ERROR(bytes.Spend(actual->second->SpaceUsedLong()));
         AttributeProto& attribute = *node.add_attribute() = *actual->second;
         attribute.set_name(formal.name());
       }
     }
   }
+  return absl::OkStatus();
+}
+
+int GraphDepth(const Repeated<onnx::NodeProto>& nodes) {
+  int depth = 0;
+  for (const onnx::NodeProto& node : nodes) {
+    for (const AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) depth = std::max(depth, 1 + GraphDepth(attribute.g().node()));
+    }
+  }
+  return depth;
+}
+
+// Protobuf takes a deeper model for a damaged one, but leaves the part that it did parse.
+absl::Status CheckGraphDepth(const onnx::ModelProto& model) {
+  int depth = GraphDepth(model.graph().node());
+  for (const onnx::FunctionProto& function : model.functions()) {
+    depth = std::max(depth, GraphDepth(function.node()));
+  }
+  if (depth <= kMaxGraphDepth) return absl::OkStatus();
+  return Invalid("its branches and loops nest more than ", kMaxGraphDepth, " deep");
 }
 
 // Lists `nodes` and those of the graphs within them.
@@ -192,11 +228,12 @@ void NameNodes(Repeated<onnx::NodeProto>& protos) {
 class GraphReader {
  public:
   GraphReader(const std::filesystem::path& path, const OnSideFile& on_side_file,
-              std::set<std::string>& strings)
+              std::set<std::string>& strings, int64_t file_bytes = 0)
       : path_(path),
         on_side_file_(on_side_file),
         strings_(strings),
-        tensors_(path, strings, on_side_file) {}
+        tensors_(path, strings, on_side_file),
+        inlined_bytes_(kMaxInlinedBytes + file_bytes, "bytes for its inlined functions") {}
 
   // `function` must outlive the reader.
   void AddFunction(const onnx::FunctionProto& function) {
@@ -227,20 +264,35 @@ class GraphReader {
   }
 
  private:
+  // A function's body for some attributes, and what it costs at each call.
+  struct Instance {
+    GraphPtr body;
+    int64_t nodes = 0;
+    int64_t bytes = 0;
+  };
+
   absl::StatusOr<std::vector<Node>> ReadNodes(Repeated<onnx::NodeProto>& protos,
                                               const Opsets& opsets, int depth) {
-    if (depth > kMaxDepth) {
-      return Invalid("its graphs and function calls nest more than ", kMaxDepth,
-                     " deep. A function may not call itself");
-    }
     std::vector<Node> nodes;
     for (onnx::NodeProto& proto : protos) {
-      ABSL_ASSIGN_OR_RETURN(nodes.emplace_back(), ReadNode(proto, opsets, depth));
+      absl::StatusOr<Node> node = ReadNode(proto, opsets, depth);
+      if (!node.ok()) {
+        // Only the outermost is named, since there may be a hundred.
+        if (depth > 0) return node.status();
+        return Within(DescribeNode(proto.name(), QualifiedName(proto.domain(), proto.op_type())),
+                      node.status());
+      }
+      nodes.push_back(*std::move(node));
     }
     return nodes;
   }
 
   absl::StatusOr<Node> ReadNode(onnx::NodeProto& proto, const Opsets& opsets, int depth) {
+    if (depth > kMaxDepth) {
+      return Invalid("graphs and function calls nest more than ", kMaxDepth,
+                     " deep. A function may not call itself");
+    }
+    ABSL_RETURN_IF_ERROR(nodes_.Spend(1));
     Node node = {.name = proto.name(),
                  .op = QualifiedName(proto.domain(), proto.op_type()),
                  .unqualified_op = proto.op_type(),
@@ -250,8 +302,7 @@ class GraphReader {
     if (const auto opset = opsets.find(domain); opset != opsets.end()) node.opset = opset->second;
     if (const auto local = functions_.find({node.op, proto.overload()});
         local != functions_.end()) {
-      ABSL_ASSIGN_OR_RETURN(Graph body, ReadCall(*local->second, proto, {}, opsets, depth));
-      node.function = std::make_shared<const Graph>(std::move(body));
+      ABSL_ASSIGN_OR_RETURN(node.function, ReadLocalCall(*local->second, proto, opsets, depth));
       return node;
     }
     if (const auto* op = onnx::OpSchemaRegistry::Schema(proto.op_type(), node.opset, domain)) {
@@ -286,12 +337,36 @@ class GraphReader {
     return node;
   }
 
+  // Calls that are alike share a body. So functions that call each other twice over reach the
+  // limits after little work.
+  absl::StatusOr<GraphPtr> ReadLocalCall(const onnx::FunctionProto& function,
+                                         const onnx::NodeProto& call, const Opsets& opsets,
+                                         int depth) {
+    Strings attributes;
+    for (const AttributeProto& value : call.attribute()) {
+      attributes.push_back(value.SerializeAsString());
+    }
+    Instance& instance = instances_[{&function, depth, opsets, std::move(attributes)}];
+    if (instance.body) {
+      ABSL_RETURN_IF_ERROR(nodes_.Spend(instance.nodes));
+      ABSL_RETURN_IF_ERROR(inlined_bytes_.Spend(instance.bytes));
+      return instance.body;
+    }
+    const int64_t nodes = nodes_.spent();
+    const int64_t bytes = inlined_bytes_.spent();
+    ABSL_RETURN_IF_ERROR(inlined_bytes_.Spend(function.SpaceUsedLong()));
+    ABSL_ASSIGN_OR_RETURN(Graph body, ReadCall(function, call, {}, opsets, depth));
+    instance = {std::make_shared<const Graph>(std::move(body)), nodes_.spent() - nodes,
+                inlined_bytes_.spent() - bytes};
+    return instance.body;
+  }
+
   // The body of `function` for one call. `arguments` starts out as further defaults.
   absl::StatusOr<Graph> ReadCall(onnx::FunctionProto function, const onnx::NodeProto& call,
                                  Arguments arguments, const Opsets& outer, int depth) {
     for (const AttributeProto& value : function.attribute_proto()) arguments[value.name()] = &value;
     for (const AttributeProto& value : call.attribute()) arguments[value.name()] = &value;
-    Substitute(*function.mutable_node(), arguments);
+    ABSL_RETURN_IF_ERROR(Substitute(*function.mutable_node(), arguments, inlined_bytes_));
     NameNodes(*function.mutable_node());
 
     Graph body = {.outputs = {function.output().begin(), function.output().end()}};
@@ -302,7 +377,7 @@ class GraphReader {
   }
 
   absl::StatusOr<Graph> ReadStandardCall(const onnx::OpSchema& op, onnx::NodeProto call,
-                                         InputTypes inputs, const Opsets& opsets, int depth) {
+                                         InputTypes inputs, const Opsets& opsets, int depth) try {
     std::vector<onnx::TypeProto> types(inputs.size());
     for (int i = 0; i < std::ssize(inputs); ++i) {
       if (inputs[i]) {
@@ -324,14 +399,20 @@ class GraphReader {
       if (attribute.default_value.has_name()) defaults[name] = &attribute.default_value;
     }
     return ReadCall(std::move(function), call, std::move(defaults), opsets, depth);
+  } catch (const std::exception& error) {
+    return Invalid(error.what());  // This is how libonnx reports a malformed node.
   }
 
   std::filesystem::path path_;
   const OnSideFile& on_side_file_;
   std::set<std::string>& strings_;
   TensorReader tensors_;
+  Budget nodes_{kMaxNodes, "nodes, once its functions are inlined"};
+  Budget inlined_bytes_;
   // By qualified name and overload.
   std::map<std::pair<std::string, std::string>, const onnx::FunctionProto*> functions_;
+  // By function, depth, opsets and attributes.
+  std::map<std::tuple<const onnx::FunctionProto*, int, Opsets, Strings>, Instance> instances_;
   std::map<const onnx::OpSchema*, std::shared_ptr<const Schema>> schemas_;
 };
 
@@ -354,8 +435,11 @@ absl::StatusOr<Graph> ReadMainGraph(onnx::ModelProto& model, GraphReader reader)
 absl::StatusOr<Graph> ReadModel(const std::filesystem::path& path, std::string_view contents,
                                 const OnSideFile& on_side_file, std::set<std::string>& strings) {
   onnx::ModelProto model;
-  ABSL_RETURN_IF_ERROR(ParseMessage(path, contents, "model", model));
-  absl::StatusOr<Graph> graph = ReadMainGraph(model, {path, on_side_file, strings});
+  const absl::Status parsed = ParseMessage(path, contents, "model", model);
+  ABSL_RETURN_IF_ERROR(Within(path.string(), CheckGraphDepth(model)));
+  ABSL_RETURN_IF_ERROR(parsed);
+  absl::StatusOr<Graph> graph =
+      ReadMainGraph(model, {path, on_side_file, strings, std::ssize(contents)});
   if (!graph.ok()) return Within(path.string(), graph.status());
   return graph;
 }

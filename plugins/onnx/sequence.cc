@@ -4,12 +4,10 @@
 
 #include "absl/status/status_macros.h"
 #include "plugins/onnx/error.h"
+#include "runtime/role.h"
 
 namespace heddle::onnx_import {
 namespace {
-
-// Fills a row of the shapes beyond its tensor's rank. Its magnitude leaves a product unchanged.
-constexpr int kNoDimension = -1;
 
 Term Flatten(const Term& x) { return x.ok() ? Reshape(x, {x.type().size()}) : x; }
 

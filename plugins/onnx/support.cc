@@ -1,45 +1,13 @@
 #include "plugins/onnx/support.h"
 
+#include <map>
 #include <string>
 
-#include "absl/base/no_destructor.h"
 #include "absl/strings/str_join.h"
-#include "glog/logging.h"
+#include "plugins/onnx/converter.h"
 #include "plugins/onnx/plugin_op.h"
 
 namespace heddle::onnx_import {
-
-Converters ActivationConverters();
-Converters ArithmeticConverters();
-Converters AttentionConverters();
-Converters CastConverters();
-Converters ClassicalConverters();
-Converters ContribQuantizationConverters();
-Converters ControlConverters();
-Converters ConvolutionConverters();
-Converters EinsumConverters();
-Converters GeneratorConverters();
-Converters IndexingConverters();
-Converters LinearConverters();
-Converters NormalizationConverters();
-Converters OptimizerConverters();
-Converters PoolingConverters();
-Converters PrefixConverters();
-Converters QuantizationConverters();
-Converters RandomConverters();
-Converters RecurrentConverters();
-Converters ReductionConverters();
-Converters RegionConverters();
-Converters ResamplingConverters();
-Converters ScatterConverters();
-Converters SequenceConverters();
-Converters ShapeConverters();
-Converters SignalConverters();
-Converters SortingConverters();
-Converters StandardBodyConverters();
-Converters StringConverters();
-Converters VocabularyConverters();
-
 namespace {
 
 // Enough to find the op in a model, and few enough to read.
@@ -68,30 +36,6 @@ void FindOffenders(const Graph& graph, const ir::OpRegistry* registry, Offenders
 }
 
 }  // namespace
-
-const std::map<std::string_view, const Converter*>& AllConverters() {
-  static const absl::NoDestructor kByOp([] {
-    std::map<std::string_view, const Converter*> by_op;
-    for (const Converters family : {
-             ActivationConverters(),    ArithmeticConverters(),   AttentionConverters(),
-             CastConverters(),          ClassicalConverters(),    ContribQuantizationConverters(),
-             ControlConverters(),       ConvolutionConverters(),  EinsumConverters(),
-             GeneratorConverters(),     IndexingConverters(),     LinearConverters(),
-             NormalizationConverters(), OptimizerConverters(),    PoolingConverters(),
-             PrefixConverters(),        QuantizationConverters(), RandomConverters(),
-             RecurrentConverters(),     ReductionConverters(),    RegionConverters(),
-             ResamplingConverters(),    ScatterConverters(),      SequenceConverters(),
-             ShapeConverters(),         SignalConverters(),       SortingConverters(),
-             StandardBodyConverters(),  StringConverters(),       VocabularyConverters(),
-         }) {
-      for (const Converter& converter : family) {
-        CHECK(by_op.emplace(converter.op, &converter).second) << converter.op;
-      }
-    }
-    return by_op;
-  }());
-  return *kByOp;
-}
 
 absl::Status CheckOpsSupported(const Graph& graph, const ir::OpRegistry* registry) {
   Offenders offenders;

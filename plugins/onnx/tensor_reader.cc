@@ -4,11 +4,13 @@
 #include <bit>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <string>
 #include <system_error>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
+#include "ir/type.h"
 #include "onnx/onnx_pb.h"
 #include "plugins/onnx/element_type.h"
 #include "plugins/onnx/error.h"
@@ -56,6 +58,11 @@ absl::StatusOr<Tensor> FromBytes(Storage storage, DType dtype, std::vector<int64
   return copy;
 }
 
+absl::StatusOr<std::vector<int64_t>> ReadShape(DType dtype, std::span<const int64_t> dims) {
+  ABSL_RETURN_IF_ERROR(ir::CheckType({dtype, {dims.begin(), dims.end()}}));
+  return std::vector<int64_t>(dims.begin(), dims.end());
+}
+
 bool IsWithin(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
@@ -64,7 +71,7 @@ bool IsWithin(const fs::path& path, const fs::path& folder) {
 
 absl::StatusOr<Tensor> TensorReader::Read(onnx::TensorProto& proto) {
   ABSL_ASSIGN_OR_RETURN(const DType dtype, ElementType(proto.data_type()));
-  std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
+  ABSL_ASSIGN_OR_RETURN(std::vector<int64_t> shape, ReadShape(dtype, proto.dims()));
   ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(dtype, shape));
   if (bytes == 0) return Tensor::Allocate(dtype, std::move(shape));
 
@@ -106,8 +113,10 @@ absl::StatusOr<Tensor> TensorReader::ReadDense(onnx::SparseTensorProto& proto) {
   ABSL_ASSIGN_OR_RETURN(const Tensor values, Read(*proto.mutable_values()));
   ABSL_ASSIGN_OR_RETURN(const Tensor indices, Read(*proto.mutable_indices()));
   if (BitWidth(values.dtype()) < 8) return Unsupported("a sparse tensor must be of whole bytes");
-  ABSL_ASSIGN_OR_RETURN(
-      Tensor dense, Tensor::Allocate(values.dtype(), {proto.dims().begin(), proto.dims().end()}));
+  ABSL_ASSIGN_OR_RETURN(std::vector<int64_t> shape, ReadShape(values.dtype(), proto.dims()));
+  ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(values.dtype(), shape));
+  ABSL_RETURN_IF_ERROR(dense_bytes_.Spend(bytes));
+  ABSL_ASSIGN_OR_RETURN(Tensor dense, Tensor::Allocate(values.dtype(), std::move(shape)));
   std::fill_n(dense.data(), dense.bytes(), std::byte{0});
   // An index is a position in row-major order, or else has an entry per axis.
   const std::vector extents =
@@ -154,18 +163,28 @@ absl::StatusOr<Storage> TensorReader::MapExternal(const onnx::TensorProto& proto
 absl::StatusOr<runtime::MappedFile> TensorReader::MapWithinFolder(const std::string& location) {
   if (const auto known = files_.find(location); known != files_.end()) return known->second;
 
+  const absl::Status outside =
+      Invalid("its external data \"", location,
+              "\" lies outside the model's folder. Copy the data beside the model");
+  const fs::path relative = fs::path(location).lexically_normal();
+  if (location.find('\0') != std::string::npos || relative.is_absolute() ||
+      IsWithin(relative, ".."))
+    return outside;
+
   // Links are resolved first, so that a downloaded model cannot pass off a private file as weights.
   std::error_code error;
   const fs::path folder = fs::canonical(file_.parent_path() / ".", error);
-  const fs::path path = error ? fs::path() : fs::weakly_canonical(folder / location, error);
-  if (error) return Invalid("its external data \"", location, "\": ", error.message());
+  const fs::path path = error ? fs::path() : fs::canonical(folder / relative, error);
+  if (error) {
+    return absl::ErrnoToStatus(error.value(), absl::StrCat("its external data \"", location,
+                                                           "\" must be beside the model"));
+  }
   // In Hugging Face's cache, the model and its data are both links into one other folder.
   if (!IsWithin(path, folder) && path.parent_path() != fs::canonical(file_, error).parent_path()) {
-    return Invalid("its external data \"", location,
-                   "\" lies outside the model's folder. Copy the data beside the model");
+    return outside;
   }
   absl::StatusOr<runtime::MappedFile> file = runtime::MapFile(path);
-  if (!file.ok()) return Within("its external data must be beside the model", file.status());
+  if (!file.ok()) return Within("its external data", file.status());
   if (on_side_file_) on_side_file_(location, file->view());
   return files_[location] = *std::move(file);
 }

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "plugins/importer.h"
+#include "plugins/onnx/budget.h"
 #include "runtime/file.h"
 #include "runtime/tensor.h"
 
@@ -40,6 +41,7 @@ class TensorReader {
   std::set<std::string>& strings_;
   OnSideFile on_side_file_;
   std::map<std::string, runtime::MappedFile> files_;  // By location.
+  Budget dense_bytes_{kMaxBuiltBytes, "bytes to make its sparse tensors dense"};
 };
 
 }  // namespace heddle::onnx_import

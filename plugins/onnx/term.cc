@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "absl/status/status_macros.h"
-#include "glog/logging.h"
 #include "plugins/onnx/emitter.h"
 
 namespace heddle::onnx_import {
@@ -24,8 +23,13 @@ void SimplifyAll(Exprs& exprs) {
 
 }  // namespace
 
+Emitter& Term::emitter() const {
+  if (!ok()) throw FailedTerm{status()};
+  return *emitter_;
+}
+
 const ir::Type& Term::type() const {
-  CHECK(ok()) << status();
+  if (!ok()) throw FailedTerm{status()};
   return (*value_)->type;
 }
 

@@ -27,6 +27,19 @@ using ir::Exprs;
 using ir::Ints;
 using ir::Shape;
 
+// Abandons a converter that looks at a term which could not be built, and becomes its node's error.
+// Even a cast can pass a limit, so no converter could rule this out by itself.
+struct FailedTerm {
+  absl::Status status;
+};
+
+template <typename Body>
+auto CatchFailedTerm(Body body) -> decltype(body()) try {
+  return body();
+} catch (const FailedTerm& failure) {
+  return failure.status;
+}
+
 // A value of the graph that is being built, or why it could not be built.
 class Term {
  public:
@@ -39,8 +52,8 @@ class Term {
   const absl::Status& status() const { return value_.status(); }
   const ir::Result& result() const { return value_; }
 
-  // These need ok(), as holds for a node's inputs.
-  Emitter& emitter() const { return *emitter_; }
+  // If the term is not ok(), these throw its error as a FailedTerm.
+  Emitter& emitter() const;
   const ir::Type& type() const;
   DType dtype() const { return type().dtype; }
   const Shape& shape() const { return type().shape; }

@@ -36,9 +36,9 @@ cl_intel_required_subgroup_size, and this device lacks one. Leave the option out
 #define exchange(value, distance) sub_group_shuffle_xor((u32)(value), (u32)(distance))
 )";
 
-// The meaning of mma.m16n8k16, from the tables of fragments in the PTX manual, so that the schedule
-// for tensor cores can be tested without any. Each warp assembles its A and B in local memory. This
-// is slow, and needs the whole work-group to take each product together.
+// The meaning of mma.m16n8k16, from the tables of fragments in the PTX manual, so that the private
+// option test_tensor_cores can run their schedule without any. Each warp assembles its A and B in
+// local memory. This is slow, and needs the whole work-group to take each product together.
 constexpr int kEmulationBytes = 8 * (16 * 16 + 16 * 8) * sizeof(float);
 constexpr char kEmulationPrelude[] = R"(
 typedef struct { float a[16][16], b[16][8]; } Matrices;
@@ -110,8 +110,8 @@ absl::StatusOr<Options> ReadOptions(const ir::Target& target) {
   Options options;
   for (const auto& [key, value] : target.options) {
     const auto must_be = [&](std::string_view what) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(key, " must be ", what, ", but is \"", value, "\""));
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the option ", key, " of the target opencl is ", what, ", not \"", value, "\""));
     };
     if (key == "subgroup") {
       unsigned width = 0;
@@ -119,20 +119,21 @@ absl::StatusOr<Options> ReadOptions(const ir::Target& target) {
         return must_be("a power of two up to 64");
       }
       options.hardware.warp_width = static_cast<int>(width);
-    } else if (key == "tensor_cores") {
-      if (value != "emulated") return must_be("emulated");
+    } else if (key == "test_tensor_cores") {
+      if (value != "on") return must_be("on");
       options.hardware.has_warp_product = true;
       options.hardware.shared_bytes -= kEmulationBytes;
     } else if (key == "f64") {
       if (value != "on" && value != "off") return must_be("on or off");
       options.has_f64 = value == "on";
     } else if (key == "gflops") {
-      const bool valid = absl::SimpleAtod(value, &options.gflops) && options.gflops > 0;
-      if (!valid) return must_be("a positive number");
+      const bool valid = absl::SimpleAtod(value, &options.gflops) && options.gflops >= 1e-3 &&
+                         options.gflops <= 1e9;
+      if (!valid) return must_be("a number from 0.001 to 1e9");
     } else {
       return absl::InvalidArgumentError(
           absl::StrCat("the target opencl has no option \"", key,
-                       "\"; it takes device, f64, gflops, memory, subgroup and tensor_cores"));
+                       "\". It has f64, gflops, subgroup, device and memory."));
     }
   }
   return options;

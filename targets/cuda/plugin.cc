@@ -35,7 +35,7 @@ absl::StatusOr<std::optional<bool>> Switch(const ir::Target& target, const std::
   if (option == target.options.end()) return std::nullopt;
   if (option->second == "on" || option->second == "off") return option->second == "on";
   return absl::InvalidArgumentError(absl::StrCat(
-      "the option ", key, " of the target cuda is on or ", "off, not \"", option->second, "\""));
+      "the option ", key, " of the target cuda is on or off, not \"", option->second, "\""));
 }
 
 absl::Status CheckArchitecture(const Nvrtc& nvrtc, const std::string& arch) {

@@ -14,8 +14,6 @@ namespace heddle::gpu {
 // The functions that the rest call. $0 precedes each one's type.
 std::string_view HelperFunctions();
 
-inline bool IsHalf(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
-
 // The types of a value in a variable and in memory. C converts between the two.
 std::string ValueType(DType dtype);
 std::string StoredType(DType dtype);

@@ -2,6 +2,8 @@
 // threads. A target describes its language and its hardware, and compiles the text that it gets:
 //
 //   gpu::Source source = gpu::GenerateSource(requests, {.dialect = kMyDialect});
+//
+// This header has the promise of plugins/sdk.h. The text and the plans may differ in each release.
 
 #pragma once
 
@@ -47,8 +49,8 @@ struct Dialect {
   std::string warp_kernel_start;
 };
 
-// The dialects of CUDA and HIP as their run-time compilers take them, with no header. Compile with
-// contraction of multiplies and adds off, since the source says fma wherever it means it.
+// Internal. The dialects of CUDA and HIP as their run-time compilers take them, with no header.
+// Forbid those to fuse multiplies and adds, since the source says fma wherever it means it.
 Dialect CudaDialect();
 Dialect HipDialect();
 
@@ -59,8 +61,8 @@ struct Hardware {
   bool has_warp_product = false;    // Whether tensor cores multiply matrices of f16 and of bf16.
 };
 
-// A vendor library's way to compute a reduction. It is launched as a kernel of this name, with one
-// task, on the operands' buffers and then the result's. All are dense and row-major.
+// Internal. A vendor library's way to compute a reduction. It is launched as a kernel of this name,
+// with one task, on the operands' buffers and then the result's. All are dense and row-major.
 struct LibraryCall {
   std::string name;
   std::vector<te::Tensor> operands;
@@ -70,7 +72,7 @@ struct LibraryCall {
 struct Options {
   Dialect dialect;
   Hardware hardware;
-  // If set, it is offered the reduction of each request that has exactly one.
+  // Internal. If set, it is offered the reduction of each request that has exactly one.
   std::function<std::optional<LibraryCall>(const te::Tensor& reduction)> find_library_call;
 };
 

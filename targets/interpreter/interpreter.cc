@@ -37,8 +37,8 @@ runtime::Kernel Interpret(const te::Program& program, const std::vector<ir::Expr
 absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
                                        std::span<const KernelRequest> requests, int threads) {
   if (!target.options.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the interpreter takes no options, but was given \"", target.options.begin()->first, "\""));
+    return absl::InvalidArgumentError(absl::StrCat("the target interpreter has no option \"",
+                                                   target.options.begin()->first, "\"."));
   }
   GeneratedCode generated;
   for (const KernelRequest& request : requests) {

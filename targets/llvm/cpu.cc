@@ -4,29 +4,18 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
+#include <optional>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "llvm-c/Target.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/TargetParser/Host.h"
 #include "runtime/cpu_features.h"
+#include "targets/llvm/globals.h"
 
 namespace heddle::cpu {
 namespace {
-
-void InitializeBackends() {
-  LLVMInitializeX86TargetInfo();
-  LLVMInitializeX86Target();
-  LLVMInitializeX86TargetMC();
-  LLVMInitializeX86AsmPrinter();
-  LLVMInitializeAArch64TargetInfo();
-  LLVMInitializeAArch64Target();
-  LLVMInitializeAArch64TargetMC();
-  LLVMInitializeAArch64AsmPrinter();
-}
 
 absl::StatusOr<std::vector<std::string>> FeaturesOf(const Cpu& cpu) {
   const auto describe = [&](const std::string& name) {
@@ -65,34 +54,13 @@ Machine MachineOf(const Cpu& cpu) {
           .bf16_dot = cpu.Has("bf16")};
 }
 
-absl::StatusOr<Machine> MachineNamed(const std::string& name) {
-  for (const char* architecture : {"x86_64", "aarch64"}) {
-    const absl::StatusOr<Cpu> cpu = FindCpu({"llvm", {{"arch", architecture}, {"cpu", name}}});
-    if (cpu.ok()) return cpu->machine;
-  }
-  return absl::InvalidArgumentError(absl::StrCat("LLVM knows no CPU \"", name, "\" to tune for."));
-}
-
-}  // namespace
-
-bool Cpu::Has(std::string_view feature) const { return std::ranges::count(features, feature) > 0; }
-
-absl::StatusOr<Cpu> FindCpu(const ir::Target& target) {
-  std::string tune;
-  Cpu cpu = {.architecture = std::string(runtime::HostArchitecture())};
-  for (const auto& [key, value] : target.options) {
-    if (key != "arch" && key != "cpu" && key != "tune") {
-      return absl::InvalidArgumentError(absl::StrCat("the llvm target has no option \"", key,
-                                                     "\". Its options are arch, cpu and tune."));
-    }
-    (key == "arch" ? cpu.architecture : key == "cpu" ? cpu.name : tune) = value;
-  }
+// An empty name stands for the architecture's default.
+absl::StatusOr<Cpu> Describe(Cpu cpu) {
   if (cpu.architecture != "x86_64" && cpu.architecture != "aarch64") {
-    return absl::InvalidArgumentError(absl::StrCat("the llvm target has no architecture \"",
+    return absl::InvalidArgumentError(absl::StrCat("the target llvm has no architecture \"",
                                                    cpu.architecture, "\". Use x86_64 or aarch64."));
   }
-  static std::once_flag once;
-  std::call_once(once, InitializeBackends);
+  const std::shared_lock lock(LlvmGlobals());
   std::string error;
   cpu.backend = llvm::TargetRegistry::lookupTarget(cpu.Triple(), error);
   if (!cpu.backend) return absl::InternalError(error);
@@ -104,9 +72,7 @@ absl::StatusOr<Cpu> FindCpu(const ir::Target& target) {
     cpu.features = runtime::HostCpuFeatures();
   } else {
     if (cpu.name.empty()) cpu.name = "generic";
-    absl::StatusOr<std::vector<std::string>> features = FeaturesOf(cpu);
-    if (!features.ok()) return features.status();
-    cpu.features = *std::move(features);
+    ABSL_ASSIGN_OR_RETURN(cpu.features, FeaturesOf(cpu));
   }
   // Schedules use fixed-width vectors, so scalable ones would only narrow where the code runs.
   std::erase_if(cpu.features,
@@ -117,9 +83,38 @@ absl::StatusOr<Cpu> FindCpu(const ir::Target& target) {
     cpu.machine.l1_bytes = l1;
   if (const int64_t l2 = sysconf(_SC_LEVEL2_CACHE_SIZE); native && l2 > 0)
     cpu.machine.l2_bytes = l2;
-  if (!tune.empty()) {
-    ABSL_ASSIGN_OR_RETURN(cpu.machine, MachineNamed(tune));
+  return cpu;
+}
+
+absl::StatusOr<Machine> MachineNamed(const std::string& name) {
+  for (const char* architecture : {"x86_64", "aarch64"}) {
+    if (const absl::StatusOr<Cpu> cpu = Describe({architecture, name}); cpu.ok())
+      return cpu->machine;
   }
+  return absl::InvalidArgumentError(absl::StrCat("LLVM knows no CPU \"", name, "\"."));
+}
+
+}  // namespace
+
+bool Cpu::Has(std::string_view feature) const { return std::ranges::count(features, feature) > 0; }
+
+absl::StatusOr<Cpu> FindCpu(const ir::Target& target) {
+  Cpu cpu = {.architecture = std::string(runtime::HostArchitecture())};
+  std::optional<Machine> schedules;
+  for (const auto& [key, value] : target.options) {
+    if (key == "arch") {
+      cpu.architecture = value;
+    } else if (key == "cpu") {
+      cpu.name = value;
+    } else if (key == "test_schedules") {
+      ABSL_ASSIGN_OR_RETURN(schedules, MachineNamed(value));
+    } else {
+      return absl::InvalidArgumentError(absl::StrCat("the target llvm has no option \"", key,
+                                                     "\". It has arch, cpu and memory."));
+    }
+  }
+  ABSL_ASSIGN_OR_RETURN(cpu, Describe(cpu));
+  cpu.machine = schedules.value_or(cpu.machine);
   return cpu;
 }
 

@@ -7,7 +7,9 @@
 #include "ir/te_rewrite.h"
 #include "targets/llvm/quantized.h"
 #include "targets/llvm/staging.h"
+#include "targets/llvm/words.h"
 #include "targets/schedule/cluster.h"
+#include "targets/schedule/stage.h"
 
 namespace heddle::cpu {
 namespace {
@@ -18,8 +20,6 @@ using ir::ExprKind;
 
 // With fewer columns than this, a copy of the activations costs more than it saves.
 constexpr int64_t kFewestColumns = 8;
-
-Expr I32(int64_t value) { return ir::Int(DType::kI32, value); }
 
 class Preparer {
  public:
@@ -36,12 +36,12 @@ class Preparer {
     const DType stored = Uncast(a_.value).dtype();
     bool changed = false;
     if (a && b) {
-      changed = UseBytes(*a, *b) || UseDot(Narrowed(DType::kI16), Cast(DType::kI16, b_));
+      changed = UseBytes(*a, *b) || UseStaged(Narrowed(DType::kI16), Cast(DType::kI16, b_));
     } else if (machine_.HasDot(stored, Uncast(b_).dtype()) && BitWidth(tensor_.dtype()) == 32 &&
                channel_.extent.AsInt().value_or(1) % 2 == 0) {
-      changed = UseDot({a_.inside, Uncast(a_.value), ir::Constant(stored, 0)}, Uncast(b_));
+      changed = UseStaged({a_.inside, Uncast(a_.value), ir::Constant(stored, 0)}, Uncast(b_));
     } else if (!IsPlain()) {
-      changed = UseDot(a_, b_);
+      changed = UseStaged(a_, b_);
     }
     if (!changed) return tensor_;
     return te::BuildTensor(tensor_.label(), tensor_.axes(), sum_.Component(0)).value();
@@ -95,7 +95,7 @@ class Preparer {
   }
 
   // Makes the sum one of a read of `a` times `b`, with whole 32-bit words of channels.
-  bool UseDot(const Factor& a, const Expr& b) {
+  bool UseStaged(const Factor& a, const Expr& b) {
     const int group = std::max(32 / BitWidth(b.dtype()), 1);
     const Expr length = ir::Simplify(CeilDiv(channel_.extent, group) * group);
     const bool is_ready = a.inside == ir::Bool(true) && a.value.is(ExprKind::kRead) &&
@@ -146,7 +146,7 @@ class Preparer {
       if (!totals) return false;
       initial = initial - a.zero * kernel_.AddConstant(*totals)(total.operands());
     }
-    if (!UseDot({a_.inside, a.byte(), Cast(a.type, a.zero)}, b.byte())) return false;
+    if (!UseStaged({a_.inside, a.byte(), Cast(a.type, a.zero)}, b.byte())) return false;
     if (b.zero != I32(0)) initial = initial - b.zero * SumOf(sum_.sources[0].operand(0));
     sum_.initial = {initial};
     return true;
@@ -154,8 +154,7 @@ class Preparer {
 
   // A read of a new tensor that sums `factor` alone.
   Expr SumOf(const Expr& factor) const {
-    std::vector<Axis> axes = tensor_.axes();
-    std::erase_if(axes, [&](const Axis& axis) { return !Contains(factor, axis.var); });
+    const std::vector<Axis> axes = schedule::AxesIn(factor, tensor_.axes());
     return te::BuildTensor("total", axes, te::Sum(factor, sum_.axes)).value()(ir::Vars(axes));
   }
 

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <vector>
 
+#include "targets/llvm/words.h"
+
 namespace heddle::cpu {
 namespace {
 
@@ -13,40 +15,34 @@ using ir::ExprKind;
 constexpr int kFewerBits = 13;
 constexpr int kLessBias = 112 << 23;
 
-Expr I(int64_t value) { return ir::Int(DType::kI32, value); }
-Expr F(double value) { return ir::Float(DType::kF32, value); }
-Expr Bits(const Expr& x) { return Bitcast(DType::kI32, x); }
-Expr Shl(const Expr& x, int bits) { return Make(ExprKind::kShl, {x, I(bits)}); }
-Expr Shr(const Expr& x, int bits) { return Make(ExprKind::kShr, {x, I(bits)}); }
-
 // Drops the low `count` bits, rounding to even.
 Expr RoundOff(const Expr& bits, int count) {
-  return Shr(bits + I((1 << (count - 1)) - 1) + And(Shr(bits, count), I(1)), count);
+  return Shr(bits + I32((1 << (count - 1)) - 1) + And(Shr(bits, count), I32(1)), count);
 }
 
 Expr Widen(const Expr& x) {
   const Expr code = Cast(DType::kI32, Bitcast(DType::kU16, x));
   if (x.dtype() == DType::kBF16) return Bitcast(DType::kF32, Shl(code, 16));
-  const Expr size = And(code, I(0x7fff));
+  const Expr size = And(code, I32(0x7fff));
   const Expr normal =
-      Shl(size, kFewerBits) + Select(Lt(size, I(0x7c00)), I(kLessBias), I(2 * kLessBias));
-  const Expr subnormal = Bits(Cast(DType::kF32, size) * F(std::ldexp(1, -24)));
+      Shl(size, kFewerBits) + Select(Lt(size, I32(0x7c00)), I32(kLessBias), I32(2 * kLessBias));
+  const Expr subnormal = Bits(Cast(DType::kF32, size) * F32(std::ldexp(1, -24)));
   return Bitcast(DType::kF32,
-                 Or(Select(Lt(size, I(0x400)), subnormal, normal), Shl(code - size, 16)));
+                 Or(Select(Lt(size, I32(0x400)), subnormal, normal), Shl(code - size, 16)));
 }
 
 Expr Narrow(DType dtype, const Expr& x) {
   Expr code = RoundOff(Bits(x), 16);
   if (dtype == DType::kF16) {
     const Expr size = Abs(x);
-    const Expr normal = Min(RoundOff(Bits(size) - I(kLessBias), kFewerBits), I(0x7c00));
+    const Expr normal = Min(RoundOff(Bits(size) - I32(kLessBias), kFewerBits), I32(0x7c00));
     // The last place of a half is the space between f16's subnormals, so adding one rounds to them.
-    const Expr subnormal = Bits(size + F(0.5)) - Bits(F(0.5));
-    code = Or(Select(Lt(size, F(std::ldexp(1, -14))), subnormal, normal),
-              And(Shr(Bits(x), 16), I(0x8000)));
+    const Expr subnormal = Bits(size + F32(0.5)) - Bits(F32(0.5));
+    code = Or(Select(Lt(size, F32(std::ldexp(1, -14))), subnormal, normal),
+              And(Shr(Bits(x), 16), I32(0x8000)));
   }
   constexpr int kNan = 0x7fff;  // In both types.
-  return Bitcast(dtype, Cast(DType::kU16, Select(Eq(x, x), code, I(kNan))));
+  return Bitcast(dtype, Cast(DType::kU16, Select(Eq(x, x), code, I32(kNan))));
 }
 
 }  // namespace

@@ -9,8 +9,6 @@
 
 namespace heddle::cpu {
 
-inline bool IsHalf(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
-
 // Returns `e` in plainer terms if it computes with 16-bit floats, and does more than move them.
 // If `converts_f16`, the CPU has instructions for casts between f16 and f32, and those stay.
 std::optional<ir::Expr> ExpandHalves(const ir::Expr& e, bool converts_f16);

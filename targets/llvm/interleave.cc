@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "ir/expr_walk.h"
 #include "targets/llvm/math.h"
 
@@ -17,13 +18,14 @@ constexpr size_t kMostChains = 4;
 constexpr size_t kShortestChain = 6;
 constexpr size_t kLongestChain = 64;
 
-// Appends the arithmetic on data that `root` takes, operands first.
-void AppendSteps(const Expr& root, std::vector<Expr>& steps) {
+// Appends the arithmetic on data that `root` takes, operands first, but for what has been `seen`.
+void AppendSteps(const Expr& root, absl::flat_hash_set<Expr>& seen, std::vector<Expr>& steps) {
   for (const Expr& e : ir::PostOrder(root)) {
+    if (steps.size() > kLongestChain) return;
+    if (!seen.insert(e).second) continue;
     if (const std::optional<Expr> expanded = ExpandMath(e)) {
-      AppendSteps(*expanded, steps);
-    } else if (e.lanes() > 1 && ir::ArithmeticArity(e.kind()) && e.dtype() != DType::kI64 &&
-               std::ranges::find(steps, e) == steps.end()) {
+      AppendSteps(*expanded, seen, steps);
+    } else if (e.lanes() > 1 && ir::ArithmeticArity(e.kind()) && e.dtype() != DType::kI64) {
       steps.push_back(e);
     }
   }
@@ -45,7 +47,8 @@ Interleaved Interleave(std::span<const loop::Stmt> block) {
     const auto* store = std::get_if<loop::Store>(&stmt.node);
     if (!store || store->buffer != first->buffer || !IsIndependent(*store)) break;
     std::vector<Expr> steps;
-    AppendSteps(store->value, steps);
+    absl::flat_hash_set<Expr> seen;
+    AppendSteps(store->value, seen, steps);
     if (steps.size() < kShortestChain || steps.size() > kLongestChain) break;
     chains.push_back(std::move(steps));
   }

@@ -5,6 +5,8 @@
 #include <limits>
 #include <numbers>
 
+#include "targets/llvm/words.h"
+
 namespace heddle::cpu {
 namespace {
 
@@ -21,17 +23,12 @@ constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 constexpr int kMantissaBits = 23;
 constexpr int kExponentBias = 127;
 
-Expr F(double value) { return ir::Float(DType::kF32, value); }
-Expr I(int64_t value) { return ir::Int(DType::kI32, value); }
-Expr Bits(const Expr& x) { return Bitcast(DType::kI32, x); }
-Expr ShiftLeft(const Expr& x, int bits) { return Make(ExprKind::kShl, {x, I(bits)}); }
-Expr ShiftRight(const Expr& x, int bits) { return Make(ExprKind::kShr, {x, I(bits)}); }
 // The power of two whose biased exponent is in the low nine bits of `bits`.
-Expr PowerOfTwo(const Expr& bits) { return Bitcast(DType::kF32, ShiftLeft(bits, kMantissaBits)); }
+Expr PowerOfTwo(const Expr& bits) { return Bitcast(DType::kF32, Shl(bits, kMantissaBits)); }
 
 Expr Horner(const Expr& x, Coefficients coefficients) {
   Expr sum;
-  for (const double c : coefficients) sum = sum ? Fma(sum, x, F(c)) : F(c);
+  for (const double c : coefficients) sum = sum ? Fma(sum, x, F32(c)) : F32(c);
   return sum;
 }
 
@@ -39,10 +36,10 @@ Expr Horner(const Expr& x, Coefficients coefficients) {
 struct Exponential {
   Exponential(const Expr& x, int bias) {
     // Adding this rounds to an integer, and leaves that in the low bits.
-    const Expr shift = F(1.5 * (1 << kMantissaBits) + bias);
-    const Expr shifted = Fma(x, F(std::numbers::log2e), shift);
+    const Expr shift = F32(1.5 * (1 << kMantissaBits) + bias);
+    const Expr shifted = Fma(x, F32(std::numbers::log2e), shift);
     const Expr n = shifted - shift;
-    const Expr r = Fma(n, F(-kLn2Low), Fma(n, F(-kLn2High), x));
+    const Expr r = Fma(n, F32(-kLn2Low), Fma(n, F32(-kLn2High), x));
     series = Horner(r, {0.00138144672, 0.00836878084, 0.0416683927, 0.166665196, 0.49999994, 1, 1});
     exponent = Bits(shifted);
   }
@@ -53,41 +50,42 @@ struct Exponential {
 
 Expr ExpandExp(const Expr& argument) {
   constexpr double kRoundsToZero = -103.98;
-  const Expr x = Clamp(argument, F(-104), F(89));
+  const Expr x = Clamp(argument, F32(-104), F32(89));
   // 2^n itself may be out of range, so it is applied in two halves.
   const auto [series, exponent] = Exponential(x, 2 * kExponentBias);
-  const Expr half = ShiftRight(exponent, 1);
+  const Expr half = Shr(exponent, 1);
   // Underflow is slow on some CPUs, so masked scores avoid it.
-  return Select(Lt(x, F(kRoundsToZero)), F(0), series) * PowerOfTwo(half) *
+  return Select(Lt(x, F32(kRoundsToZero)), F32(0), series) * PowerOfTwo(half) *
          PowerOfTwo(exponent - half);
 }
 
 // 1 / (1 + exp(-x)), with both parts halved. Then the power of two becomes infinite only where the
 // result is all but zero.
 Expr ExpandSigmoid(const Expr& x) {
-  const auto [series, exponent] = Exponential(Clamp(-x, F(-20), F(89.5)), kExponentBias - 1);
-  return F(0.5) / Fma(series, PowerOfTwo(exponent), F(0.5));
+  const auto [series, exponent] = Exponential(Clamp(-x, F32(-20), F32(89.5)), kExponentBias - 1);
+  return F32(0.5) / Fma(series, PowerOfTwo(exponent), F32(0.5));
 }
 
 // log(x) = n ln 2 + log(1 + f), where 1 + f lies within a factor of sqrt(2) of 1.
 Expr ExpandLog(const Expr& x) {
-  const Expr subnormal = Lt(x, F(std::numeric_limits<float>::min()));
-  const Expr bits = Bits(Select(subnormal, x * F(1 << kMantissaBits), x));
-  const Expr exponent = ShiftRight(bits - Bits(F(1 / std::numbers::sqrt2)), kMantissaBits);
-  const Expr f = Bitcast(DType::kF32, bits - ShiftLeft(exponent, kMantissaBits)) - F(1);
-  const Expr n = Cast(DType::kF32, exponent) - Select(subnormal, F(kMantissaBits), F(0));
+  const Expr subnormal = Lt(x, F32(std::numeric_limits<float>::min()));
+  const Expr bits = Bits(Select(subnormal, x * F32(1 << kMantissaBits), x));
+  const Expr exponent = Shr(bits - Bits(F32(1 / std::numbers::sqrt2)), kMantissaBits);
+  const Expr f = Bitcast(DType::kF32, bits - Shl(exponent, kMantissaBits)) - F32(1);
+  const Expr n = Cast(DType::kF32, exponent) - Select(subnormal, F32(kMantissaBits), F32(0));
   const Expr series =
       Horner(f, {-0.0762185901, 0.129044995, -0.132429868, 0.141818136, -0.166090816, 0.200019747,
                  -0.250015825, 0.333333254, -0.499999881});
-  const Expr result = Fma(n, F(kLn2High), f + Fma(f * f, series, n * F(kLn2Low)));
-  const Expr special = Select(Eq(x, F(0)), F(-kInfinity), Select(Lt(x, F(0)), F(std::nan("")), x));
-  return Select(And(Lt(F(0), x), Lt(x, F(kInfinity))), result, special);
+  const Expr result = Fma(n, F32(kLn2High), f + Fma(f * f, series, n * F32(kLn2Low)));
+  const Expr special =
+      Select(Eq(x, F32(0)), F32(-kInfinity), Select(Lt(x, F32(0)), F32(std::nan("")), x));
+  return Select(And(Lt(F32(0), x), Lt(x, F32(kInfinity))), result, special);
 }
 
 // An odd function x p(x^2) / q(x^2) that rounds to 1 from `limit` on.
 Expr Saturating(const Expr& x, double limit, Coefficients p, Coefficients q) {
   const Expr ratio = x * Horner(x * x, p) / Horner(x * x, q);
-  return Clamp(Select(Lt(Abs(x), F(limit)), ratio, x), F(-1), F(1));
+  return Clamp(Select(Lt(Abs(x), F32(limit)), ratio, x), F32(-1), F32(1));
 }
 
 Expr ExpandTanh(const Expr& x) {
@@ -107,11 +105,11 @@ std::optional<Expr> ExpandPow(const Expr& x, const Expr& exponent) {
       (exponent.is(ExprKind::kBroadcast) ? exponent.operand(0) : exponent).AsFloat();
   if (power == 3) return x * x * x;
   if (power == 4) return (x * x) * (x * x);
-  if (power == -1) return F(1) / x;
+  if (power == -1) return F32(1) / x;
   // Unlike sqrt, pow gives +0 for -0 and +inf for -inf.
-  const Expr root = Select(Eq(x, F(-kInfinity)), F(kInfinity), Abs(Sqrt(x)));
+  const Expr root = Select(Eq(x, F32(-kInfinity)), F32(kInfinity), Abs(Sqrt(x)));
   if (power == 0.5) return root;
-  if (power == -0.5) return F(1) / root;
+  if (power == -0.5) return F32(1) / root;
   return std::nullopt;
 }
 

@@ -11,6 +11,7 @@
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
 #include "targets/llvm/codegen.h"
+#include "targets/llvm/globals.h"
 
 namespace heddle::cpu {
 namespace {
@@ -40,6 +41,7 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
 }  // namespace
 
 std::string CompileToObject(std::span<const loop::Function> functions, const Cpu& cpu) {
+  const std::shared_lock lock(LlvmGlobals());
   const llvm::Triple triple(cpu.Triple());
   const std::string features =
       absl::StrJoin(cpu.features, ",",

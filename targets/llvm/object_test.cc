@@ -1,6 +1,7 @@
-// Reads the code for CPUs that this machine may not be.
+// Reads the code for CPUs that this machine may not be, and checks how it is asked for and linked.
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -20,7 +21,17 @@ namespace {
 using ::testing::AllOf;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
+using ::testing::IsSubsetOf;
 using ::testing::Not;
+
+absl::StatusOr<Compiled> CompileFor(std::string_view target, ir::Module module) {
+  return Compile(std::move(module), PluginSet::Load().value(),
+                 {.targets = {ir::Target::Parse(target).value()}});
+}
+
+absl::StatusOr<Compiled> CompileSine(std::string_view target) {
+  return CompileFor(target, ir::ParseModule("func @f(%x: f16[n]) { %y = sin(%x) return %y }"));
+}
 
 // Of a product with constant weights, both of whose factors are `stored` and widened to `sum`.
 std::string DisassembleMatmul(std::string_view target, DType stored = DType::kF32,
@@ -38,9 +49,7 @@ std::string DisassembleMatmul(std::string_view target, DType stored = DType::kF3
   ir::Block& body = module.functions[0].body;
   ir::Node& widening = *std::next(body.nodes.begin());
   widening.operands[0] = ir::Builder(body, body.nodes.begin()).Constant(weights);
-  const Compiled compiled = Compile(std::move(module), PluginSet::Load().value(),
-                                    {.targets = {ir::Target::Parse(target).value()}})
-                                .value();
+  const Compiled compiled = CompileFor(target, std::move(module)).value();
   const std::string object = testing::TempDir() + "/kernels.so";
   std::ofstream(object, std::ios::binary) << compiled.program.code.at(0).image;
 
@@ -91,6 +100,37 @@ TEST(ObjectTest, Bfloat16UsesADotProductOrIsWidenedWithNoLibrary) {
   for (const DType half : {DType::kBF16, DType::kF16}) {
     EXPECT_THAT(DisassembleMatmul("llvm:arch=x86_64,cpu=x86-64-v2", half),
                 AllOf(HasSubstr("\tmulps"), Not(HasSubstr("@plt"))));
+  }
+}
+
+TEST(ObjectTest, AGenericCpuNeedsOnlyWhatItsWholeArchitectureHas) {
+  const auto features = [](std::string_view target) {
+    return CompileSine(target).value().program.code.at(0).features;
+  };
+  EXPECT_THAT(features("llvm:arch=x86_64,cpu=x86-64"),
+              IsSubsetOf({"64bit", "cmov", "cx8", "fxsr", "mmx", "sse", "sse2", "x87"}));
+  EXPECT_THAT(features("llvm:arch=aarch64,cpu=generic"), IsSubsetOf({"fp-armv8", "neon"}));
+}
+
+TEST(ObjectTest, BadOptionsAreRefused) {
+  const auto error = [](std::string_view target) {
+    return CompileSine(target).status().ToString();
+  };
+  EXPECT_THAT(error("llvm:tune=znver4"), HasSubstr("no option \"tune\""));
+  EXPECT_THAT(error("llvm:arch=riscv64"), HasSubstr("no architecture \"riscv64\""));
+  // LLVM would print a list for the first, and abort on the second, which has only 32 bits.
+  for (const char* cpu : {"help", "i686", "neoverse-n1", "+avx2", "\xff"}) {
+    EXPECT_THAT(error(absl::StrCat("llvm:arch=x86_64,cpu=", cpu)), HasSubstr("no x86_64 CPU"));
+  }
+}
+
+// Nothing would take away a handler that LLD installed, so any that it did would still be there.
+TEST(ObjectTest, LinkingInstallsNoSignalHandler) {
+  ASSERT_TRUE(CompileSine("llvm").ok());
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR2}) {
+    struct sigaction action = {};
+    ASSERT_EQ(sigaction(signal, nullptr, &action), 0);
+    EXPECT_TRUE(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) << signal;
   }
 }
 

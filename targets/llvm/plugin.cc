@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
 #include "ir/config.h"
+#include "plugins/pass_context.h"
 #include "plugins/sdk.h"
 #include "runtime/thread_pool.h"
 #include "targets/llvm/cpu.h"

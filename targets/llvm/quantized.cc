@@ -1,8 +1,7 @@
 #include "targets/llvm/quantized.h"
 
-#include <vector>
-
 #include "ir/te_rewrite.h"
+#include "targets/schedule/stage.h"
 
 namespace heddle::cpu {
 namespace {
@@ -11,12 +10,10 @@ using ir::Axis;
 using ir::Expr;
 
 // Folding may have widened a constant zero point, and then only its elements can tell.
-bool Fits(const Expr& zero, DType type, std::span<const Axis> all, const KernelEditor& kernel) {
+bool Fits(const Expr& zero, DType type, std::span<const Axis> axes, const KernelEditor& kernel) {
   const Expr fits = Eq(Cast(DType::kI32, Cast(type, zero)), zero);
   if (Uncast(zero).dtype() == type || fits == ir::Bool(true)) return true;
-  std::vector<Axis> axes(all.begin(), all.end());
-  std::erase_if(axes, [&](const Axis& axis) { return !Contains(fits, axis.var); });
-  const Expr count = te::Sum(Cast(DType::kI64, Not(fits)), axes);
+  const Expr count = te::Sum(Cast(DType::kI64, Not(fits)), schedule::AxesIn(fits, axes));
   const std::optional<Tensor> misfits =
       kernel.Evaluate(te::BuildTensor("misfits", {}, count).value());
   return misfits && misfits->IntAt(0) == 0;

@@ -122,7 +122,7 @@ Expr Transforms::OfProducts(const Expr& a, const Expr& b, Element product) const
     return product(i, j) *
            ir::Int(DType::kI32, static_cast<int32_t>(rest * InverseOfOdd(denominator >> bits)));
   });
-  return Make(ir::ExprKind::kShr, {scaled, ir::Int(DType::kI32, bits)});
+  return Shr(scaled, bits);
 }
 
 int64_t Transforms::IntegerLimit() const {

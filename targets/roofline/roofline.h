@@ -1,4 +1,6 @@
 // A simple model of time, from which a target can give its estimates (plugins/target.h).
+//
+// This header has the promise of plugins/sdk.h. The figures may differ in each release.
 
 #pragma once
 

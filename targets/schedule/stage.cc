@@ -169,8 +169,10 @@ void Restrict(Stage& stage, int axis, const Axis& blocks, int64_t size) {
   stage.Substitute({{own.var, first + own.var}});
 }
 
-int64_t EstimatePoints(std::span<const Axis> axes) {
-  return std::max<int64_t>(ir::Estimate(ir::Product(ir::Extents(axes))), 1);
+std::vector<Axis> AxesIn(const Expr& e, std::span<const Axis> axes) {
+  std::vector<Axis> used(axes.begin(), axes.end());
+  std::erase_if(used, [&](const Axis& axis) { return !Contains(e, axis.var); });
+  return used;
 }
 
 bool SumsProducts(const Stage& stage) {

@@ -10,6 +10,7 @@
 namespace heddle::schedule {
 
 using ir::Axis;
+using ir::EstimatePoints;
 using ir::Expr;
 using ir::ExprKind;
 using ir::ExprMap;
@@ -70,8 +71,8 @@ void Restrict(Stage& stage, int axis, const Axis& blocks, int64_t size);
 // The axis that counts the blocks of `size` points in `extent`.
 Axis BlocksOf(const Expr& extent, int64_t size);
 
-// The estimated number of points of `axes`, and at least 1.
-int64_t EstimatePoints(std::span<const Axis> axes);
+// Those of `axes` that `e` depends on.
+std::vector<Axis> AxesIn(const Expr& e, std::span<const Axis> axes);
 
 // Whether the stage sums the products of two operands over a whole box of axes.
 bool SumsProducts(const Stage& stage);

@@ -17,6 +17,14 @@ Expr MaskOf(const Strip& strip, int vector) {
   return Lt(loop::Ramp(narrow(0), narrow(1), strip.lanes), narrow(Min(left, strip.lanes)));
 }
 
+// The point of a vector's first lane. A load that all lanes share is not masked, so a vector that
+// turns out to have no points stands where the first one does.
+Expr StartOf(const Strip& strip, int vector) {
+  const int offset = vector * strip.lanes;
+  if (!strip.count) return strip.first + offset;
+  return strip.first + Select(Lt(offset, strip.count), 1, 0) * offset;
+}
+
 // A condition without `axes` that implies `test` at all their points, if `test` is linear in them.
 std::optional<Expr> HoldsThroughout(const Expr& test, std::span<const Axis> axes) {
   if ((!test.is(ExprKind::kLt) && !test.is(ExprKind::kLe)) || test.node().touches_data ||
@@ -53,7 +61,7 @@ class Tile::Cell {
     Vectorizer v = stage.reduction ? vectorizer({{stage.reduced, reduced}}) : vectorizer();
     const loop::Store store = {stage.buffer, v.VectorizeIndex(Bind(stage.index)),
                                Broadcast(v.Vectorize(Bind(stage.value)), lanes_), mask_};
-    return loop::Branch(by_lane ? ir::Bool(true) : exists, {store});
+    return loop::Branch(by_lane ? loop::Any(mask_) : exists, {store});
   }
 
  private:
@@ -79,7 +87,7 @@ Tile::Tile(const Stage& stage, std::vector<ExprMap> rows, const Strip& strip, ir
 Tile::Cell Tile::At(int row, int vector, const Strip& strip, const ExprMap& point) {
   ExprMap bindings = rows_[row];
   bindings.insert(point.begin(), point.end());
-  if (strip.axis) bindings[strip.axis] = strip.first + vector * strip.lanes + lane_;
+  if (strip.axis) bindings[strip.axis] = StartOf(strip, vector) + lane_;
   return {std::move(bindings), ranges_, lane_, strip.lanes, MaskOf(strip, vector)};
 }
 

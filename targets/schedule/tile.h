@@ -14,7 +14,7 @@ struct Strip {
   Expr first = 0;
   int vectors = 1;
   int lanes = 1;
-  Expr count;  // If defined, how many of the points exist. The lanes of the rest are masked.
+  Expr count;  // If defined, how many of the points exist: at least one. The rest are masked.
 };
 
 // A register tile: the rows and the strip of a stage that are computed together. Schedules differ

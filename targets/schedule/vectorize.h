@@ -15,8 +15,8 @@ inline constexpr int kMostBlendedLoads = 4;
 // What does not depend on the lane stays scalar. Each If becomes predicates on what it guards.
 class Vectorizer {
  public:
-  // Lanes outside `mask` touch no memory and cannot fail. `vectors` gives the vector values of
-  // scalar variables.
+  // Lanes outside `mask` touch no memory and cannot fail, but what all lanes share is evaluated
+  // whatever the mask. `vectors` gives the vector values of scalar variables.
   Vectorizer(ir::Expr lane, int lanes, ir::Expr mask, ir::ExprMap vectors = {});
 
   // Evaluates `e` where `guard`, which is already vectorised, holds.

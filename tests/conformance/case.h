@@ -49,6 +49,7 @@ std::vector<Case> ElementwiseCases();
 std::vector<Case> MovementCases();
 std::vector<Case> ReductionCases();
 std::vector<Case> ContractionCases();
+std::vector<Case> ConvolutionCases();
 std::vector<Case> ControlCases();
 std::vector<Case> GradientCases();
 std::vector<Case> NarrowCases();

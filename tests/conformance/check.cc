@@ -1,28 +1,32 @@
 #include "tests/conformance/check.h"
 
+#include <memory>
+#include <optional>
 #include <regex>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "api/compiler.h"
-#include "api/devices.h"
+#include "api/executable.h"
 #include "ir/text/parser.h"
 #include "runtime/context.h"
 #include "runtime/cpu_features.h"
 #include "tests/conformance/compare.h"
+#include "tests/conformance/fences.h"
 #include "tests/conformance/inputs.h"
 
 namespace heddle::conformance {
 namespace {
 
+using Executable = std::shared_ptr<const runtime::Executable>;
 using Outputs = absl::StatusOr<std::span<const Tensor>>;
 
 // An odd number of threads divides work unevenly.
-constexpr runtime::ContextOptions kGuarded = {.threads = 3, .guard_bytes = 256};
+const runtime::ContextOptions kGuarded = {.threads = 3, .guard_bytes = 256};
 
-absl::StatusOr<runtime::Context> Prepare(ir::Module module, const PluginSet& plugins,
-                                         const CompileOptions& options) {
+absl::StatusOr<Executable> Prepare(ir::Module module, const PluginSet& plugins,
+                                   const CompileOptions& options) {
   ABSL_ASSIGN_OR_RETURN(Compiled compiled, Compile(std::move(module), plugins, options));
   for (const runtime::Kernel& kernel : compiled.program.kernels) {
     if (kernel.device != runtime::kHost || kernel.interpreted) continue;
@@ -30,8 +34,7 @@ absl::StatusOr<runtime::Context> Prepare(ir::Module module, const PluginSet& plu
     const absl::Status supported = runtime::CheckCpuSupports(code.architecture, code.features);
     if (!supported.ok()) return absl::UnavailableError(supported.message());
   }
-  ABSL_ASSIGN_OR_RETURN(auto executable, LoadExecutable(std::move(compiled.program), plugins));
-  return runtime::Context(std::move(executable), kGuarded);
+  return LoadExecutable(std::move(compiled.program), plugins);
 }
 
 absl::Status CheckFailure(const Outputs& outputs, const std::string& pattern) {
@@ -73,13 +76,21 @@ absl::Status Check(const Case& test, const PluginSet& plugins, const ir::Target&
     ABSL_RETURN_IF_ERROR(plugins.FindPass("autodiff")->Run(module, context).status());
     return module;
   };
-  const auto prepare = [&](const CompileOptions& options) -> absl::StatusOr<runtime::Context> {
+  const auto prepare = [&](const CompileOptions& options) -> absl::StatusOr<Executable> {
     ABSL_ASSIGN_OR_RETURN(ir::Module module, parse(fixed));
     return Prepare(std::move(module), plugins, options);
   };
-  ABSL_ASSIGN_OR_RETURN(runtime::Context subject, prepare({.targets = {target}, .verify = true}));
-  ABSL_ASSIGN_OR_RETURN(runtime::Context reference,
+  ABSL_ASSIGN_OR_RETURN(const Executable compiled, prepare({.targets = {target}, .verify = true}));
+  ABSL_ASSIGN_OR_RETURN(const Executable interpreted,
                         prepare({.targets = {ir::Target{"interpreter"}}, .optimize = false}));
+  runtime::Context subject(compiled, kGuarded);
+  runtime::Context reference(interpreted, 1);
+  std::optional<runtime::Context> fenced;
+  if (std::optional<runtime::Program> program = Fenced(compiled)) {
+    ABSL_ASSIGN_OR_RETURN(const Executable executable,
+                          LoadExecutable(*std::move(program), plugins));
+    fenced.emplace(executable, 1);
+  }
 
   ABSL_ASSIGN_OR_RETURN(const ir::Module module, parse({}));
   const ir::Function& entry = module.functions.front();
@@ -91,6 +102,10 @@ absl::Status Check(const Case& test, const PluginSet& plugins, const ir::Target&
     }
     // The target goes first, so that it shows if it writes to an input.
     const Outputs actual = subject.Run(inputs);
+    if (fenced && fenced->Run(inputs).ok() != actual.ok()) {
+      return absl::InternalError(
+          absl::StrCat("the run \"", run.settings, "\" differs between fences"));
+    }
     const absl::Status status = run.error.empty() ? CheckOutputs(actual, reference.Run(inputs),
                                                                  entry.outputs, test.accuracy)
                                                   : CheckFailure(actual, run.error);

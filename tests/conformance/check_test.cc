@@ -7,7 +7,10 @@
 
 #include "absl/strings/match.h"
 #include "gtest/gtest.h"
+#include "runtime/context.h"
+#include "runtime/test_util.h"
 #include "tests/conformance/compare.h"
+#include "tests/conformance/fences.h"
 
 namespace heddle::conformance {
 namespace {
@@ -27,6 +30,29 @@ TEST(CheckTest, CatchesAFailureThatDoesNotHappen) {
   const absl::Status status =
       Check({.text = kExp, .runs = {{"n=1", "oops"}}}, PluginSet::Load().value(), {"interpreter"});
   EXPECT_TRUE(absl::StrContains(status.message(), R"(it should fail with "oops")")) << status;
+}
+
+// Runs a kernel that copies five floats, and also reads the one at `index` and does not use it.
+bool RunFencedRead(int index) {
+  const auto copy = [=](void* const* buffers, const int64_t*, int64_t begin, int64_t end, void*) {
+    const auto* from = static_cast<const volatile float*>(buffers[0]);
+    for (int64_t i = begin; i < end; ++i) static_cast<float*>(buffers[1])[i] = from[i];
+    [[maybe_unused]] const float stray = from[index];
+    return 0;
+  };
+  runtime::Program program = runtime::ApplyTwice({.interpreted = copy});
+  program.buffers[0].bytes = program.buffers[1].bytes;  // The compiler gives inputs a size too.
+  const auto plain = runtime::Executable::Load(std::move(program)).value();
+  runtime::Context context(runtime::Executable::Load(Fenced(plain).value()).value(), 1);
+  const Tensor x = runtime::Floats({5}, {1, 2, 3, 4, 5});
+  return context.Run({&x, 1}).value()[0] == x;
+}
+
+TEST(FencesDeathTest, CatchAReadOfOneElementOnEitherSide) {
+  EXPECT_TRUE(RunFencedRead(0));
+  EXPECT_TRUE(RunFencedRead(4));
+  EXPECT_DEATH(RunFencedRead(-1), "");
+  EXPECT_DEATH(RunFencedRead(5), "");
 }
 
 bool Matches(double actual, double expected, Accuracy accuracy) {

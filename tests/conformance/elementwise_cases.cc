@@ -80,6 +80,14 @@ Case ConstantPowers() {
   return outputs.Build("constant_powers", Accuracy::kFunction);
 }
 
+// Whatever visits an operand again for each function that is applied to it never ends.
+Case NestedFunctions() {
+  Outputs outputs("f32");
+  outputs.Let("%t0 = tanh(%a)");
+  for (int i = 1; i < 40; ++i) outputs.Let(absl::StrCat("%t", i, " = tanh(%t", i - 1, ")"));
+  return outputs.Add("y", "tanh(%t39)").Build("nested_functions", Accuracy::kSum);
+}
+
 Case IntegerArithmetic(std::string_view dtype) {
   return Comparisons(dtype)
       .Apply("not neg abs", "%a")
@@ -181,6 +189,7 @@ std::vector<Case> ElementwiseCases() {
     cases.push_back(IntegerArithmetic(dtype));
   }
   cases.push_back(ConstantPowers());
+  cases.push_back(NestedFunctions());
   cases.push_back(Logic());
   for (const std::string_view dtype : all) cases.push_back(Casts(dtype, all));
   return cases;

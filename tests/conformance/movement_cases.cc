@@ -76,6 +76,8 @@ std::vector<Case> MovementCases() {
         {"n=7 %i=0,1,2,10", "lookup.*out of range"},
         {"n=1 %i=-11", "lookup.*out of range"},
         {"n=1 %i=1e15", "lookup.*out of range"},
+        {"n=1 %i=-9223372036854775808", "lookup.*out of range"},
+        {"n=1 %i=4294967296", "lookup.*out of range"},
         {"n=2 %i=-10,9"},
         {"n=0"}}},
       {"gather_columns",

@@ -150,6 +150,25 @@ std::vector<Case> ReductionCases() {
   return %causal, %positive, %down
 })",
        {{"n=11 m=41"}, {"n=1 m=1"}, {"n=3 m=0"}}},
+      {"scatter_with_keys_that_match_nothing",
+       R"(func @main(%x: f32[n,3], %keys: i64[n]) {
+  %y = compute(%x, %keys, te = te(x: f32[n,3], keys: i64[n]) {
+    y[i: 40, j: 3] = sum over [k: n] where keys[k] == i of x[k, j]
+    yield y
+  })
+  return %y
+})",
+       {{"n=70 %keys=0,39,-1,40,7,7,1e15,-9223372036854775808"}, {"n=0"}}},
+      // The sums reach past the result in both directions, and the scales do not.
+      {"sums_read_by_tiles",
+       R"(func @main(%x: f32[5,2,4,3,16], %s: f32[7]) {
+  %y = compute(%x, %s, te = te(x: f32[5,2,4,3,16], s: f32[7]) {
+    r[a: 2, i: 4, b: 3, j: 16] = sum over [k: 5] of x[k, a, i, b, j]
+    y[p: 7, q: 41] = r[p // 4, p % 4, q // 16, q % 16] * s[p]
+    yield y
+  })
+  return %y
+})"},
       {"state_of_two_parts",
        R"(func @main(%x: f32[n,m]) {
   %sum, %peak = compute(%x, te = te(x: f32[n,m]) {

@@ -62,6 +62,7 @@ INSTANTIATE_TEST_SUITE_P(Elementwise, Conformance, VariantsOf(ElementwiseCases()
 INSTANTIATE_TEST_SUITE_P(Movement, Conformance, VariantsOf(MovementCases()), kName);
 INSTANTIATE_TEST_SUITE_P(Reduction, Conformance, VariantsOf(ReductionCases()), kName);
 INSTANTIATE_TEST_SUITE_P(Contraction, Conformance, VariantsOf(ContractionCases()), kName);
+INSTANTIATE_TEST_SUITE_P(Convolution, Conformance, VariantsOf(ConvolutionCases()), kName);
 INSTANTIATE_TEST_SUITE_P(Gradient, Conformance, VariantsOf(GradientCases()), kName);
 INSTANTIATE_TEST_SUITE_P(Control, Conformance, VariantsOf(ControlCases()), kName);
 INSTANTIATE_TEST_SUITE_P(Narrow, Conformance, VariantsOf(NarrowCases()), kName);

@@ -7,7 +7,7 @@ use_package() {
   local heddle=$PWD/$1
 
   "$heddle/bin/heddle" check digits
-  # The kernel calls a function that the libgcc of GCC 12 lacks.
+  # Left to LLVM, this kernel would call a function that the libgcc of GCC 12 lacks.
   echo 'func @main(%x: f32[1,1,8,8]) { %y = cast(%x, to = bf16) return %y }' >narrow.hir
   "$heddle/bin/heddle" run narrow.hir --input x=digits/seven.npy
   "$heddle/bin/heddle" plugins >plugins.txt
@@ -36,7 +36,7 @@ use_package() {
 
   # Nor does a host's code reach ours.
   if nm --dynamic --defined-only --just-symbols "$heddle"/lib/{,heddle_plugins/}*.so |
-    grep -vE '^$|:$|^heddle_|6heddle|^__(extend|trunc)|\.heddle(@|$)'; then
+    grep -vE '^$|:$|^heddle_|6heddle|\.heddle(@|$)'; then
     echo "The package exports the symbols above." >&2
     return 1
   fi

@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "api/compiler.h"
-#include "api/devices.h"
+#include "api/executable.h"
 #include "gtest/gtest.h"
 #include "ir/builder.h"
 #include "ir/lower.h"

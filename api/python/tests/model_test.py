@@ -2,11 +2,13 @@
 
 import concurrent.futures
 import gc
+import itertools
 import json
 import multiprocessing
 import operator
 import pickle
 import platform
+import signal
 import sys
 import threading
 
@@ -136,6 +138,8 @@ def test_the_cache(affine_proto, x, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     heddle.compile(affine_proto, cache="off")
     assert len(list((tmp_path / "off").rglob("*.heddle"))) == 1
+    heddle.compile(affine_proto, cache="off", cache_limit=1, dim={"n": 1})
+    assert not list((tmp_path / "off").rglob("*.heddle"))
 
 
 def test_save_and_load(digits, images, tmp_path):
@@ -208,3 +212,43 @@ def test_a_call_releases_the_gil(parse):
     finally:
         sys.setswitchinterval(interval)
     assert witnessed
+
+
+FOREVER = 2**63 - 1
+
+
+@pytest.fixture(scope="module")
+def countdown(parse):
+    return heddle.compile(
+        parse("""g (int64 trips, int64 x) => (int64 y) {
+            y = Loop(trips, , x) <body = b (int64 i, bool go, int64 a) => (bool on, int64 sum) {
+                on = Identity(go) sum = Add(a, i)
+            }>
+        }""")
+    )
+
+
+def test_another_thread_cancels_a_call(countdown):
+    context = countdown.context()
+    threading.Timer(0.01, context.cancel).start()  # Whenever it comes, it ends one call.
+    with pytest.raises(heddle.CancelledError):
+        context(FOREVER, 0)
+    assert context(4, 0) == 6
+
+
+def test_signal_handlers_run_during_a_call_and_can_end_it(countdown):
+    handled = itertools.count()
+
+    def interrupt_the_third_time(*args):
+        if next(handled) == 2:
+            signal.default_int_handler(*args)
+
+    old_handler = signal.signal(signal.SIGVTALRM, interrupt_the_third_time)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02, 0.02)
+            countdown(FOREVER, 0)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, old_handler)
+    assert countdown(4, 0) == 6

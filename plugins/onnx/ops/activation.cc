@@ -6,6 +6,7 @@
 #include <numbers>
 #include <utility>
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 
 namespace heddle::onnx_import {
@@ -122,6 +123,14 @@ Term ConvertPRelu(Context& c) {
   return Select(Lt(x, 0), x * slope, x);
 }
 
+Schema BiasGeluSchema() { return MakeSchema({Reals("A"), Reals("B")}, 1); }
+
+Schema FastGeluSchema() { return MakeSchema({Reals("X"), Reals("bias?")}, 1); }
+
+Schema GeluSchema() { return MakeSchema({Reals("X")}, 1); }
+
+Schema QuickGeluSchema() { return MakeSchema({Reals("X")}, 1, {{"alpha", 1.702}}); }
+
 constexpr Converter kConverters[] = {
     {"Celu", InWideType<Celu>},
     {"Clip", ConvertClip},
@@ -139,11 +148,13 @@ constexpr Converter kConverters[] = {
     {"Softsign", InWideType<Softsign>},
     {"Swish", InWideType<Swish>},
     {"ThresholdedRelu", InWideType<ThresholdedRelu>},
-    {"com.microsoft.BiasGelu", ConvertGelu},
-    {"com.microsoft.FastGelu", [](Context& c) { return Gelu(c, /*approximate=*/true); }},
-    {"com.microsoft.Gelu", ConvertGelu},
-    {"com.microsoft.QuickGelu", InWideType<Swish>},
+    {"com.microsoft.BiasGelu", ConvertGelu, BiasGeluSchema},
+    {"com.microsoft.FastGelu", [](Context& c) { return Gelu(c, /*approximate=*/true); },
+     FastGeluSchema},
+    {"com.microsoft.Gelu", ConvertGelu, GeluSchema},
+    {"com.microsoft.QuickGelu", InWideType<Swish>, QuickGeluSchema},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
 
@@ -154,7 +165,5 @@ Term Activate(std::string_view function, const Term& x, ActivationParameter para
   }
   return Unsupported("the activation \"", function, "\" is not supported");
 }
-
-Converters ActivationConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -155,9 +155,8 @@ constexpr Converter kConverters[] = {
        return Lt(c.Float("threshold"), c.input().As(DType::kF64)).As(c.input().dtype());
      }},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters ArithmeticConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/quantization.h"
 
@@ -11,11 +12,6 @@ namespace heddle::onnx_import {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-absl::StatusOr<int64_t> HeadCount(Context& c, std::string_view name) {
-  if (c.Int(name) < 1) return Invalid("the attribute \"", name, "\" must be positive");
-  return c.Int(name);
-}
 
 absl::Status RefuseFlags(Context& c, std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) {
@@ -112,7 +108,7 @@ Term Attend(Context& c, const Terms& qkv, const Expr& past, int mask, int bias) 
 Outputs AttendToProjection(Context& c, Term projected, int mask, int cache, int bias) {
   ABSL_RETURN_IF_ERROR(RefuseFlags(c, {"do_rotary", "past_present_share_buffer"}));
   c.Ignore("rotary_embedding_dim");
-  ABSL_ASSIGN_OR_RETURN(const int64_t heads, HeadCount(c, "num_heads"));
+  ABSL_ASSIGN_OR_RETURN(const int64_t heads, c.Count("num_heads"));
   ABSL_RETURN_IF_ERROR(c.RequireRank(0, 3));
   ABSL_RETURN_IF_ERROR(c.RequireRank(1, 2));
   const Expr& total = c.input(1).dim(1);
@@ -149,7 +145,7 @@ Outputs ConvertQAttention(Context& c) {
 
 Outputs ConvertMultiHeadAttention(Context& c) {
   ABSL_RETURN_IF_ERROR(RefuseInputsFrom(c, 8));
-  ABSL_ASSIGN_OR_RETURN(const int64_t heads, HeadCount(c, "num_heads"));
+  ABSL_ASSIGN_OR_RETURN(const int64_t heads, c.Count("num_heads"));
   if (!c.has_input(1) || !c.has_input(2)) {
     return Unsupported("packed keys and values are not supported");
   }
@@ -217,7 +213,7 @@ Term ConvertRotaryEmbedding(Context& c) {
   if (merged) {
     Expr heads = ir::Simplify(Max(FloorDiv(x.dim(2), Max(covered, 1)), 1));
     if (turned != 0) {
-      ABSL_ASSIGN_OR_RETURN(heads, HeadCount(c, "num_heads"));
+      ABSL_ASSIGN_OR_RETURN(heads, c.Count("num_heads"));
     }
     x = SplitHeads(x, heads);
     ABSL_RETURN_IF_ERROR(x.status());
@@ -255,8 +251,8 @@ Outputs ConvertGroupQueryAttention(Context& c) {
   Emitter& emitter = c.emitter();
   ABSL_RETURN_IF_ERROR(RefuseFlags(c, {"qk_output", "smooth_softmax"}));
   ABSL_RETURN_IF_ERROR(RefuseInputsFrom(c, 9));
-  ABSL_ASSIGN_OR_RETURN(const int64_t heads, HeadCount(c, "num_heads"));
-  ABSL_ASSIGN_OR_RETURN(const int64_t groups, HeadCount(c, "kv_num_heads"));
+  ABSL_ASSIGN_OR_RETURN(const int64_t heads, c.Count("num_heads"));
+  ABSL_ASSIGN_OR_RETURN(const int64_t groups, c.Count("kv_num_heads"));
   if (heads % groups != 0) return Invalid("\"kv_num_heads\" must divide \"num_heads\"");
   for (const int first : {1, 3, 7}) {
     if (c.has_input(first) != c.has_input(first + 1)) {
@@ -318,16 +314,76 @@ Outputs ConvertGroupQueryAttention(Context& c) {
   return Terms{MergeHeads(Reshape(y, {batch, heads, queries, features})), qkv[1], qkv[2]};
 }
 
+Schema AttentionSchema() {
+  return MakeSchema({Reals("input"), Reals("weights"), Reals("bias?"), Integers("mask_index?"),
+                     Reals("past?"), Reals("attention_bias?"), Further()},
+                    2,
+                    {{"do_rotary", kNo},
+                     {"mask_filter_value", -10000.0},
+                     {"past_present_share_buffer", kNo},
+                     {"qkv_hidden_sizes", Ints()},
+                     {"rotary_embedding_dim", kNo},
+                     {"scale", 0.0},
+                     {"unidirectional", kNo}},
+                    {"num_heads"});
+}
+
+Schema GroupQueryAttentionSchema() {
+  return MakeSchema({Reals("query"), Reals("key?"), Reals("value?"), Reals("past_key?"),
+                     Reals("past_value?"), Integers("seqlens_k"), Integers("total_sequence_length"),
+                     Reals("cos_cache?"), Reals("sin_cache?"), Further()},
+                    4,
+                    {{"do_rotary", kNo},
+                     {"local_window_size", int64_t{-1}},
+                     {"qk_output", kNo},
+                     {"rotary_interleaved", kNo},
+                     {"scale", 0.0},
+                     {"smooth_softmax", kNo},
+                     {"softcap", 0.0}},
+                    {"kv_num_heads", "num_heads"});
+}
+
+Schema MultiHeadAttentionSchema() {
+  return MakeSchema({Reals("query"), Reals("key?"), Reals("value?"), Reals("bias?"),
+                     Integers("key_padding_mask?"), Reals("attention_bias?"), Reals("past_key?"),
+                     Reals("past_value?"), Further()},
+                    4, {{"mask_filter_value", -10000.0}, {"scale", 0.0}, {"unidirectional", kNo}},
+                    {"num_heads"});
+}
+
+Schema QAttentionSchema() {
+  return MakeSchema(
+      {Bytes("input", "T1"), Bytes("weight", "T2"), Reals("bias"), Reals("input_scale"),
+       Reals("weight_scale"), Integers("mask_index?"), Bytes("input_zero_point?", "T1"),
+       Bytes("weight_zero_point?", "T2"), Reals("past?")},
+      2,
+      {{"do_rotary", kNo},
+       {"mask_filter_value", -10000.0},
+       {"past_present_share_buffer", kNo},
+       {"scale", 0.0},
+       {"unidirectional", kNo}},
+      {"num_heads"});
+}
+
+Schema RotaryEmbeddingSchema() {
+  return MakeSchema(
+      {Reals("input"), Integers("position_ids"), Reals("cos_cache"), Reals("sin_cache")}, 1,
+      {{"interleaved", kNo},
+       {"is_packed_batching", kNo},
+       {"num_heads", kNo},
+       {"rotary_embedding_dim", kNo},
+       {"scale", 1.0}});
+}
+
 constexpr Converter kConverters[] = {
-    {"com.microsoft.Attention", ConvertAttention},
-    {"com.microsoft.GroupQueryAttention", ConvertGroupQueryAttention},
-    {"com.microsoft.MultiHeadAttention", ConvertMultiHeadAttention},
-    {"com.microsoft.QAttention", ConvertQAttention},
-    {"com.microsoft.RotaryEmbedding", ConvertRotaryEmbedding},
+    {"com.microsoft.Attention", ConvertAttention, AttentionSchema},
+    {"com.microsoft.GroupQueryAttention", ConvertGroupQueryAttention, GroupQueryAttentionSchema},
+    {"com.microsoft.MultiHeadAttention", ConvertMultiHeadAttention, MultiHeadAttentionSchema},
+    {"com.microsoft.QAttention", ConvertQAttention, QAttentionSchema},
+    {"com.microsoft.RotaryEmbedding", ConvertRotaryEmbedding, RotaryEmbeddingSchema},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters AttentionConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -13,14 +13,16 @@ Expr PositionWithout(int axis, const Exprs& axes) {
 }  // namespace
 
 absl::StatusOr<Exprs> NormalizeAxes(Context& c, Exprs axes, int rank) {
+  if (rank > kMaxRank) return Invalid("a tensor has ", rank, " axes, but the limit is ", kMaxRank);
   const std::string message = absl::StrCat("the axes ", ir::ToString(axes),
                                            " must be distinct and in range for rank ", rank);
   if (std::ssize(axes) > rank) return Invalid(message);
   Expr valid = ir::Bool(true);
   for (size_t k = 0; k < axes.size(); ++k) {
     axes[k] = Select(Lt(axes[k], 0), axes[k] + rank, axes[k]);
-    valid = And(valid, InRange(axes[k], rank));
-    for (size_t j = 0; j < k; ++j) valid = And(valid, Ne(axes[j], axes[k]));
+    Expr fresh = InRange(axes[k], rank);
+    for (size_t j = 0; j < k; ++j) fresh = And(fresh, Ne(axes[j], axes[k]));
+    valid = And(valid, fresh);
   }
   ABSL_RETURN_IF_ERROR(c.Require(valid, message));
   return axes;

@@ -99,6 +99,7 @@ constexpr Converter kConverters[] = {
     {"Cast", ConvertCast},
     {"CastLike", [](Context& c) { return CastTo(c, c.input(1).dtype()); }},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
 
@@ -111,7 +112,5 @@ Term Bitcast(const Term& x, DType to) {
 Term SaturatingCast(const Term& x, DType to) {
   return Clamp(Widen(x), -LargestOf(to), LargestOf(to)).As(to);
 }
-
-Converters CastConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

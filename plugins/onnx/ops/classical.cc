@@ -143,7 +143,7 @@ class Forest {
   }
 
   Term Weights(Emitter& emitter, DType dtype) const {
-    ABSL_ASSIGN_OR_RETURN(const Tensor table, Tensor::Allocate(dtype, {leaves_, targets_}));
+    ABSL_ASSIGN_OR_RETURN(const Tensor table, emitter.Allocate(dtype, {leaves_, targets_}));
     const double none = NoVote();
     for (int64_t i = 0; i < table.size(); ++i) StoreFloat(dtype, table.data(), i, none);
     for (const auto& [leaf, target, weight] : votes_) {
@@ -428,9 +428,8 @@ constexpr Converter kConverters[] = {
     {"ai.onnx.ml.TreeEnsembleClassifier", ConvertTreeEnsembleClassifier},
     {"ai.onnx.ml.TreeEnsembleRegressor", ConvertTreeEnsembleRegressor},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters ClassicalConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -1,8 +1,10 @@
 // The ops of its own that ONNX Runtime's quantiser writes. Most are a float op between a
 // dequantisation and a quantisation, and are imported as that.
 
+#include <limits>
 #include <optional>
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/contraction.h"
 #include "plugins/onnx/ops/pooling.h"
@@ -127,12 +129,10 @@ Term ConvertMatMulNBits(Context& c) {
   if (c.Flag("weight_prepacked")) return Unsupported("\"weight_prepacked\" is not supported");
   if (c.has_input(4)) return Unsupported("the input g_idx is not supported");
   ABSL_ASSIGN_OR_RETURN(const int64_t bits, ReadBits(c));
-  const int64_t rows = c.Int("K");
-  const int64_t columns = c.Int("N");
-  const int64_t block = c.Int("block_size");
-  if (rows < 1 || columns < 1 || block < 1 || block % 8 != 0) {
-    return Invalid("the sizes must be positive, and that of a block a multiple of 8");
-  }
+  ABSL_ASSIGN_OR_RETURN(const int64_t rows, c.Count("K"));
+  ABSL_ASSIGN_OR_RETURN(const int64_t columns, c.Count("N"));
+  ABSL_ASSIGN_OR_RETURN(const int64_t block, c.Count("block_size"));
+  if (block % 8 != 0) return Invalid("the size of a block must be a multiple of 8");
   const Expr blocks = ir::CeilDiv(rows, block);
   const auto fields = [&](int input, const Expr& count) {
     return Fields(Reshape(c.input(input), {columns, CeilDiv(count * bits, 8)}), bits);
@@ -156,8 +156,7 @@ Term ConvertGatherBlockQuantized(Context& c) {
   ABSL_ASSIGN_OR_RETURN(const int64_t bits, ReadBits(c));
   ABSL_ASSIGN_OR_RETURN(const int gather_axis, c.Axis("gather_axis", rank));
   ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("quantize_axis", rank));
-  const int64_t block = c.Int("block_size");
-  if (block < 1) return Invalid("the size of a block must be positive");
+  ABSL_ASSIGN_OR_RETURN(const int64_t block, c.Count("block_size"));
   const bool packed = c.input().dtype() == DType::kU8;
   const Term codes = Fields(c.input(), packed ? bits : 8);
   ABSL_RETURN_IF_ERROR(codes.status());
@@ -178,26 +177,117 @@ Term ConvertGatherBlockQuantized(Context& c) {
   return Gather(table, c.input(1), gather_axis).As(c.input(2).dtype());
 }
 
+std::vector<Schema::Input> UnaryInputs() {
+  return {Bytes("X"), Singles("X_scale"), Bytes("X_zero_point?"), Singles("Y_scale"),
+          Bytes("Y_zero_point?")};
+}
+
+Schema DynamicQuantizeMatMulSchema() {
+  return MakeSchema(
+      {Singles("A"), Bytes("B"), Singles("b_scale"), Bytes("b_zero_point?"), Singles("bias?")}, 1);
+}
+
+Schema GatherBlockQuantizedSchema() {
+  return MakeSchema(
+      {Typed("data", {DType::kI4, DType::kU4, DType::kU8}, "Q"), Integers("indices"),
+       Reals("scales"), Typed("zero_points?", {DType::kI4, DType::kU4, DType::kU8}, "Q")},
+      1,
+      {{"bits", int64_t{4}},
+       {"block_size", int64_t{128}},
+       {"gather_axis", kNo},
+       {"quantize_axis", int64_t{1}}});
+}
+
+Schema MatMulIntegerToFloatSchema() {
+  return MakeSchema({Bytes("A", "TA"), Bytes("B", "TB"), Reals("a_scale"), Reals("b_scale"),
+                     Bytes("a_zero_point?", "TA"), Bytes("b_zero_point?", "TB"), Reals("bias?")},
+                    1);
+}
+
+Schema MatMulNBitsSchema() {
+  return MakeSchema({Reals("A"), Typed("B", {DType::kU8}), Reals("scales"),
+                     Typed("zero_points?", {DType::kU8, DType::kF16, DType::kBF16, DType::kF32}),
+                     Integers("g_idx?"), Reals("bias?")},
+                    1, {{"accuracy_level", kNo}, {"bits", int64_t{4}}, {"weight_prepacked", kNo}},
+                    {"K", "N", "block_size"});
+}
+
+Schema QGemmSchema() {
+  return MakeSchema({Bytes("A", "TA"), Singles("a_scale"), Bytes("a_zero_point", "TA"),
+                     Bytes("B", "TB"), Singles("b_scale"), Bytes("b_zero_point", "TB"),
+                     Typed("C?", {DType::kI32}), Singles("y_scale?"), Bytes("y_zero_point?")},
+                    1, {{"alpha", 1.0}, {"transA", kNo}, {"transB", kNo}});
+}
+
+Schema QLinearBinarySchema() {
+  return MakeSchema(
+      {Bytes("A"), Singles("A_scale"), Bytes("A_zero_point?"), Bytes("B"), Singles("B_scale"),
+       Bytes("B_zero_point?"), Singles("C_scale"), Bytes("C_zero_point?")},
+      1);
+}
+
+Schema QLinearAveragePoolSchema() {
+  return MakeSchema(UnaryInputs(), 1,
+                    {{"auto_pad", std::string("NOTSET")},
+                     {"ceil_mode", kNo},
+                     {"channels_last", kNo},
+                     {"count_include_pad", kNo},
+                     {"kernel_shape", Ints()},
+                     {"pads", Ints()},
+                     {"strides", Ints()}});
+}
+
+Schema QLinearConcatSchema() {
+  const Schema::Input parts = Typed("inputs", {DType::kI8, DType::kU8, DType::kF32});
+  Schema schema = MakeSchema({Singles("Y_scale"), Bytes("Y_zero_point"), parts}, 1, {}, {"axis"});
+  schema.max_inputs = std::numeric_limits<int>::max();
+  return schema;
+}
+
+Schema QLinearGlobalAveragePoolSchema() {
+  return MakeSchema(UnaryInputs(), 1, {{"channels_last", kNo}});
+}
+
+Schema QLinearLeakyReluSchema() { return MakeSchema(UnaryInputs(), 1, {{"alpha", 0.01}}); }
+
+Schema QLinearSigmoidSchema() { return MakeSchema(UnaryInputs(), 1); }
+
+Schema QLinearSoftmaxSchema() {
+  return MakeSchema(UnaryInputs(), 1, {{"axis", int64_t{-1}}}, {"opset"});
+}
+
+Schema QLinearWhereSchema() {
+  return MakeSchema({Typed("condition", {DType::kBool}), Bytes("X"), Singles("x_scale"),
+                     Bytes("x_zero_point"), Bytes("Y"), Singles("y_scale"), Bytes("y_zero_point"),
+                     Singles("z_scale"), Bytes("z_zero_point")},
+                    1);
+}
+
 constexpr Converter kConverters[] = {
-    {"com.microsoft.DynamicQuantizeMatMul", ConvertDynamicQuantizeMatMul},
-    {"com.microsoft.GatherBlockQuantized", ConvertGatherBlockQuantized},
-    {"com.microsoft.MatMulIntegerToFloat", ConvertMatMulIntegerToFloat},
-    {"com.microsoft.MatMulNBits", ConvertMatMulNBits},
-    {"com.microsoft.QGemm", ConvertQGemm},
-    {"com.microsoft.QLinearAdd", [](Context& c) { return Codes(c, Real(c, 0) + Real(c, 3), 6); }},
-    {"com.microsoft.QLinearAveragePool", ConvertQLinearPool<AveragePool>},
-    {"com.microsoft.QLinearConcat", ConvertQLinearConcat},
-    {"com.microsoft.QLinearGlobalAveragePool", ConvertQLinearPool<GlobalAveragePool>},
-    {"com.microsoft.QLinearLeakyRelu", ConvertQLinearLeakyRelu},
-    {"com.microsoft.QLinearMul", [](Context& c) { return Codes(c, Real(c, 0) * Real(c, 3), 6); }},
-    {"com.microsoft.QLinearSigmoid", [](Context& c) { return Codes(c, Sigmoid(Real(c, 0)), 3); }},
-    {"com.microsoft.QLinearSoftmax", ConvertQLinearSoftmax},
+    {"com.microsoft.DynamicQuantizeMatMul", ConvertDynamicQuantizeMatMul,
+     DynamicQuantizeMatMulSchema},
+    {"com.microsoft.GatherBlockQuantized", ConvertGatherBlockQuantized, GatherBlockQuantizedSchema},
+    {"com.microsoft.MatMulIntegerToFloat", ConvertMatMulIntegerToFloat, MatMulIntegerToFloatSchema},
+    {"com.microsoft.MatMulNBits", ConvertMatMulNBits, MatMulNBitsSchema},
+    {"com.microsoft.QGemm", ConvertQGemm, QGemmSchema},
+    {"com.microsoft.QLinearAdd", [](Context& c) { return Codes(c, Real(c, 0) + Real(c, 3), 6); },
+     QLinearBinarySchema},
+    {"com.microsoft.QLinearAveragePool", ConvertQLinearPool<AveragePool>, QLinearAveragePoolSchema},
+    {"com.microsoft.QLinearConcat", ConvertQLinearConcat, QLinearConcatSchema},
+    {"com.microsoft.QLinearGlobalAveragePool", ConvertQLinearPool<GlobalAveragePool>,
+     QLinearGlobalAveragePoolSchema},
+    {"com.microsoft.QLinearLeakyRelu", ConvertQLinearLeakyRelu, QLinearLeakyReluSchema},
+    {"com.microsoft.QLinearMul", [](Context& c) { return Codes(c, Real(c, 0) * Real(c, 3), 6); },
+     QLinearBinarySchema},
+    {"com.microsoft.QLinearSigmoid", [](Context& c) { return Codes(c, Sigmoid(Real(c, 0)), 3); },
+     QLinearSigmoidSchema},
+    {"com.microsoft.QLinearSoftmax", ConvertQLinearSoftmax, QLinearSoftmaxSchema},
     {"com.microsoft.QLinearWhere",
-     [](Context& c) { return Codes(c, Select(c.input(), Real(c, 1), Real(c, 4)), 7); }},
+     [](Context& c) { return Codes(c, Select(c.input(), Real(c, 1), Real(c, 4)), 7); },
+     QLinearWhereSchema},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters ContribQuantizationConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

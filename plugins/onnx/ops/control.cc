@@ -265,9 +265,8 @@ constexpr Converter kConverters[] = {
     {"Loop", ConvertLoop},
     {"Scan", [](Context& c) { return ScanConverter(c).Convert(); }},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters ControlConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

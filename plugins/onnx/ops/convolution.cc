@@ -1,5 +1,6 @@
 // Convolutions, and the ops that run them backward.
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/activation.h"
 #include "plugins/onnx/ops/contraction.h"
@@ -20,7 +21,7 @@ absl::StatusOr<Window> ReadFilterWindow(Context& c, const Term& x, const Term& w
                                      "\"kernel_shape\" disagrees with the shape of the weights"));
     }
   }
-  if (c.Int("group") < 1) return Invalid("the number of groups must be positive");
+  ABSL_RETURN_IF_ERROR(c.Count("group").status());
   return ReadWindow(c, SpatialDims(weights));
 }
 
@@ -125,8 +126,10 @@ Term ConvertConvTranspose(Context& c) {
 
 Term ConvertCol2Im(Context& c) {
   ABSL_RETURN_IF_ERROR(c.RequireRank(0, 3));
-  if (c.input().dtype() == DType::kBool) return Unsupported("bools cannot be summed");
   const Term x = Widen(c.input());
+  if (!IsFloat(x.dtype()) && !IsInteger(x.dtype())) {
+    return Unsupported(c.Describe(0), ", but only numbers can be summed");
+  }
   ABSL_ASSIGN_OR_RETURN(Shape image, c.Sizes(1));
   ABSL_ASSIGN_OR_RETURN(Shape block, c.Sizes(2));
   if (image.empty() || image.size() != block.size()) {
@@ -197,9 +200,10 @@ Term ConvertDeformConv(Context& c) {
   const Term weights = Widen(c.input(1));
   ABSL_ASSIGN_OR_RETURN(const Window window, ReadFilterWindow(c, x, weights));
   const int rank = window.rank();
+  constexpr int kMostAxes = 6;  // Each doubles the corners around a point.
+  if (rank > kMostAxes) return Unsupported("it may have at most ", kMostAxes, " spatial axes");
   const int64_t groups = c.Int("group");
-  const int64_t offset_groups = c.Int("offset_group");
-  if (offset_groups < 1) return Invalid("the number of offset groups must be positive");
+  ABSL_ASSIGN_OR_RETURN(const int64_t offset_groups, c.Count("offset_group"));
   ABSL_RETURN_IF_ERROR(c.Require(
       And(Eq(x.dim(1), weights.dim(1) * groups),
           Eq(FloorMod(weights.dim(0), groups) + FloorMod(x.dim(1), offset_groups), 0)),
@@ -230,13 +234,26 @@ Term ConvertDeformConv(Context& c) {
   return AddBias(c, Reshape(y, Join({batch, weights.dim(0)}, places)).As(c.input().dtype()), 3);
 }
 
+Schema FusedConvSchema() {
+  return MakeSchema({Reals("X"), Reals("W"), Reals("B?"), Reals("Z?")}, 1,
+                    {{"activation", std::string()},
+                     {"activation_params", Floats()},
+                     {"auto_pad", std::string("NOTSET")},
+                     {"dilations", Ints()},
+                     {"group", int64_t{1}},
+                     {"kernel_shape", Ints()},
+                     {"pads", Ints()},
+                     {"strides", Ints()}});
+}
+
 constexpr Converter kConverters[] = {
     {"Col2Im", ConvertCol2Im},
     {"Conv", ConvertConv},
     {"ConvTranspose", ConvertConvTranspose},
     {"DeformConv", ConvertDeformConv},
-    {"com.microsoft.FusedConv", ConvertFusedConv},
+    {"com.microsoft.FusedConv", ConvertFusedConv, FusedConvSchema},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
 
@@ -252,7 +269,5 @@ Term AddBias(Context& c, const Term& image, int bias) {
   if (!image.ok() || !c.has_input(bias)) return image;
   return image + AppendAxes(c.Shaped(bias, {image.dim(1)}), image.rank() - 2);
 }
-
-Converters ConvolutionConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

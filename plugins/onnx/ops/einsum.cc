@@ -140,9 +140,8 @@ Term ConvertEinsum(Context& c) {
 }
 
 constexpr Converter kConverters[] = {{"Einsum", ConvertEinsum}};
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters EinsumConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -113,9 +113,8 @@ constexpr Converter kConverters[] = {
     {"Shape", ConvertShape},
     {"Size", [](Context& c) { return c.emitter().Size(c.input().type().size()); }},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters GeneratorConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

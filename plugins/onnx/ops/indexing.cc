@@ -63,7 +63,7 @@ Outputs ConvertSplit(Context& c) {
   const Term& x = c.input();
   const int count = c.output_count();
   ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("axis", x.rank()));
-  ABSL_ASSIGN_OR_RETURN(Exprs extents, c.Sizes(1, "split"));
+  ABSL_ASSIGN_OR_RETURN(Exprs extents, c.Sizes(1, "split", count));
   if (extents.empty()) {
     const Expr chunk = CeilDiv(x.dim(axis), count);
     extents.assign(count, chunk);
@@ -145,7 +145,8 @@ Term ConvertPad(Context& c) {
   const Term& x = c.input();
   ABSL_ASSIGN_OR_RETURN(const std::string mode,
                         c.Choice("mode", {"constant", "edge", "reflect", "wrap"}));
-  ABSL_ASSIGN_OR_RETURN(const Exprs pads, c.Sizes(1, c.version() < 2 ? "paddings" : "pads"));
+  ABSL_ASSIGN_OR_RETURN(const Exprs pads,
+                        c.Sizes(1, c.version() < 2 ? "paddings" : "pads", 2 * kMaxRank));
   ABSL_ASSIGN_OR_RETURN(Exprs axes, c.has_input(3) ? c.Sizes(3) : AllAxes(x.rank()));
   ABSL_ASSIGN_OR_RETURN(axes, NormalizeAxes(c, axes, x.rank()));
   const int count = static_cast<int>(axes.size());
@@ -225,9 +226,8 @@ constexpr Converter kConverters[] = {
     {"Trilu", ConvertTrilu},
     {"ai.onnx.ml.ArrayFeatureExtractor", ConvertArrayFeatureExtractor},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters IndexingConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

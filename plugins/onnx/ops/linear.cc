@@ -1,5 +1,6 @@
 // Matrix products, and determinants.
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/activation.h"
 #include "plugins/onnx/ops/contraction.h"
@@ -76,13 +77,35 @@ Term ConvertDet(Context& c) {
   return Reshape(y[0], batch).As(x.dtype());
 }
 
+Schema FusedGemmSchema() {
+  return MakeSchema({Reals("A"), Reals("B"), Reals("C?")}, 1,
+                    {{"activation", std::string()},
+                     {"activation_alpha", 0.0},
+                     {"activation_beta", 0.0},
+                     {"activation_gamma", 0.0},
+                     {"alpha", 1.0},
+                     {"beta", 1.0},
+                     {"transA", kNo},
+                     {"transB", kNo}});
+}
+
+Schema FusedMatMulSchema() {
+  return MakeSchema({Reals("A"), Reals("B")}, 1,
+                    {{"alpha", 1.0},
+                     {"transA", kNo},
+                     {"transB", kNo},
+                     {"transBatchA", kNo},
+                     {"transBatchB", kNo}});
+}
+
 constexpr Converter kConverters[] = {
     {"Det", ConvertDet},
     {"Gemm", ConvertGemm},
     {"MatMul", ConvertMatMul},
-    {"com.microsoft.FusedGemm", ConvertFusedGemm},
-    {"com.microsoft.FusedMatMul", ConvertFusedMatMul},
+    {"com.microsoft.FusedGemm", ConvertFusedGemm, FusedGemmSchema},
+    {"com.microsoft.FusedMatMul", ConvertFusedMatMul, FusedMatMulSchema},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
 
@@ -93,7 +116,5 @@ Term MatrixProduct(const Term& a, const Term& b) {
   if (y.ok() && b.rank() == 1) y = RemoveAxis(y, y.rank() - 1);
   return y;
 }
-
-Converters LinearConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

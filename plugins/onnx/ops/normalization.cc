@@ -1,7 +1,9 @@
 // Normalisations. Those by mean and variance use `normalize`, which stays accurate when the mean
 // dwarfs the spread. The standard's function bodies do not.
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
+#include "plugins/onnx/ops/axes.h"
 #include "plugins/onnx/ops/quantization.h"
 
 namespace heddle::onnx_import {
@@ -105,8 +107,7 @@ Term ConvertInstanceNormalization(Context& c) {
 Term ConvertGroupNormalization(Context& c) {
   ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 2));
   const Term& x = c.input();
-  const int64_t groups = c.Int("num_groups");
-  if (groups < 1) return Invalid("the number of groups must be positive");
+  ABSL_ASSIGN_OR_RETURN(const int64_t groups, c.Count("num_groups"));
   ABSL_RETURN_IF_ERROR(c.Require(Eq(FloorMod(x.dim(1), groups), 0),
                                  "the number of groups must divide the number of channels"));
   c.Ignore("stash_type");  // `normalize` widens by itself.
@@ -153,10 +154,9 @@ Outputs ConvertBatchNormalization(Context& c) {
 
 Term ConvertMeanVarianceNormalization(Context& c) {
   const Term x = Widen(c.input());
-  Ints axes = c.Get<Ints>("axes");
-  for (int64_t& axis : axes) {
-    ABSL_ASSIGN_OR_RETURN(axis, NormalizeAxis(axis, c.input().rank()));
-  }
+  ABSL_ASSIGN_OR_RETURN(Exprs given, c.Sizes(1, "axes"));
+  ABSL_ASSIGN_OR_RETURN(given, NormalizeAxes(c, given, c.input().rank()));
+  const Ints axes = *AsConstants(given);
   const Term mean = Mean(x, axes);
   return ((x - mean) / (Sqrt(Variance(x, mean, axes)) + 1e-9)).As(c.input().dtype());
 }
@@ -172,8 +172,7 @@ Term ConvertLpNormalization(Context& c) {
 
 Term ConvertLrn(Context& c) {
   ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 2));
-  const int64_t size = c.Int("size");
-  if (size < 1) return Invalid("the size must be positive");
+  ABSL_ASSIGN_OR_RETURN(const int64_t size, c.Count("size"));
   const Term x = Widen(c.input());
   const Term energy = Compute({x}, x.shape(), [&](TeInputs in, te::Indices i) {
     const ir::Axis k = ir::MakeAxis("k", size);
@@ -186,24 +185,68 @@ Term ConvertLrn(Context& c) {
   return (x / Pow(base, c.Float("beta"))).As(c.input().dtype());
 }
 
+// ONNX Runtime puts two of these into every opset of the default domain.
+Attributes NormDefaults() {
+  return {{"axis", int64_t{-1}}, {"epsilon", 1e-5}, {"stash_type", int64_t{1}}};
+}
+
+Schema LayerNormalizationSchema() {
+  return MakeSchema({Reals("X"), Reals("Scale"), Reals("B?")}, 3, NormDefaults());
+}
+
+Schema SimplifiedLayerNormalizationSchema() {
+  return MakeSchema({Reals("X"), Reals("scale", "V")}, 2, NormDefaults());
+}
+
+Schema EmbedLayerNormalizationSchema() {
+  return MakeSchema({Integers("input_ids"), Integers("segment_ids?"), Reals("word_embedding"),
+                     Reals("position_embedding"), Reals("segment_embedding?"), Reals("gamma"),
+                     Reals("beta"), Integers("mask?"), Integers("position_ids?")},
+                    3, {{"epsilon", 1e-12}, {"mask_index_type", kNo}});
+}
+
+Schema QEmbedLayerNormalizationSchema() {
+  return MakeSchema(
+      {Integers("input_ids"), Integers("segment_ids?"), Bytes("word_embedding"),
+       Bytes("position_embedding"), Bytes("segment_embedding?"), Bytes("gamma"), Bytes("beta"),
+       Integers("mask?"), Singles("word_embedding_scale"), Singles("position_embedding_scale"),
+       Singles("segment_embedding_scale?"), Singles("gamma_scale"), Singles("beta_scale"),
+       Bytes("word_embedding_zero_point"), Bytes("position_embedding_zero_point"),
+       Bytes("segment_embedding_zero_point?"), Bytes("gamma_zero_point"), Bytes("beta_zero_point")},
+      2, {{"epsilon", 1e-12}, {"mask_index_type", kNo}});
+}
+
+Schema SkipLayerNormalizationSchema() {
+  return MakeSchema({Reals("input"), Reals("skip"), Reals("gamma"), Reals("beta?"), Reals("bias?")},
+                    4, {{"epsilon", 1e-12}});
+}
+
+Schema SkipSimplifiedLayerNormalizationSchema() {
+  return MakeSchema({Reals("input"), Reals("skip"), Reals("gamma"), Reals("bias?")}, 4,
+                    {{"epsilon", 1e-12}});
+}
+
 constexpr Converter kConverters[] = {
     {"BatchNormalization", ConvertBatchNormalization},
     {"GroupNormalization", ConvertGroupNormalization},
     {"InstanceNormalization", ConvertInstanceNormalization},
     {"LRN", ConvertLrn},
-    {"LayerNormalization", ConvertLayerNormalization},
+    {"LayerNormalization", ConvertLayerNormalization, LayerNormalizationSchema},
     {"LpNormalization", ConvertLpNormalization},
     {"MeanVarianceNormalization", ConvertMeanVarianceNormalization},
     {"RMSNormalization", ConvertRmsNormalization},
-    {"SimplifiedLayerNormalization", ConvertRmsNormalization},
-    {"com.microsoft.EmbedLayerNormalization", ConvertEmbedLayerNormalization<false>},
-    {"com.microsoft.QEmbedLayerNormalization", ConvertEmbedLayerNormalization<true>},
-    {"com.microsoft.SkipLayerNormalization", ConvertSkipNormalization<LayerNorm, 4>},
-    {"com.microsoft.SkipSimplifiedLayerNormalization", ConvertSkipNormalization<RmsNorm, 3>},
+    {"SimplifiedLayerNormalization", ConvertRmsNormalization, SimplifiedLayerNormalizationSchema},
+    {"com.microsoft.EmbedLayerNormalization", ConvertEmbedLayerNormalization<false>,
+     EmbedLayerNormalizationSchema},
+    {"com.microsoft.QEmbedLayerNormalization", ConvertEmbedLayerNormalization<true>,
+     QEmbedLayerNormalizationSchema},
+    {"com.microsoft.SkipLayerNormalization", ConvertSkipNormalization<LayerNorm, 4>,
+     SkipLayerNormalizationSchema},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", ConvertSkipNormalization<RmsNorm, 3>,
+     SkipSimplifiedLayerNormalizationSchema},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters NormalizationConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -72,9 +72,8 @@ constexpr Converter kConverters[] = {
     {"ai.onnx.preview.training.Adam", ConvertOptimizer<Adam, 2>},
     {"ai.onnx.preview.training.Momentum", ConvertOptimizer<Momentum, 1>},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters OptimizerConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -122,6 +122,7 @@ constexpr Converter kConverters[] = {
     {"LpPool", ConvertLpPool},
     {"MaxPool", ConvertMaxPool},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
 
@@ -130,7 +131,5 @@ Term AveragePool(Context& c, const Term& x) {
   const Term sum = Pool(Widen(x), "add", pooling);
   return (sum / AverageDivisor(c, pooling, x, sum)).As(x.dtype());
 }
-
-Converters PoolingConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -99,9 +99,8 @@ constexpr Converter kConverters[] = {
     {"CumSum", ConvertCumulative<ops::kAdd, 0>},
     {"NonZero", ConvertNonZero},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters PrefixConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/cast.h"
 #include "plugins/onnx/ops/contraction.h"
@@ -17,12 +18,13 @@ bool IsSingle(const Term& x) { return x.type().size() == 1; }
 // one per slice along the axis, or one per block of each slice.
 Term Parameter(Context& c, int input) {
   const Term& x = c.input();
-  const int64_t block = c.Int("block_size");
+  const bool has_blocks = c.Int("block_size") > 0;
   c.Ignore("axis");
   if (IsSingle(c.input(input))) return AsScalar(c.input(input));
   ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("axis", x.rank(), 1));
-  if (block <= 0) return AppendAxes(c.Shaped(input, {x.dim(axis)}), x.rank() - axis - 1);
+  if (!has_blocks) return AppendAxes(c.Shaped(input, {x.dim(axis)}), x.rank() - axis - 1);
 
+  ABSL_ASSIGN_OR_RETURN(const int64_t block, c.Count("block_size"));
   Shape blocks = x.shape();
   blocks[axis] = CeilDiv(x.dim(axis), block);
   return PerBlock(c.Shaped(input, blocks), x.shape(), axis, block);
@@ -88,6 +90,22 @@ Term ConvertQLinearConv(Context& c) {
                     PerSlice(c.input(kBScale), rank - 2));
 }
 
+std::set<DType> CodeTypes() {
+  using enum DType;
+  return {kI4, kU4, kI8, kU8, kI16, kU16, kI32};
+}
+
+Schema DequantizeLinearSchema() {
+  return MakeSchema(
+      {Typed("x", CodeTypes(), "Q"), Reals("x_scale"), Typed("x_zero_point?", CodeTypes(), "Q")}, 1,
+      {{"axis", int64_t{1}}});
+}
+
+Schema QuantizeLinearSchema() {
+  return MakeSchema({Reals("x"), Reals("y_scale"), Typed("y_zero_point?", CodeTypes())}, 1,
+                    {{"axis", int64_t{1}}});
+}
+
 constexpr Converter kConverters[] = {
     {"ConvInteger", ConvertConvInteger},
     {"DynamicQuantizeLinear", [](Context& c) { return QuantizeDynamically(c.input()); }},
@@ -96,9 +114,10 @@ constexpr Converter kConverters[] = {
     {"QLinearConv", ConvertQLinearConv},
     {"QLinearMatMul", ConvertQLinearMatMul},
     {"QuantizeLinear", ConvertQuantizeLinear},
-    {"com.microsoft.DequantizeLinear", ConvertDequantizeLinear},
-    {"com.microsoft.QuantizeLinear", ConvertQuantizeLinear},
+    {"com.microsoft.DequantizeLinear", ConvertDequantizeLinear, DequantizeLinearSchema},
+    {"com.microsoft.QuantizeLinear", ConvertQuantizeLinear, QuantizeLinearSchema},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
 
@@ -149,7 +168,5 @@ Term Centered(Context& c, const Term& x, int zero_point, int trailing, DType dty
   if (!c.has_input(zero_point)) return x.As(dtype);
   return x.As(dtype) - PerSlice(c.input(zero_point), trailing).As(dtype);
 }
-
-Converters QuantizationConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

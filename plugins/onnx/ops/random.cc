@@ -68,8 +68,7 @@ Term ConvertRandom(Context& c) {
   const bool like = c.has_input(0);
   ABSL_ASSIGN_OR_RETURN(const DType dtype, c.Type("dtype", like ? c.input().dtype() : DType::kF32));
   if (!IsFloat(dtype)) return Invalid("the result must hold floats, not ", Name(dtype));
-  const Ints given = c.Get<Ints>("shape");
-  const Shape shape = like ? c.input().shape() : Shape(given.begin(), given.end());
+  ABSL_ASSIGN_OR_RETURN(const Shape shape, like ? c.input().shape() : c.Sizes(0, "shape"));
   for (const Expr& dim : shape) ABSL_RETURN_IF_ERROR(c.emitter().Extent(dim, "a size").status());
   return Draw(c, shape, dtype).As(dtype);
 }
@@ -121,9 +120,8 @@ constexpr Converter kConverters[] = {
     {"RandomUniform", ConvertRandom<DrawUniform>},
     {"RandomUniformLike", ConvertRandom<DrawUniform>},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters RandomConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/activation.h"
 #include "plugins/onnx/ops/loop.h"
@@ -264,15 +265,29 @@ Outputs ConvertLstm(Context& c) {
   return Layer(c, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmStep}).Convert();
 }
 
+Schema DynamicQuantizeLSTMSchema() {
+  return MakeSchema(
+      {Singles("X"), Bytes("W"), Bytes("R"), Singles("B?"), Integers("sequence_lens?"),
+       Singles("initial_h?"), Singles("initial_c?"), Singles("P?"), Singles("W_scale"),
+       Bytes("W_zero_point"), Singles("R_scale"), Bytes("R_zero_point")},
+      3,
+      {{"activation_alpha", Floats()},
+       {"activation_beta", Floats()},
+       {"activations", Strings()},
+       {"clip", 0.0},
+       {"direction", std::string("forward")},
+       {"hidden_size", int64_t{0}},
+       {"input_forget", kNo}});
+}
+
 constexpr Converter kConverters[] = {
     {"GRU", [](Context& c) { return Layer(c, {3, 1, {"Sigmoid", "Tanh"}, GruStep}).Convert(); }},
     {"LSTM", ConvertLstm},
     {"RNN", [](Context& c) { return Layer(c, {1, 1, {"Tanh"}, RnnStep}).Convert(); }},
-    {"com.microsoft.DynamicQuantizeLSTM", ConvertLstm},
+    {"com.microsoft.DynamicQuantizeLSTM", ConvertLstm, DynamicQuantizeLSTMSchema},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters RecurrentConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

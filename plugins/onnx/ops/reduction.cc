@@ -128,9 +128,8 @@ constexpr Converter kConverters[] = {
     {"ReduceSumSquare", ConvertReduce<SumSquare>},
     {"Softmax", ConvertSoftmaxLike<Softmax<false>>},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters ReductionConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -62,8 +62,9 @@ Term ConvertRoiAlign(Context& c) {
   ABSL_ASSIGN_OR_RETURN(const std::string transform, c.Choice("coordinate_transformation_mode",
                                                               {"output_half_pixel", "half_pixel"}));
   const bool centered = transform == "half_pixel";
-  const Ints cells = {c.Int("output_height"), c.Int("output_width")};
-  if (cells[0] < 1 || cells[1] < 1) return Invalid("the result's size must be positive");
+  Ints cells(2);
+  ABSL_ASSIGN_OR_RETURN(cells[0], c.Count("output_height"));
+  ABSL_ASSIGN_OR_RETURN(cells[1], c.Count("output_width"));
   const Expr& regions = c.input(1).dim(0);
   const Term boxes =
       Widen(c.Shaped(1, {regions, 4})) * c.Float("spatial_scale") - (centered ? 0.5 : 0);
@@ -151,9 +152,8 @@ constexpr Converter kConverters[] = {
     {"MaxRoiPool", ConvertMaxRoiPool},
     {"RoiAlign", ConvertRoiAlign},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters RegionConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -236,7 +236,8 @@ class Resizer {
     Term y = nearest_ ? Gather(x, Indices(Nearest(positions, s), s), axis)
                       : Interpolate(x, positions, s);
     if (!crops_) return y;
-    return Select(AppendAxes(IsInside(positions, s), x.rank() - axis - 1), y, extrapolation_);
+    const Term outside = emitter_.Scalar(DType::kF32, extrapolation_).As(x.dtype());
+    return Select(AppendAxes(IsInside(positions, s), x.rank() - axis - 1), y, outside);
   }
 
   Context& c_;
@@ -344,9 +345,8 @@ constexpr Converter kConverters[] = {
     {"Resize", ConvertResize},
     {"Upsample", ConvertResize},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters ResamplingConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

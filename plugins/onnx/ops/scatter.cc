@@ -167,9 +167,8 @@ constexpr Converter kConverters[] = {
     {"ScatterElements", ConvertScatterElements},
     {"ScatterND", ConvertScatterNd},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters ScatterConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

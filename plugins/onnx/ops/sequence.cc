@@ -237,9 +237,8 @@ constexpr Converter kConverters[] = {
     {"SequenceMap", ConvertSequenceMap},
     {"SplitToSequence", ConvertSplitToSequence},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters SequenceConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -133,8 +133,7 @@ Term ConvertConcat(Context& c) {
 
 absl::StatusOr<Expr> BlockSize(Context& c) {
   ABSL_RETURN_IF_ERROR(c.RequireRank(0, 4));
-  const int64_t size = c.Int("blocksize");
-  if (size < 1 || size > INT32_MAX) return Invalid("the block size ", size, " is out of range");
+  ABSL_ASSIGN_OR_RETURN(const int64_t size, c.Count("blocksize"));
   return Expr(size);
 }
 
@@ -168,9 +167,8 @@ constexpr Converter kConverters[] = {
     {"Squeeze", ConvertSqueeze},     {"Tile", ConvertTile},
     {"Transpose", ConvertTranspose}, {"Unsqueeze", ConvertUnsqueeze},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters ShapeConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

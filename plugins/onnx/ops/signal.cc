@@ -28,7 +28,8 @@ Term Fit(const Term& x, int axis, const Expr& extent) {
 }
 
 // Maps `length` samples of `parts` numbers each to `bins` complex frequencies.
-Tensor FourierMatrix(DType dtype, int64_t length, int64_t parts, int64_t bins) {
+Term FourierMatrix(Emitter& emitter, DType dtype, int64_t length, int64_t parts, int64_t bins) {
+  ABSL_ASSIGN_OR_RETURN(const Tensor matrix, emitter.Allocate(dtype, {length * parts, bins * 2}));
   Floats cosines;
   Floats sines;
   for (int64_t k = 0; k < length; ++k) {
@@ -37,16 +38,16 @@ Tensor FourierMatrix(DType dtype, int64_t length, int64_t parts, int64_t bins) {
     cosines.push_back(std::cos(angle));
     sines.push_back(std::sin(angle));
   }
-  Floats elements;
+  int64_t next = 0;
   for (int64_t row = 0; row < length * parts; ++row) {
     const bool imaginary = row % parts == 1;
     for (int64_t bin = 0; bin < bins; ++bin) {
       const int64_t k = row / parts * bin % length;
-      elements.push_back(imaginary ? sines[k] : cosines[k]);
-      elements.push_back(imaginary ? cosines[k] : -sines[k]);
+      StoreFloat(dtype, matrix.data(), next++, imaginary ? sines[k] : cosines[k]);
+      StoreFloat(dtype, matrix.data(), next++, imaginary ? cosines[k] : -sines[k]);
     }
   }
-  return Tensor::FromFloats(dtype, {length * parts, bins * 2}, elements);
+  return emitter.Constant(matrix);
 }
 
 // Transforms x[count, length, parts], and keeps the first `bins` frequencies.
@@ -55,9 +56,9 @@ Term Transform(const Term& x, const Expr& bins) {
   Emitter& emitter = x.emitter();
   const auto sizes = AsConstants({x.dim(1), x.dim(2), ir::Simplify(bins)});
   if (sizes && sizes->front() <= kLongestProduct) {
-    const Tensor matrix = FourierMatrix(x.dtype(), (*sizes)[0], (*sizes)[1], (*sizes)[2]);
+    const Term matrix = FourierMatrix(emitter, x.dtype(), (*sizes)[0], (*sizes)[1], (*sizes)[2]);
     const Term rows = Reshape(x, {x.dim(0), x.dim(1) * x.dim(2)});
-    return Reshape(Matmul(rows, emitter.Constant(matrix)), {x.dim(0), bins, 2});
+    return Reshape(Matmul(rows, matrix), {x.dim(0), bins, 2});
   }
   const ir::Type type = {x.dtype(), {x.dim(0), x.dim(1), 2}};
   ABSL_ASSIGN_OR_RETURN(const Terms spectra, HostCall(emitter, "fft", {Fit(x, 2, 2)}, {type}));
@@ -186,9 +187,8 @@ constexpr Converter kConverters[] = {
     {"MelWeightMatrix", ConvertMelWeightMatrix},
     {"STFT", ConvertStft},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters SignalConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -78,9 +78,8 @@ constexpr Converter kConverters[] = {
     {"TopK", ConvertTopK},
     {"Unique", ConvertUnique},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters SortingConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

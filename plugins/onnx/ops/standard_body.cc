@@ -21,9 +21,8 @@ constexpr Converter kConverters[] = {
     {"SoftmaxCrossEntropyLoss", Expand},
     {"ai.onnx.preview.FlexAttention", Expand},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters StandardBodyConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -65,9 +65,8 @@ constexpr Converter kConverters[] = {
     {"StringNormalizer", ConvertStringNormalizer},
     {"StringSplit", ConvertStringSplit},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters StringConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

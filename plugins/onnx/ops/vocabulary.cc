@@ -105,6 +105,9 @@ struct GramTree {
   }
 };
 
+// Each word of the longest takes a copy of the whole tree.
+constexpr int64_t kLongestGram = 64;
+
 absl::StatusOr<GramTree> ReadGrams(Context& c, const Ints& columns) {
   ABSL_ASSIGN_OR_RETURN(const Ints pool, Keys(c, ListAttribute(c, "pool")));
   const int64_t shortest = c.Int("min_gram_length");
@@ -122,6 +125,7 @@ absl::StatusOr<GramTree> ReadGrams(Context& c, const Ints& columns) {
         return Invalid("the pool must hold whole n-grams, each with an entry in ngram_indexes");
       }
       if (length < shortest || length > longest) continue;
+      if (length > kLongestGram) return Unsupported("an n-gram may have ", kLongestGram, " words");
       tree.Add(std::span(pool).subspan(i, length), columns[gram]);
     }
   }
@@ -188,9 +192,8 @@ constexpr Converter kConverters[] = {
     {"ai.onnx.ml.CategoryMapper", ConvertCategoryMapper},
     {"ai.onnx.ml.LabelEncoder", ConvertLabelEncoder},
 };
+const Registration kRegistration(kConverters);
 
 }  // namespace
-
-Converters VocabularyConverters() { return kConverters; }
 
 }  // namespace heddle::onnx_import

@@ -26,9 +26,7 @@ void Panel::PackWhenCompiling(std::span<const Axis> panels) {
   for (const Expr& load : LoadsOf({&value_, 1})) {
     if (!Contains(load, place_.var)) continue;
     packed[load] = workspace_.Pack(load, order);
-    std::vector<Axis> own = steps_;
-    std::erase_if(own, [&](const Axis& axis) { return !Contains(load, axis.var); });
-    if (const int64_t size = EstimatePoints(own); size > largest) {
+    if (const int64_t size = EstimatePoints(AxesIn(load, steps_)); size > largest) {
       largest = size;
       streamed_ = packed[load];
     }

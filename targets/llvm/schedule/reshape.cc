@@ -53,7 +53,7 @@ void MergeNarrowGroups(Stage& stage, const Machine& machine) {
   const auto varies = [&](const Expr& factor) { return Contains(factor, group.var); };
   const auto is_shared = [&](const Expr& factor) { return !Contains(factor, filter.var); };
   const std::vector<Expr>& factors = stage.reduction->sources[0].operands();
-  if (filters < lanes / kMostBlendedLoads || lanes % filters != 0 ||
+  if (filters < std::max(lanes / kMostBlendedLoads, 1) || lanes % filters != 0 ||
       ir::Stride(stage.index, filter.var) != 1 || ir::Stride(stage.index, group.var) != filters ||
       !std::ranges::all_of(factors, varies) || std::ranges::none_of(factors, is_shared)) {
     return;

@@ -52,29 +52,26 @@ Nest ScheduleCluster(const Cluster& cluster, PlanBuilder& plan, Workspace& works
   return nest;
 }
 
-// Adds a step that has no tasks unless `condition` holds.
-void AddStepIf(const Expr& condition, Nest nest, const Cluster& cluster, PlanBuilder& plan) {
-  if (condition != ir::Bool(true)) {
-    nest.tasks.insert(nest.tasks.begin(), ir::MakeAxis("case", Select(condition, 1, 0)));
-  }
-  plan.AddStep(std::move(nest), cluster.Flops());
+// Returns nothing unless the cluster is one stage that suits streaming.
+std::optional<Nest> StreamCluster(const Cluster& cluster, const PlanBuilder& plan,
+                                  const Machine& machine) {
+  if (cluster.members.size() > 1) return std::nullopt;
+  const std::optional<Stage> stage = plan.StageOf(cluster.last());
+  return stage ? ScheduleStreaming(*stage, machine) : std::nullopt;
 }
 
-// The inputs are now what weights are elsewhere: read once, by a step that all threads share.
-void ScheduleOneQuery(const SpecialCase& special, const te::Tensor& output, PlanBuilder& plan,
-                      Workspace& workspace) {
-  const te::Program& program = special.program;
-  plan.StoreWithin(program.outputs[0], output, ir::Vars(program.outputs[0].axes()));
-  for (const Cluster& cluster :
-       FindClusters(program, {program.inputs.begin(), program.inputs.end()})) {
+// Adds a step for each cluster. They have no tasks unless `condition` holds.
+void AddSteps(std::span<const Cluster> clusters, const Expr& condition, bool streams,
+              PlanBuilder& plan, Workspace& workspace) {
+  if (condition == ir::Bool(false)) return;
+  for (const Cluster& cluster : clusters) {
     plan.StoreWhole(cluster.last().tensor);
     std::optional<Nest> nest;
-    if (cluster.members.size() == 1) {
-      if (const std::optional<Stage> stage = plan.StageOf(cluster.last()))
-        nest = ScheduleStreaming(*stage, workspace.machine());
-    }
+    if (streams) nest = StreamCluster(cluster, plan, workspace.machine());
     if (!nest) nest = ScheduleCluster(cluster, plan, workspace);
-    AddStepIf(special.condition, *std::move(nest), cluster, plan);
+    if (condition != ir::Bool(true))
+      nest->tasks.insert(nest->tasks.begin(), ir::MakeAxis("case", Select(condition, 1, 0)));
+    plan.AddStep(*std::move(nest), cluster.Flops());
   }
 }
 
@@ -99,14 +96,14 @@ Schedule ScheduleKernel(const KernelRequest& request, const Machine& machine,
   const std::vector<Cluster> clusters = FindClusters(program, plan.constants(), options);
   Expr is_general = ir::Bool(true);
   if (const auto special = CaseOfOneQuery(request.program, clusters)) {
-    ScheduleOneQuery(*special, request.program.outputs[0], plan, workspace);
-    if (special->condition == ir::Bool(true)) return std::move(plan).Finish();
+    const te::Tensor& output = special->program.outputs[0];
+    plan.StoreWithin(output, request.program.outputs[0], ir::Vars(output.axes()));
+    // The inputs are now what weights are elsewhere: read once, by a step that all threads share.
+    AddSteps(FindClusters(special->program, {program.inputs.begin(), program.inputs.end()}),
+             special->condition, /*streams=*/true, plan, workspace);
     is_general = Not(special->condition);
   }
-  for (const Cluster& cluster : clusters) {
-    plan.StoreWhole(cluster.last().tensor);
-    AddStepIf(is_general, ScheduleCluster(cluster, plan, workspace), cluster, plan);
-  }
+  AddSteps(clusters, is_general, /*streams=*/false, plan, workspace);
   return std::move(plan).Finish();
 }
 

@@ -151,11 +151,7 @@ std::optional<Nest> ScheduleStreaming(Stage stage, const Machine& machine) {
   if (!SumsProducts(stage) || stage.reduction->axes.size() != 1) return std::nullopt;
   std::vector<Axis> axes = stage.axes;
   axes.push_back(stage.reduction->axes[0]);
-  const auto elements = [&](const Expr& load) {
-    std::vector<Axis> own = axes;
-    std::erase_if(own, [&](const Axis& axis) { return !Contains(load, axis.var); });
-    return EstimatePoints(own);
-  };
+  const auto elements = [&](const Expr& load) { return EstimatePoints(AxesIn(load, axes)); };
   const std::vector<Expr> loads = LoadsOf(stage.reduction->sources);
   if (loads.size() != 2) return std::nullopt;
   const Expr stream = std::ranges::max(loads, {}, elements);

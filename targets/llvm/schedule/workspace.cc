@@ -34,8 +34,7 @@ bool Workspace::CanPack(const Expr& load, std::span<const Axis> axes) const {
 
 Expr Workspace::Pack(const Expr& load, std::span<const Axis> axes) {
   const auto [input, size] = constants_.at(BufferOf(load));
-  std::vector<Axis> order(axes.begin(), axes.end());
-  std::erase_if(order, [&](const Axis& axis) { return !Contains(IndexOf(load), axis.var); });
+  const std::vector<Axis> order = AxesIn(IndexOf(load), axes);
 
   const te::Tensor flat = te::Placeholder("flat", load.dtype(), {size});
   const Expr element =

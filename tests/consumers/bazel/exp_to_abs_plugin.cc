@@ -1,1 +1,1 @@
-../../exp_to_abs_plugin.cc
+../../compatibility/v1/pass.cc

@@ -6,13 +6,14 @@ probabilities = model(image)
 
 from heddle import _native, backend
 from heddle._compile import compile
-from heddle._error import Error
+from heddle._error import CancelledError, Error
 from heddle._model import Context, Model, load
 from heddle._ports import Port
 from heddle._session import (
     ExecutionMode,
     GraphOptimizationLevel,
     InferenceSession,
+    NodeArg,
     SessionOptions,
     get_available_providers,
 )
@@ -20,12 +21,14 @@ from heddle._session import (
 __version__: str = _native.version()
 
 __all__ = [
+    "CancelledError",
     "Context",
     "Error",
     "ExecutionMode",
     "GraphOptimizationLevel",
     "InferenceSession",
     "Model",
+    "NodeArg",
     "Port",
     "SessionOptions",
     "backend",

@@ -24,7 +24,7 @@ def compile(
     host: str | None = None,
     default_device: str | None = None,
     place: Mapping[str, str] | None = None,
-    placement: Literal["auto"] | None = None,
+    placement: Literal["auto", "default"] | None = None,
     precision: Literal["f32", "bf16", "f16"] | None = None,
     dim: Mapping[str, int] | None = None,
     wrt: str | Sequence[str] = (),
@@ -34,6 +34,7 @@ def compile(
     threads: int | None = None,
     plugin_path: Path | Sequence[Path] = (),
     cache: bool | Path = True,
+    cache_limit: int | str | None = None,
     explain: bool = False,
 ) -> Model:
     """Compiles a model without the GIL. The options are those of the command line.
@@ -54,6 +55,7 @@ def compile(
         threads: For compiling, and for each call. By default all calls share a thread for each CPU.
         plugin_path: Folders of further plugins.
         cache: Whether to use the compile cache, or a folder to keep it in.
+        cache_limit: The most that the cache holds: a number of bytes, or such as "4GiB".
         explain: Whether to keep the graph and the reasons for its placement, for `Model.explain`.
     """
     options = _options.spell(
@@ -71,6 +73,7 @@ def compile(
         threads=threads,
         plugin_path=plugin_path,
         cache=None if cache is True else "off" if cache is False else os.path.abspath(cache),
+        cache_limit=cache_limit,
         explain="on" if explain else None,
     )
     if isinstance(model, str | os.PathLike):

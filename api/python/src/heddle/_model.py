@@ -139,6 +139,10 @@ class Context:
         """Starts the state afresh."""
         self._is_new = True
 
+    def cancel(self) -> None:
+        """Makes the call in progress raise `CancelledError`, or else the next. For any thread."""
+        self._native.cancel()
+
 
 def load(
     file: Path | bytes, *, threads: int | None = None, plugin_path: Path | Sequence[Path] = ()

@@ -49,6 +49,8 @@ class SessionOptions:
 
 @dataclasses.dataclass(frozen=True)
 class NodeArg:
+    """An input or an output of an `InferenceSession`."""
+
     name: str
     type: str
     shape: list[int | str]

@@ -1,0 +1,120 @@
+// A compiled file is refused, or else it can be saved and read again, listed, loaded and planned.
+// Stubs stand in for its code, drivers and host functions, and it is never run: like its kernels,
+// what its instructions do with memory is taken on trust.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/log/absl_check.h"
+#include "api/c/model.h"
+#include "runtime/checksum.h"
+#include "runtime/context.h"
+#include "runtime/inputs.h"
+#include "runtime/program_file.h"
+
+namespace heddle::runtime {
+namespace {
+
+// Mends the header's last size and its checksums, which mutation would never get right. The offsets
+// are those in docs/runtime.md.
+std::string Sealed(std::string file) {
+  constexpr size_t kHeaderBytes = 64;
+  file.resize(std::max(file.size(), kHeaderBytes));
+  const auto store = [&](size_t offset, auto value) {
+    std::memcpy(&file[offset], &value, sizeof(value));
+  };
+  const std::string_view body = std::string_view(file).substr(kHeaderBytes);
+  const std::string_view program = body.substr(0, LoadInt(DType::kU64, &file[16], 0));
+  const std::string_view weights = body.substr(program.size());
+  store(12, Crc32c(program));
+  store(24, uint64_t{weights.size()});
+  store(32, Crc32c(weights));
+  store(60, Crc32c({file.data(), 60}));
+  return file;
+}
+
+absl::StatusOr<Program> Read(std::string_view file) {
+  return ReadProgram(c_api::CopyBytes(file.data(), file.size()).value());
+}
+
+std::string Write(const Program& program) {
+  std::string file;
+  ABSL_CHECK_OK(WriteProgram(program, [&](Pieces pieces) {
+    for (const std::string_view piece : pieces) file += piece;
+    return absl::OkStatus();
+  }));
+  return file;
+}
+
+const HeddleDriver* FindIdleDriver(std::string_view) {
+  constexpr auto kSucceed = [](auto...) -> int32_t { return kHeddleDriverOk; };
+  constexpr auto kIgnore = [](auto...) {};
+  static constexpr HeddleDriver kDriver = {
+      .size = sizeof(HeddleDriver),
+      .count_devices = [](int32_t* count, HeddleDriverError*) -> int32_t {
+        *count = 4;
+        return kHeddleDriverOk;
+      },
+      .describe_device = kSucceed,
+      .open_device = kSucceed,
+      .close_device = kIgnore,
+      .allocate = kSucceed,
+      .release = kIgnore,
+      .load_module = kSucceed,
+      .unload_module = kIgnore,
+      .find_kernel = kSucceed,
+      .create_queue = kSucceed,
+      .destroy_queue = kIgnore,
+      .upload = kSucceed,
+      .download = kSucceed,
+      .copy = kSucceed,
+      .launch = kSucceed,
+      .finish = kSucceed,
+  };
+  return &kDriver;
+}
+
+const HeddleHostFunction* FindIdleHostFunction(std::string_view) {
+  static constexpr HeddleHostFunction kFunction = {sizeof(HeddleHostFunction), [](auto) {}};
+  return &kFunction;
+}
+
+void Load(Program program) {
+  for (Kernel& kernel : program.kernels) {
+    if (kernel.device == kHost) kernel.interpreted = [](auto...) { return 0; };
+  }
+  const auto executable = Executable::Load(program, FindIdleDriver, FindIdleHostFunction);
+  if (!executable.ok()) return;
+  const Context context(*executable, /*threads=*/1);
+
+  std::vector<Tensor> inputs;
+  for (const Port& port : program.inputs) {
+    inputs.emplace_back(port.dtype, std::vector<int64_t>(port.shape.size(), 3), nullptr);
+  }
+  SizesForInputs(program, inputs).IgnoreError();
+  heddle_model_free(c_api::NewModel({std::move(program), executable}).value_or(nullptr));
+}
+
+void Fuzz(std::string_view file) {
+  Read(file).IgnoreError();
+  absl::StatusOr<Program> program = Read(Sealed(std::string(file)));
+  if (!program.ok()) return;
+  const std::string saved = Write(*program);
+  ABSL_CHECK(Write(Read(saved).value()) == saved);
+  Load(*std::move(program));
+}
+
+}  // namespace
+}  // namespace heddle::runtime
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  heddle::runtime::Fuzz({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
