@@ -35,7 +35,10 @@ def _tidy_impl(target, ctx):
     if CcInfo not in target or not hasattr(ctx.rule.attr, "copts"):
         return []
 
-    context = target[CcInfo].compilation_context
+    libraries = [target] + getattr(ctx.rule.attr, "implementation_deps", [])
+    context = cc_common.merge_compilation_contexts(
+        compilation_contexts = [library[CcInfo].compilation_context for library in libraries],
+    )
     inputs = getattr(ctx.rule.attr, "additional_compiler_inputs", [])
     preludes = [input[_PreludeInfo].file for input in inputs if _PreludeInfo in input]
     reports = []
