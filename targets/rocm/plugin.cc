@@ -15,6 +15,7 @@ namespace heddle::rocm {
 namespace {
 
 constexpr char kHiprtc6[] = "libhiprtc.so.6";
+constexpr char kRemedy[] = "Install ROCm 6 or 7, or add the folder that has it to LD_LIBRARY_PATH.";
 
 // hipRTC crashes on a name that it does not know, and has no way to list those that it does.
 constexpr std::string_view kArchitectures[] = {
@@ -24,13 +25,20 @@ constexpr std::string_view kArchitectures[] = {
 
 struct Hiprtc : vendor::CompilerApi {
   Hiprtc()
-      : CompilerApi(vendor::Family::kHip,
-                    {.title = "AMD's kernel compiler hipRTC",
-                     .files = {"libhiprtc.so.7", kHiprtc6},
-                     .folder = kInstallFolder,
-                     .remedy = "Install ROCm 6 or 7, or add the folder that has it to "
-                               "LD_LIBRARY_PATH.",
-                     .describe_symbol = "hiprtcGetErrorString"}) {}
+      : CompilerApi(vendor::Family::kHip, {.title = "AMD's kernel compiler hipRTC",
+                                           .files = {"libhiprtc.so.7", kHiprtc6},
+                                           .folder = kInstallFolder,
+                                           .remedy = kRemedy,
+                                           .describe_symbol = "hiprtcGetErrorString"}) {}
+};
+
+// hipRTC opens this library by name on first use, and crashes if that fails. Opening it first turns
+// the crash into an error, and lets hipRTC find it wherever Heddle does.
+struct Comgr {
+  vendor::Library library{{.title = "AMD's code object manager, which hipRTC needs,",
+                           .files = {"libamd_comgr.so.3", "libamd_comgr.so.2"},
+                           .folder = kInstallFolder,
+                           .remedy = kRemedy}};
 };
 
 absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
@@ -42,6 +50,7 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
                                                    absl::StrJoin(kArchitectures, ", "), "."));
   }
   ABSL_ASSIGN_OR_RETURN(const Hiprtc* hiprtc, vendor::Load<Hiprtc>());
+  ABSL_RETURN_IF_ERROR(vendor::Load<Comgr>().status());
   if (arch == "gfx950" && hiprtc->library.file() == kHiprtc6) {
     return absl::FailedPreconditionError("gfx950 needs ROCm 7, but ROCm 6 is installed");
   }
