@@ -7,6 +7,11 @@
 
 #include "api/c/test_util.h"
 
+// StrError keeps a static table. Abseil is prebuilt, so the sanitizer sees the table being filled
+// and read, but not the guard that orders the two.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the sanitizer's name.
+extern "C" const char* __tsan_default_suppressions() { return "race:base_internal::StrError"; }
+
 namespace heddle {
 namespace {
 
