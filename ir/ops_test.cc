@@ -25,6 +25,7 @@ std::string Result(std::string_view call) {
     %x = constant(value = f32[2,3] {1, 2, 3, 4, 6, 6})
     %column = constant(value = f32[3,1] {1, 10, 100})
     %nine = constant(value = f32[] {9})
+    %pair = constant(value = i32[2] {1, 0})
     %pairs = constant(value = i32[2,2] {1, -1, 0, 1})
     %image = constant(value = f32[1,2,4] {1, 2, 3, 4, -5, -6, -7, -8})
     %filters = constant(value = f32[2,1,2] {1, 10, 2, 0})
@@ -52,6 +53,7 @@ TEST(OpsTest, ViewsAndMovement) {
   EXPECT_EQ(Result("gather(%x, %pairs, axis = 1)"), "f32[2,2,2] 2 3 1 2 6 6 4 6");
   EXPECT_EQ(Result("gather_elements(%x, %pairs, axis = 1)"), "f32[2,2] 2 3 4 6");
   EXPECT_EQ(Result("gather_nd(%x, %pairs, batch_dims = 0)"), "f32[2] 6 2");
+  EXPECT_EQ(Result("gather_nd(%x, %pair, batch_dims = 0)"), "f32[] 4");
 }
 
 TEST(OpsTest, Reductions) {

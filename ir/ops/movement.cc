@@ -158,7 +158,7 @@ Tensors DefineGatherNd(OpContext& context) {
   Shape shape(indices.shape().begin(), indices.shape().end() - 1);
   shape.insert(shape.end(), x.shape().begin() + batch + depth, x.shape().end());
   return One(te::Compute("gather", shape, [&](te::Indices i) {
-    const auto rest = i.begin() + indices.rank() - 1;
+    const auto rest = i.begin() + (indices.rank() - 1);
     std::vector<Expr> tuple(i.begin(), rest);
     tuple.emplace_back();
     std::vector<Expr> source(i.begin(), i.begin() + batch);
