@@ -33,7 +33,7 @@ def compile_flags(ctx, copts, context = None):
             include_directories = context.includes,
             quote_include_directories = context.quote_includes,
             system_include_directories = context.system_includes,
-            preprocessor_defines = depset(transitive = [context.defines, context.local_defines]),
+            preprocessor_defines = context.defines,
             use_pic = True,
         ),
     )

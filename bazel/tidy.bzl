@@ -39,6 +39,7 @@ def _tidy_impl(target, ctx):
     context = cc_common.merge_compilation_contexts(
         compilation_contexts = [library[CcInfo].compilation_context for library in libraries],
     )
+    local_defines = target[CcInfo].compilation_context.local_defines
     inputs = getattr(ctx.rule.attr, "additional_compiler_inputs", [])
     preludes = [input[_PreludeInfo].file for input in inputs if _PreludeInfo in input]
     reports = []
@@ -48,6 +49,7 @@ def _tidy_impl(target, ctx):
         report = ctx.actions.declare_file("_tidy/{}/{}.txt".format(target.label.name, source.path))
         arguments = ctx.actions.args()
         arguments.add_all([report, CLANG_TIDY, "--quiet", source, "--"] + _flags(ctx, context))
+        arguments.add_all(local_defines, format_each = "-D%s")
         arguments.add_all(preludes, before_each = "-include-pch")
         ctx.actions.run_shell(
             # clang-tidy counts suppressed warnings aloud, so its output is shown only on failure.
