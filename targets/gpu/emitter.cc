@@ -4,10 +4,12 @@
 #include <array>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "glog/logging.h"
+#include "ir/expr_walk.h"
 #include "ir/index.h"
 #include "targets/gpu/c_arithmetic.h"
 #include "targets/gpu/interval.h"
@@ -26,6 +28,20 @@ int LanesPerVector(DType dtype) { return std::ssize(kComponents) * LanesPerWord(
 
 // A thread has no vector arithmetic, so each lane of an expression becomes a scalar of its own.
 // Vectors survive only as the 16-byte loads and stores that memory is fastest at.
+absl::flat_hash_set<Expr> LoadedAndStored(const loop::Block& body) {
+  const std::vector<Expr> expressions = loop::Expressions(body);
+  absl::flat_hash_set<Expr> loaded;
+  for (const Expr& e : ir::PostOrder(expressions)) {
+    if (e.is(ir::ExprKind::kLoad)) loaded.insert(e.operand(0));
+  }
+  // A buffer stands by itself only where it is stored to.
+  absl::flat_hash_set<Expr> both;
+  for (const Expr& e : expressions) {
+    if (loaded.contains(e)) both.insert(e);
+  }
+  return both;
+}
+
 class Emitter {
  public:
   Emitter(const loop::Function& function, const Dialect& dialect)
@@ -64,19 +80,23 @@ class Emitter {
 
   std::vector<std::string> DeclareParameters() {
     std::vector<std::string> params;
-    const auto add_buffer = [&](const std::string& type, const std::string& name) {
+    const auto add_buffer = [&](const std::string& type, const std::string& name, bool is_shared) {
       const std::string pointer = absl::StrCat(dialect_.global, " ", type, "*");
-      const std::string declaration = absl::StrCat(pointer, " ", dialect_.restrict, " ", name);
+      const std::string declaration =
+          absl::StrCat(pointer, " ", is_shared ? "" : dialect_.restrict, " ", name);
       if (!dialect_.buffers_have_offsets) return params.push_back(declaration);
       params.push_back(absl::Substitute("$0 u8* $1_base, i64 $1_offset", dialect_.global, name));
       Line(absl::Substitute("$0 = ($1)($2_base + $2_offset);", declaration, pointer, name));
     };
+    // `restrict` promises that nothing else writes to a buffer, so the compiler may move a load
+    // above a barrier. That is false of one through which threads pass values to each other.
+    const absl::flat_hash_set<Expr> shared = LoadedAndStored(function_.body);
     for (const Expr& buffer : function_.buffers) {
       spaces_[buffer] = dialect_.global;
-      add_buffer(StoredType(buffer.dtype()), NewName(buffer, "buffer"));
+      add_buffer(StoredType(buffer.dtype()), NewName(buffer, "buffer"), shared.contains(buffer));
     }
     if (!function_.failures.empty()) {
-      add_buffer("i32", "status");
+      add_buffer("i32", "status", /*is_shared=*/false);
       Line("i32 failure = 0;");
     }
     for (const Expr& symbol : function_.symbols) params.push_back("i64 " + NewName(symbol, "size"));

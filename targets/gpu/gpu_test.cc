@@ -2,6 +2,7 @@
 
 #include "targets/gpu/gpu.h"
 
+#include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ir/expr_walk.h"
@@ -72,6 +73,18 @@ TEST(GpuTest, AReductionExchangesWithinAWarpAndSharesBeyondIt) {
   EXPECT_THAT(Generate(kSum, {.warp_width = 64}).kernels, AllOf(exchanges, Not(shares)));
   EXPECT_THAT(Generate(kSum, {.warp_width = 32}).kernels, AllOf(exchanges, shares));
   EXPECT_THAT(Generate(kSum, {.warp_width = 1}).kernels, AllOf(Not(exchanges), shares));
+}
+
+TEST(GpuTest, ABufferThatThreadsTalkThroughIsNotRestricted) {
+  const Generated softmax =
+      Generate("func @f(%x: f32[8,32768]) { %y = softmax(%x, axis = 1, log = 0) return %y }");
+  ASSERT_THAT(softmax.plan.steps, SizeIs(1));
+  const std::string signature = softmax.kernels.substr(0, softmax.kernels.find('{'));
+  const std::vector<std::string> parameters = absl::StrSplit(signature, ',');
+  const auto restricted =
+      std::ranges::count_if(parameters, testing::Matches(HasSubstr("restrict")));
+  EXPECT_THAT(softmax.plan.temporaries, Not(IsEmpty()));
+  EXPECT_EQ(restricted, 2) << "only the operand and the result: " << signature;
 }
 
 TEST(GpuTest, ALargeMatmulHasBlocksOf128By128) {
