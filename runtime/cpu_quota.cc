@@ -30,6 +30,19 @@ std::optional<int> QuotaOfGroup(const path& group) {
   return static_cast<int>(std::ceil(quota / period));
 }
 
+bool ListsCpu(std::string_view controllers) {
+  return absl::StrContains(absl::StrCat(",", controllers, ","), ",cpu,");
+}
+
+// Version 1 names a mount after its controllers, but in an order of its own.
+path FindCpuMount(const path& top) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator it(top, error), end; it != end; it.increment(error)) {
+    if (ListsCpu(it->path().filename().native())) return *it;
+  }
+  return top;
+}
+
 }  // namespace
 
 std::optional<int> CpuQuota(const std::string& root) {
@@ -40,11 +53,10 @@ std::optional<int> CpuQuota(const std::string& root) {
     const std::vector<std::string_view> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
     if (fields.size() != 3) continue;
     const std::string_view controllers = fields[1];
-    if (!controllers.empty() && !absl::StrContains(absl::StrCat(",", controllers, ","), ",cpu,")) {
-      continue;
-    }
+    if (!controllers.empty() && !ListsCpu(controllers)) continue;
     // Every ancestor's limit applies. In a container, the mount itself may be the only one visible.
-    const path mount = path(root) / "sys/fs/cgroup" / controllers;
+    const path top = path(root) / "sys/fs/cgroup";
+    const path mount = controllers.empty() ? top : FindCpuMount(top);
     for (path group = path(fields[2]).relative_path();; group = group.parent_path()) {
       if (const std::optional<int> quota = QuotaOfGroup(mount / group)) {
         tightest = std::min(*quota, tightest.value_or(*quota));

@@ -21,6 +21,13 @@ TEST(CpuQuotaTest, ReadsVersionOneInAContainer) {
   EXPECT_EQ(CpuQuota(TestPath("")), 2);
 }
 
+TEST(CpuQuotaTest, FindsControllersThatAreMountedInAnotherOrder) {
+  WriteTestFile("proc/self/cgroup", "4:cpuacct,cpu:/\n");
+  WriteTestFile("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "300000\n");
+  WriteTestFile("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(CpuQuota(TestPath("")), 3);
+}
+
 TEST(CpuQuotaTest, FindsNoLimitWhereNoneIsSet) {
   EXPECT_EQ(CpuQuota(TestPath("")), std::nullopt);
   WriteTestFile("proc/self/cgroup", "4:cpu:/\n");
