@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "absl/strings/str_cat.h"
 #include "targets/vendor/api.h"
 
 #define HEDDLE_CUDA_ENTRY_POINTS(X)        \
@@ -13,6 +14,7 @@
   X(cuMemsetD8Async, void*, unsigned char, size_t, void*)
 
 #define HEDDLE_NVRTC_ENTRY_POINTS(X) \
+  X(nvrtcVersion, int*, int*)        \
   X(nvrtcGetNumSupportedArchs, int*) \
   X(nvrtcGetSupportedArchs, int*)
 
@@ -51,7 +53,14 @@ struct Nvrtc : vendor::CompilerApi {
                      .folder = kInstallFolder,
                      .remedy = "Install the CUDA toolkit 12 or 13, or add the folder that has it "
                                "to LD_LIBRARY_PATH.",
-                     .describe_symbol = "nvrtcGetErrorString"}) {}
+                     .describe_symbol = "nvrtcGetErrorString"}) {
+    // NVRTC opens this by its bare name, which the loader does not look for beside NVRTC itself.
+    int major = 0;
+    int minor = 0;
+    if (library.status().ok() && nvrtcVersion(&major, &minor).ok()) {
+      library.OpenSibling(absl::StrCat("libnvrtc-builtins.so.", major, ".", minor));
+    }
+  }
 
   HEDDLE_NVRTC_ENTRY_POINTS(HEDDLE_ENTRY_POINT)
 };
