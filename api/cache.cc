@@ -64,8 +64,8 @@ absl::Status MakeFolder(const fs::path& folder) {
 
 }  // namespace
 
-CacheEntry::CacheEntry(CacheOptions options, std::string key, fs::path model_folder)
-    : options_(std::move(options)), key_(std::move(key)), model_folder_(std::move(model_folder)) {}
+CacheEntry::CacheEntry(CacheOptions options, std::string key, Source& source)
+    : options_(std::move(options)), key_(std::move(key)), source_(source) {}
 
 std::optional<runtime::Program> CacheEntry::Find() const {
   absl::StatusOr<runtime::Program> program = Read();
@@ -74,12 +74,8 @@ std::optional<runtime::Program> CacheEntry::Find() const {
   return program.ok() ? std::optional(*std::move(program)) : std::nullopt;
 }
 
-void CacheEntry::AddSideFile(const std::string& name, std::string_view contents) {
-  side_files_[name] = Digest(contents);
-}
-
-void CacheEntry::Store(const runtime::Program& program) const {
-  const absl::Status written = Write(program);
+void CacheEntry::Store(const runtime::Program& program, const Names& side_files) const {
+  const absl::Status written = Write(program, side_files);
   VLOG_IF(1, !written.ok()) << "not added to the cache: " << written.message();
   Trim(options_.folder, options_.limit_bytes);
 }
@@ -88,39 +84,46 @@ fs::path CacheEntry::NamesPath() const {
   return fs::path(options_.folder) / absl::StrCat(key_, kNamesExtension);
 }
 
-fs::path CacheEntry::ProgramPath(const SideFiles& side_files) const {
+absl::StatusOr<fs::path> CacheEntry::ProgramPath(const Names& side_files) const {
   std::vector<std::string> parts = {key_};
-  for (const auto& [name, digest] : side_files) parts.insert(parts.end(), {name, digest});
+  for (const std::string& name : side_files) {
+    parts.push_back(name);
+    ABSL_ASSIGN_OR_RETURN(parts.emplace_back(), source_.DigestOf(name));
+  }
   return fs::path(options_.folder) / absl::StrCat(DigestList(parts), kProgramExtension);
 }
 
 // If the names are missing or damaged, they lead to a program that was never stored.
 absl::StatusOr<runtime::Program> CacheEntry::Read() const {
-  SideFiles side_files;
-  if (const absl::StatusOr<runtime::MappedFile> names = runtime::MapFile(NamesPath()); names.ok()) {
-    for (const std::string_view name : absl::StrSplit(names->view(), '\0', absl::SkipEmpty())) {
-      ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file, runtime::MapFile(model_folder_ / name));
-      side_files.emplace(name, Digest(file.view()));
-    }
+  Names side_files;
+  if (const absl::StatusOr<runtime::MappedFile> names = runtime::ReadFile(NamesPath());
+      names.ok()) {
+    side_files = absl::StrSplit(names->view(), '\0', absl::SkipEmpty());
   }
-  const fs::path path = ProgramPath(side_files);
-  ABSL_ASSIGN_OR_RETURN(runtime::Program program, runtime::LoadProgram(path));
+  ABSL_ASSIGN_OR_RETURN(const fs::path path, ProgramPath(side_files));
+  // Nothing writes to an entry, so processes can share a mapping of it.
+  ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file, runtime::MapFile(path));
+  ABSL_ASSIGN_OR_RETURN(runtime::Programs programs, ReadPrograms(file),
+                        _.SetPrepend() << path.string() << ": ");
   MarkUsed(path);
   MarkUsed(NamesPath());
-  return program;
+  return std::move(programs.front());
 }
 
-absl::Status CacheEntry::Write(const runtime::Program& program) const {
-  ABSL_RETURN_IF_ERROR(WriteProgram(program, [&](runtime::Pieces pieces) -> absl::Status {
-    int64_t bytes = 0;
-    for (const std::string_view piece : pieces) bytes += std::ssize(piece);
-    if (bytes > options_.limit_bytes) return absl::ResourceExhaustedError("it is over the limit");
-    ABSL_RETURN_IF_ERROR(MakeFolder(options_.folder));
-    return runtime::WriteFileAtomically(ProgramPath(side_files_), pieces);
-  }));
-  if (side_files_.empty()) return absl::OkStatus();
+absl::Status CacheEntry::Write(const runtime::Program& program, const Names& side_files) const {
+  ABSL_ASSIGN_OR_RETURN(const fs::path path, ProgramPath(side_files));
+  ABSL_RETURN_IF_ERROR(
+      runtime::WritePrograms({&program, 1}, [&](runtime::Pieces pieces) -> absl::Status {
+        int64_t bytes = 0;
+        for (const std::string_view piece : pieces) bytes += std::ssize(piece);
+        if (bytes > options_.limit_bytes)
+          return absl::ResourceExhaustedError("it is over the limit");
+        ABSL_RETURN_IF_ERROR(MakeFolder(options_.folder));
+        return runtime::WriteFileAtomically(path, pieces);
+      }));
+  if (side_files.empty()) return absl::OkStatus();
   std::vector<std::string_view> names;
-  for (const auto& [name, digest] : side_files_) names.insert(names.end(), {name, kEndOfName});
+  for (const std::string& name : side_files) names.insert(names.end(), {name, kEndOfName});
   return runtime::WriteFileAtomically(NamesPath(), names);
 }
 

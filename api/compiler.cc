@@ -16,6 +16,7 @@
 #include "ir/lower.h"
 #include "ir/ops.h"
 #include "ir/verifier.h"
+#include "runtime/float_mode.h"
 #include "runtime/invalid.h"
 
 namespace heddle {
@@ -158,6 +159,7 @@ class Pipeline {
 absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
                                  const CompileOptions& options,
                                  std::span<const std::string> source_nodes) {
+  const DefaultFloatMode mode;
   if (module.functions.empty()) return Invalid("the module has no function");
   ABSL_ASSIGN_OR_RETURN(const int state_count, TieState(options.state, module));
   ABSL_ASSIGN_OR_RETURN(Setup setup, SetUp(module, plugins, options, source_nodes));

@@ -14,14 +14,16 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "api/cache.h"
+#include "api/executable.h"
 #include "api/fingerprint.h"
+#include "api/formats.h"
 #include "api/test_folder.h"
 #include "ir/expr_walk.h"
 #include "ir/guard_reads.h"
 #include "ir/text/parser.h"
 #include "runtime/file.h"
+#include "runtime/float_mode.h"
 #include "runtime/invalid.h"
-#include "runtime/npy.h"
 #include "runtime/program_file.h"
 #include "runtime/value_ports.h"
 
@@ -29,26 +31,6 @@ namespace heddle {
 namespace {
 
 using FixedDims = std::map<std::string, int64_t>;
-
-std::string Extension(const std::string& path) {
-  return absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
-}
-
-// The extension counts too, so that a damaged file is reported as a damaged compiled file.
-bool IsCompiled(const ModelFile& file) {
-  return Extension(file.path) == ".heddle" || runtime::IsProgram(file.contents.view());
-}
-
-absl::Status UnknownFormat(const std::string& path, std::string_view what,
-                           std::vector<std::string> known, const PluginSet& plugins,
-                           std::vector<std::string> ImporterDef::* extensions) {
-  for (const ImporterDef* importer : plugins.importers()) {
-    known.insert(known.end(), (importer->*extensions).begin(), (importer->*extensions).end());
-  }
-  return Invalid(path, ": no plugin reads a ", what, " with this extension. The known ones are ",
-                 absl::StrJoin(known, ", "),
-                 "; `heddle plugins` lists the importers that are installed.");
-}
 
 absl::Status CheckFixedDims(const ir::Function& function, const FixedDims& fixed_dims) {
   std::set<std::string> symbols;
@@ -78,132 +60,178 @@ absl::StatusOr<ir::Module> LoadText(const std::string& path, std::string_view te
   return module;
 }
 
-absl::StatusOr<Compiled> ReadCompiled(const ModelFile& file, const ModelOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(runtime::Program program, ReadProgram(file.contents),
-                        _.SetPrepend() << file.path << ": ");
+absl::StatusOr<runtime::Programs> ReadCompiled(const std::string& path,
+                                               const runtime::MappedFile& contents,
+                                               const ModelOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile copy, Owned(contents));
+  ABSL_ASSIGN_OR_RETURN(runtime::Programs programs, ReadPrograms(copy),
+                        _.SetPrepend() << path << ": ");
   for (const Option& option : options.of_program) {
     if (option.name == "replaceable") continue;  // LoadModel checks that the file has the weight.
-    return Invalid(file.path, ": --", option.name,
+    return Invalid(path, ": --", option.name,
                    " was settled when the file was compiled. To change it, compile its model.");
   }
-  return Compiled{.program = std::move(program)};
+  return programs;
 }
 
-// Returns nothing if this compilation is not to use the cache.
-std::optional<CacheEntry> FindPlaceInCache(const ModelFile& file, const ModelOptions& options) {
-  if (options.cache.folder.empty() || options.compile.keep_record) return std::nullopt;
-  // Loading the plugins reports what is wrong with them.
-  const absl::StatusOr<std::vector<std::string>> folders = PluginSearchPath(options.plugin_path);
-  if (!folders.ok()) return std::nullopt;
-  const absl::StatusOr<std::string> build = DigestMachineAndBuild(*folders);
-  if (!build.ok()) return std::nullopt;
-
-  std::vector<std::string> parts = {*build, Extension(file.path), Digest(file.contents.view())};
-  for (const auto& [name, value] : options.of_program) parts.insert(parts.end(), {name, value});
-  for (const std::string& name : options.import.replaceable) {
-    parts.insert(parts.end(), {"replaceable", name});
-  }
-  return CacheEntry(options.cache, DigestList(parts),
-                    std::filesystem::path(file.path).parent_path());
+// Whether some inputs would call for another variant than this first one.
+bool MayNeedVariants(const runtime::Program& program) {
+  const runtime::Speculation& speculation = program.speculation;
+  return speculation.trusts_names || !GuardsOf(program).empty() ||
+         std::ranges::any_of(speculation.initializers, &runtime::Initializer::is_input);
 }
 
-absl::StatusOr<Compiled> FindOrCompile(const ModelFile& file, LazyPlugins& plugins,
-                                       const ModelOptions& options) {
-  ImportOptions import = options.import;
-  std::optional<CacheEntry> entry = FindPlaceInCache(file, options);
-  if (entry) {
-    if (std::optional<runtime::Program> program = entry->Find()) {
+// Makes the variants of one model, one at a time.
+class VariantCompiler {
+ public:
+  VariantCompiler(Source source, std::shared_ptr<LazyPlugins> plugins, ModelOptions options)
+      : source_(std::move(source)), plugins_(std::move(plugins)), options_(std::move(options)) {}
+
+  Source& source() { return source_; }
+
+  absl::StatusOr<Compiled> FindOrCompile(const runtime::Specialization& specialization) {
+    const std::optional<CacheEntry> entry = FindPlaceInCache(specialization);
+    if (std::optional<runtime::Program> program = entry ? entry->Find() : std::nullopt) {
       return Compiled{.program = *std::move(program)};
     }
-    import.on_side_file = std::bind_front(&CacheEntry::AddSideFile, &*entry);
+
+    std::vector<std::string> source_nodes;
+    runtime::Speculation speculation;
+    CacheEntry::Names side_files;
+    ImportOptions import = options_.import;
+    import.specialization = specialization;
+    import.speculation = &speculation;
+    import.source_nodes = &source_nodes;
+    import.read_side_file = [&](const std::string& name) {
+      side_files.insert(name);
+      return source_.ReadSideFile(name);
+    };
+    ABSL_ASSIGN_OR_RETURN(const PluginSet* plugins, plugins_->Get());
+    ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(source_, *plugins, import));
+    ABSL_ASSIGN_OR_RETURN(Compiled compiled,
+                          Compile(std::move(module), *plugins, options_.compile, source_nodes),
+                          _.SetPrepend() << source_.name() << ": ");
+    ABSL_RETURN_IF_ERROR(source_.CheckUnchanged());
+    compiled.program.speculation = std::move(speculation);
+    // A compiled file holds no warnings, and the key says nothing of GPUs or their vendors'
+    // compilers.
+    if (entry && compiled.warnings.empty() && compiled.only_cpu_targets) {
+      entry->Store(compiled.program, side_files);
+    }
+    return compiled;
   }
-  ABSL_ASSIGN_OR_RETURN(const PluginSet* loaded, plugins.Get());
-  std::vector<std::string> source_nodes;
-  import.source_nodes = &source_nodes;
-  ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(file, *loaded, import));
-  ABSL_ASSIGN_OR_RETURN(Compiled compiled,
-                        Compile(std::move(module), *loaded, options.compile, source_nodes),
-                        _.SetPrepend() << file.name << ": ");
-  // A compiled file holds no warnings, and the key says nothing of GPUs or their vendors'
-  // compilers.
-  if (entry && compiled.warnings.empty() && compiled.only_cpu_targets) {
-    entry->Store(compiled.program);
+
+  absl::StatusOr<runtime::Program> CompileAnother(const runtime::Specialization& specialization) {
+    absl::StatusOr<Compiled> compiled = FindOrCompile(specialization);
+    ABSL_RETURN_IF_ERROR(source_.Release());
+    ABSL_RETURN_IF_ERROR(compiled.status());
+    return std::move(compiled->program);
   }
-  return compiled;
+
+ private:
+  // Returns nothing if this compilation is not to use the cache.
+  std::optional<CacheEntry> FindPlaceInCache(const runtime::Specialization& specialization) {
+    if (options_.cache.folder.empty() || options_.compile.keep_record) return std::nullopt;
+    // Bytes may be ones that their owner keeps off the disk, and has just decrypted.
+    if (source_.is_in_memory() && !options_.cache.is_asked_for) return std::nullopt;
+    // Loading the plugins reports what is wrong with them.
+    const absl::StatusOr<std::vector<std::string>> folders = PluginSearchPath(options_.plugin_path);
+    if (!folders.ok()) return std::nullopt;
+    const absl::StatusOr<std::string> build = DigestMachineAndBuild(*folders);
+    const absl::StatusOr<std::string> model = source_.DigestOf();
+    if (!build.ok() || !model.ok()) return std::nullopt;
+
+    std::vector<std::string> parts = {*build, Extension(source_.path()), *model};
+    const auto add = [&](std::string_view kind, const std::string& name, std::string value) {
+      parts.insert(parts.end(), {std::string(kind), name, std::move(value)});
+    };
+    for (const auto& [name, value] : options_.of_program) add("option", name, value);
+    for (const std::string& name : options_.import.replaceable) add("replaceable", name, "");
+    for (const auto& [name, value] : specialization.choices)
+      add("choice", name, absl::StrCat(value));
+    for (const auto& [name, dims] : specialization.patterns)
+      add("pattern", name, absl::StrJoin(dims, ","));
+    for (const auto& [name, dims] : specialization.fed) add("fed", name, absl::StrJoin(dims, ","));
+    return CacheEntry(options_.cache, DigestList(parts), source_);
+  }
+
+  Source source_;
+  const std::shared_ptr<LazyPlugins> plugins_;
+  const ModelOptions options_;
+};
+
+absl::StatusOr<LoadedModel> ReadOrCompile(Source source,
+                                          const std::shared_ptr<LazyPlugins>& plugins,
+                                          const ModelOptions& options) {
+  const auto load = [plugins](const runtime::Program& program) {
+    return LoadExecutable(program, *plugins);
+  };
+  // The extension counts too, so that a damaged file is reported as a damaged compiled file.
+  if (const runtime::MappedFile contents = source.Read().value();
+      Extension(source.path()) == ".heddle" || runtime::IsProgram(contents.view())) {
+    ABSL_ASSIGN_OR_RETURN(runtime::Programs programs,
+                          ReadCompiled(source.path(), contents, options));
+    return LoadedModel{.variants = std::make_shared<runtime::Variants>(std::move(programs), load),
+                       .source_paths = source.paths()};
+  }
+
+  if (options.side_folder) source.set_side_folder(*options.side_folder);
+  const auto compiler = std::make_shared<VariantCompiler>(std::move(source), plugins, options);
+  ABSL_ASSIGN_OR_RETURN(Compiled first, compiler->FindOrCompile({}));
+  runtime::Variants::Compiler compile_another;
+  // Text IR says all that there is to say of itself.
+  if (MayNeedVariants(first.program) && Extension(compiler->source().path()) != ".hir") {
+    ABSL_RETURN_IF_ERROR(compiler->source().Release());
+    compile_another = std::bind_front(&VariantCompiler::CompileAnother, compiler);
+  }
+  return LoadedModel{std::make_shared<runtime::Variants>(
+                         runtime::Programs{std::move(first.program)}, load, compile_another),
+                     std::move(first.warnings), std::move(first.record),
+                     compiler->source().paths()};
 }
 
 }  // namespace
 
-absl::StatusOr<ModelFile> OpenModel(const std::string& name) {
-  ModelFile file = {name, name};
-  if (IsFolder(name)) {
-    ABSL_ASSIGN_OR_RETURN(file.path, FindModel(name));
-  }
-  ABSL_ASSIGN_OR_RETURN(file.contents, runtime::MapFile(file.path));
-  return file;
-}
-
-absl::StatusOr<ir::Module> LoadModule(const ModelFile& file, const PluginSet& plugins,
+absl::StatusOr<ir::Module> LoadModule(Source& source, const PluginSet& plugins,
                                       ImportOptions options) {
-  const std::string& path = file.path;
-  const std::string_view contents = file.contents.view();
+  const DefaultFloatMode mode;
+  const std::string& path = source.path();
+  ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file, source.Read());
+  const std::string_view contents = file.view();
   if (runtime::IsProgram(contents)) {
     return Invalid(path, ": a compiled file holds no graph. Name the model that it came from.");
   }
   const std::string extension = Extension(path);
-  if (extension == ".hir") return LoadText(path, contents, plugins.ops(), options.fixed_dims);
-  if (const ImporterDef* importer = plugins.FindModelImporter(extension)) {
+  const auto recognizer = std::ranges::find_if(
+      plugins.importers(),
+      [&](const ImporterDef* importer) { return importer->recognizes(contents); });
+  const ImporterDef* importer =
+      recognizer != plugins.importers().end() ? *recognizer : plugins.FindModelImporter(extension);
+  if (importer != nullptr) {
     options.ops = &plugins.ops();
+    if (!options.read_side_file)
+      options.read_side_file = std::bind_front(&Source::ReadSideFile, &source);
     return importer->import_model(path, contents, options);
   }
-  return UnknownFormat(path, "model", {".heddle", ".hir"}, plugins, &ImporterDef::model_extensions);
+  if (extension != ".hir") {
+    return UnknownFormat(path, "model", {".heddle", ".hir"}, plugins,
+                         &ImporterDef::model_extensions);
+  }
+  if (!options.fixed_ranks.empty())
+    return Invalid(path, ": --rank: text IR gives every input its rank");
+  return LoadText(path, contents, plugins.ops(), options.fixed_dims);
 }
 
-absl::StatusOr<Compiled> LoadModel(const ModelFile& file, LazyPlugins& plugins,
-                                   const ModelOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(Compiled compiled, IsCompiled(file)
-                                               ? ReadCompiled(file, options)
-                                               : FindOrCompile(file, plugins, options));
+absl::StatusOr<LoadedModel> LoadModel(Source source, const std::shared_ptr<LazyPlugins>& plugins,
+                                      const ModelOptions& options) {
+  const std::string model = source.name();
+  ABSL_ASSIGN_OR_RETURN(LoadedModel loaded, ReadOrCompile(std::move(source), plugins, options));
   for (const std::string& name : options.weights) {
-    if (std::ranges::count(compiled.program.weights, name, &runtime::Weight::name) > 0) continue;
-    return Invalid(file.name, ": --replaceable ", name,
-                   ": the model has no such weight to replace");
+    if (std::ranges::count(loaded.variants->first().weights, name, &runtime::Weight::name) > 0)
+      continue;
+    return Invalid(model, ": --replaceable ", name, ": the model has no such weight to replace");
   }
-  return compiled;
-}
-
-absl::StatusOr<runtime::Value> LoadValue(const std::string& path, runtime::ValueKind kind,
-                                         LazyPlugins& plugins) {
-  const std::string extension = Extension(path);
-  if (extension == ".npy") {
-    StringTable strings;
-    runtime::Value value;
-    ABSL_ASSIGN_OR_RETURN(value.tensors.emplace_back(), runtime::ReadNpy(path, &strings));
-    ABSL_RETURN_IF_ERROR(FindTexts(strings, value));
-    return value;
-  }
-  ABSL_ASSIGN_OR_RETURN(const PluginSet* loaded, plugins.Get());
-  if (const ImporterDef* importer = loaded->FindTensorImporter(extension)) {
-    return importer->import_value(path, kind);
-  }
-  // That the file is missing is the more useful thing to say.
-  ABSL_RETURN_IF_ERROR(runtime::MapFile(path).status());
-  return UnknownFormat(path, "tensor", {".npy"}, *loaded, &ImporterDef::tensor_extensions);
-}
-
-absl::Status SaveValue(const runtime::Value& value, const std::string& path, LazyPlugins& plugins) {
-  const std::string extension = Extension(path);
-  if (extension == ".npy" && value.kind == runtime::ValueKind()) {
-    StringTable strings;
-    ABSL_RETURN_IF_ERROR(AddTexts(value, strings));
-    return runtime::WriteNpy(value.tensors.front(), path, &strings);
-  }
-  ABSL_ASSIGN_OR_RETURN(const PluginSet* loaded, plugins.Get());
-  const ImporterDef* importer = loaded->FindTensorImporter(extension);
-  if (importer != nullptr && importer->export_value != nullptr) {
-    return importer->export_value(value, path);
-  }
-  return Invalid(path, ": no plugin writes such a value to a file with this extension.");
+  return loaded;
 }
 
 }  // namespace heddle

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "runtime/byte_count.h"
 #include "runtime/invalid.h"
+#include "runtime/limits.h"
 #include "runtime/thread_pool.h"
 #include "runtime/workers.h"
 
@@ -79,16 +80,31 @@ absl::Status AddOf(const std::string& name, ModelOptions& options) {
   return absl::OkStatus();
 }
 
-absl::Status FixDim(const std::string& text, ModelOptions& options) {
+// Adds NAME=N to `fixed`.
+template <typename Number>
+absl::Status Fix(const std::string& text, Number most, std::map<std::string, Number>& fixed) {
   const size_t equals = text.rfind('=');
-  int64_t value = 0;
+  Number value = 0;
   if (equals == std::string::npos || !absl::SimpleAtoi(text.substr(equals + 1), &value) ||
       value < 0) {
     return Invalid("write NAME=N, where N is a whole number");
   }
-  if (!options.import.fixed_dims.emplace(text.substr(0, equals), value).second) {
-    return Invalid("this dimension is already fixed");
-  }
+  if (value > most) return Invalid("the limit is ", most);
+  if (!fixed.emplace(text.substr(0, equals), value).second) return Invalid("this is already fixed");
+  return absl::OkStatus();
+}
+
+absl::Status FixDim(const std::string& text, ModelOptions& options) {
+  return Fix(text, INT64_MAX, options.import.fixed_dims);
+}
+
+absl::Status FixRank(const std::string& text, ModelOptions& options) {
+  return Fix(text, kMaxRank, options.import.fixed_ranks);
+}
+
+absl::Status SetSideFolder(const std::string& folder, ModelOptions& options) {
+  if (folder.empty()) return Invalid("name a folder");
+  options.side_folder = folder;
   return absl::OkStatus();
 }
 
@@ -107,6 +123,8 @@ absl::Status AddTie(const std::string& text, ModelOptions& options) {
     return Invalid("write OUTPUT=INPUT, with one * in both names or in neither");
   }
   options.compile.state.push_back(std::move(tie));
+  // Only the names of its dimensions say how large the first state is.
+  options.import.names_bind = true;
   return absl::OkStatus();
 }
 
@@ -121,8 +139,8 @@ absl::Status SetThreads(const std::string& text, ModelOptions& options) {
 }
 
 absl::Status SetCache(const std::string& folder, ModelOptions& options) {
-  if (folder.empty()) return Invalid("name a folder, or write off");
-  options.cache.folder = folder == "off" ? "" : folder;
+  if (folder.empty()) return Invalid("name a folder, or write on or off");
+  if (folder != "on") options.cache.folder = folder == "off" ? "" : folder;
   return absl::OkStatus();
 }
 
@@ -149,6 +167,10 @@ constexpr OptionDef kOptions[] = {
     {"of", "NAME", "Differentiates this output. The default is every float output", kProgram,
      kRepeats, AddOf},
     {"dim", "NAME=N", "Fixes a symbolic dimension", kProgram, kRepeats, FixDim},
+    {"rank", "INPUT=N", "Fixes the rank of an input that declares none", kProgram, kRepeats,
+     FixRank},
+    {"external-data", "DIR", "Where the model's external data is, if not beside it", kProgram,
+     kOnce, SetSideFolder},
     {"replaceable", "NAME", "Lets callers replace this initializer", kProgram, kRepeats,
      AddReplaceable},
     {"state", "OUTPUT=INPUT", "Keeps this output in the context, as this input of its next run",
@@ -156,7 +178,7 @@ constexpr OptionDef kOptions[] = {
     {"plugin-path", "DIR", "Looks for plugins here first", kPlugins, kRepeats, AddPluginFolder},
     {"threads", "N", "The default is the CPUs that the process may use", kThreads, kOnce,
      SetThreads},
-    {"cache", "DIR|off", "Where compiled models are kept for reuse", kCache, kOnce, SetCache},
+    {"cache", "DIR|on|off", "Where compiled models are kept for reuse", kCache, kOnce, SetCache},
     {"cache-limit", "SIZE", "The most that the cache holds (4GiB)", kCache, kOnce, SetCacheLimit},
 };
 
@@ -205,6 +227,7 @@ absl::StatusOr<ModelOptions> ParseOptions(std::span<const Option> given) {
         << "--" << name << " " << value << ": ";
     if (def->affects == kProgram) options.of_program.push_back({name, value});
   }
+  options.cache.is_asked_for = seen.contains("cache");
   if (seen.contains("of") && !seen.contains("wrt")) {
     return Invalid("--of requires --wrt");
   }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -27,6 +28,7 @@ struct ModelOptions {
   ImportOptions import;
   CompileOptions compile;
   std::set<std::string> weights;  // Those of `import.replaceable` that the model must have.
+  std::optional<std::string> side_folder;  // In place of the model's own.
   std::vector<std::string> plugin_path;
   CacheOptions cache;
   std::vector<Option> of_program;  // Those that the program depends on, in a canonical order.

@@ -89,6 +89,7 @@ const ImporterDef* PluginSet::FindTensorImporter(std::string_view extension) con
 }
 
 absl::StatusOr<const PluginSet*> LazyPlugins::Get() {
+  const std::scoped_lock lock(mutex_);
   if (!plugins_) {
     ABSL_ASSIGN_OR_RETURN(PluginSet loaded, PluginSet::Load(folders_));
     plugins_ = std::move(loaded);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -55,7 +56,8 @@ class PluginSet {
   std::vector<const ImporterDef*> importers_;
 };
 
-// Loads the plugins when they are first needed, which for a compiled file may be never.
+// Loads the plugins when they are first needed, which for a compiled file may be never. Threads may
+// share it.
 class LazyPlugins {
  public:
   explicit LazyPlugins(std::vector<std::string> folders) : folders_(std::move(folders)) {}
@@ -65,6 +67,7 @@ class LazyPlugins {
 
  private:
   std::vector<std::string> folders_;
+  std::mutex mutex_;
   std::optional<PluginSet> plugins_;
 };
 

@@ -11,7 +11,7 @@ _CORE_INTERFACE = Label("//bazel:core_interface")
 _EXPORTS = Label("//bazel:plugin.lds")
 _RUNTIME = Label("//:heddle_runtime")
 
-_SMALL = ["-fno-asynchronous-unwind-tables", "-fvisibility-inlines-hidden"]
+_SMALL = ["-flto", "-fno-asynchronous-unwind-tables", "-fvisibility-inlines-hidden"]
 
 # libheddle_runtime.so has a size limit. These are copts for its code that runs on every call, and
 # for what runs only on loading, on a new shape or beside far slower work.

@@ -12,7 +12,6 @@
 #include <list>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +22,7 @@
 #include "ir/expr.h"
 #include "ir/type.h"
 #include "runtime/role.h"
+#include "runtime/strings.h"
 
 namespace heddle::ir {
 
@@ -81,7 +81,7 @@ struct Function {
 
 struct Module {
   std::vector<Function> functions;  // The first is the entry point.
-  std::set<std::string> strings;    // The texts of the handles in its constants.
+  StringTable strings;              // The texts of the handles in its constants.
 
   // Null if there is no such function.
   const Function* Find(std::string_view name) const;

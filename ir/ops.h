@@ -54,6 +54,9 @@ extern const OpDef kCompute;   // (x...) {te: Te}, any tensor expression
 extern const OpDef kFused;     // (x...) [body], one kernel; the body uses only its parameters
 // () {condition: Exprs, message: String}. Fails the run unless condition[0] holds.
 extern const OpDef kRequire;
+// () {choice: String, value: Exprs, assumed: Int, likely_values: Int}. Leaves the run to another
+// variant of the model unless value[0] is `assumed`. The attributes are those of runtime::Guard.
+extern const OpDef kGuard;
 // (x) {symbols: Exprs}. Defines a fresh symbol as each element of an integer or bool tensor, whose
 // shape is static. It has no results.
 extern const OpDef kReadSizes;

@@ -75,7 +75,7 @@ bool DefinesSymbols(const Node& node, std::string_view attr) {
   return node.op->define == nullptr && attr == "symbols";
 }
 
-// Checks that sequences and optionals are spelled as runtime/role.h says.
+// Checks that sequences, optionals and maps are spelled as runtime/role.h says.
 template <typename Ports, typename PortValues>
 absl::Status CheckRoles(const Ports& ports, const PortValues& values) {
   // Beyond either end there is no port, and so no role.
@@ -91,6 +91,14 @@ absl::Status CheckRoles(const Ports& ports, const PortValues& values) {
     } else if (is(i, Role::kShapes) &&
                !(type.dtype == DType::kI64 && type.rank() == 2 && is(i - 1, Role::kElements))) {
       needed = "an i64 matrix, after the sequence's elements";
+    } else if (is(i, Role::kKeys) &&
+               !((type.dtype == DType::kI64 || type.dtype == DType::kString) && type.rank() == 1 &&
+                 is(i + 1, Role::kValues))) {
+      needed = "a vector of i64s or strings, ahead of the map's values";
+    } else if (is(i, Role::kValues) &&
+               !(is(i - 1, Role::kKeys) && (type.rank() == 1 || type.rank() == 2) &&
+                 type.shape.back() == values[i - 1]->type.shape[0])) {
+      needed = "a vector or a matrix with a column for each of the keys before it";
     }
     if (is(i, Role::kHead) && !(std::is_same_v<Ports, std::vector<Input>> && IsFloat(type.dtype)))
       needed = "an input that holds floats";
@@ -309,19 +317,13 @@ std::optional<Defect> FindDefect(const Module& module) {
     return Defect{kMaxFunctions, nullptr,
                   absl::StrCat("a module may have only ", kMaxFunctions, " functions")};
   }
-  StringTable strings;
-  for (const std::string& text : module.strings) {
-    if (const absl::Status status = strings.Add(text).status(); !status.ok()) {
-      return Defect{0, nullptr, std::string(status.message())};
-    }
-  }
   std::vector<CallSite> calls;
   absl::flat_hash_set<std::string_view> names;
   for (size_t i = 0; i < module.functions.size(); ++i) {
     if (!names.insert(module.functions[i].name).second) {
       return Defect{i, nullptr, "an earlier function has the same name"};
     }
-    FunctionVerifier verifier(i, strings, calls);
+    FunctionVerifier verifier(i, module.strings, calls);
     if (const absl::Status status = verifier.Verify(module.functions[i]); !status.ok()) {
       return Defect{i, verifier.culprit(), std::string(status.message())};
     }

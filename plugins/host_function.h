@@ -71,6 +71,10 @@ struct HeddleHostCall {
   // Fails the call, with a cause for the user. The runtime names the node. The first failure
   // counts.
   void (*fail)(void* runtime, const char* message);
+
+  // Counts from 0, for this node, over all runs and contexts of the loaded model. It lets a
+  // stateful call walk along a stream. Check that `size` covers it.
+  int64_t (*next_in_stream)(void* runtime);
 };
 
 struct HeddleHostFunction {

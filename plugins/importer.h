@@ -16,16 +16,34 @@
 #include "ir/graph.h"
 #include "ir/op_registry.h"
 #include "plugins/table.h"
+#include "runtime/file.h"
+#include "runtime/program.h"
+#include "runtime/specialization.h"
 #include "runtime/value.h"
 
 namespace heddle {
 
-// Hears of a file that holds part of a model. `name` is relative to the model's folder.
-using OnSideFile = std::function<void(const std::string& name, std::string_view contents)>;
+// Gives a file that holds part of a model (plugins/side_files.h), by the model's name for it.
+using ReadSideFile = std::function<absl::StatusOr<runtime::MappedFile>(const std::string& name)>;
+
+// The one choice for all of the places where an empty tensor would change what a node means. Where
+// it is 1, each takes a slower form that is right either way, and needs no guard.
+inline constexpr char kEmptinessMatters[] = "whether an empty tensor changes what a node does";
+
+// The ranks from 0 to below this are worth compiling for in advance.
+inline constexpr int kLikelyRanks = 6;
 
 struct ImportOptions {
   // Values for symbolic dimensions of the model's inputs.
   std::map<std::string, int64_t> fixed_dims;
+  // Ranks for inputs that declare none.
+  std::map<std::string, int> fixed_ranks;
+  // Whether dimensions that have one name must be equal. Otherwise that is only likely.
+  bool names_bind = false;
+  // What to compile for, where the model leaves that open.
+  runtime::Specialization specialization;
+  // If set, it receives what the module takes for granted, and the module may be a stub.
+  runtime::Speculation* speculation = nullptr;
   // The weights with these names become replaceable (ir::Input::initial), and follow the model's
   // own inputs. A name that is no weight's is passed over.
   std::set<std::string> replaceable;
@@ -34,13 +52,15 @@ struct ImportOptions {
   // If set, it receives the name of each of the model's nodes, even one that leaves no trace in
   // the module.
   std::vector<std::string>* source_nodes = nullptr;
-  // Call it for each other file that is read, or the compile cache will miss a change to that file.
-  OnSideFile on_side_file = [](const std::string&, std::string_view) {};
+  // If this is not set, side files are mapped from the model's folder.
+  ReadSideFile read_side_file;
 };
 
 struct ImporterDef {
   const char* name;
   std::vector<std::string> model_extensions;  // With the dot.
+  // Whether a file starts as a model does, whatever its name.
+  bool (*recognizes)(std::string_view contents);
   // `path` names the model and locates its side files, but need not exist: read `contents`.
   absl::StatusOr<ir::Module> (*import_model)(const std::filesystem::path& path,
                                              std::string_view contents,

@@ -48,6 +48,17 @@ std::vector<bool> FindBorrowers(const Program& program) {
   return can_borrow;
 }
 
+// Whether each output has the buffer of an earlier one.
+std::vector<bool> FindRepeats(const Program& program) {
+  std::vector<bool> taken(program.buffers.size());
+  std::vector<bool> repeats;
+  for (const Port& port : program.outputs) {
+    repeats.push_back(taken[port.buffer]);
+    taken[port.buffer] = true;
+  }
+  return repeats;
+}
+
 absl::Status CheckFits(const Port& port, const DeviceTensor& output, const Tensor& given) {
   if (given.dtype() == output.dtype && given.shape() == output.shape) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
@@ -63,6 +74,7 @@ Boundary::Boundary(const Executable& executable, Buffers& buffers, Traffic::Tota
       buffers_(buffers),
       traffic_(traffic),
       can_borrow_(FindBorrowers(program_)),
+      repeats_(FindRepeats(program_)),
       weights_(program_.weights.size()),
       uploaded_(program_.weights.size() * program_.devices.size()) {}
 
@@ -117,7 +129,8 @@ absl::Status Boundary::PublishOutputs(std::span<DeviceTensor> outputs, std::span
       const Place to = Place::OnHost(into[i].data());
       if (to != from) ABSL_RETURN_IF_ERROR(Copy(to, from, bytes, machine));
       output.memory = into[i].storage();
-    } else if (buffers_.HasBlock(port.buffer) && from.device == kHost && output.device == kHost) {
+    } else if (buffers_.HasBlock(port.buffer) && from.device == kHost && output.device == kHost &&
+               !repeats_[i]) {
       output.memory = buffers_.Share(port.buffer);
     } else {
       ABSL_ASSIGN_OR_RETURN(output.memory, CopyTo(output.device, from, bytes, machine));

@@ -18,9 +18,6 @@ class Boundary {
  public:
   Boundary(const Executable& executable, Buffers& buffers, Traffic::Total& traffic);
 
-  // By entry of Program::weights, the value that has replaced it. Its storage is null if none has.
-  const std::vector<Tensor>& weights() const { return weights_; }
-
   // Lets kernels write straight to the tensors that Context::Run has in `into`, where they can.
   void LendOutputs(std::span<const Tensor> into);
 
@@ -44,7 +41,8 @@ class Boundary {
   Buffers& buffers_;
   Traffic::Total& traffic_;
   const std::vector<bool> can_borrow_;  // By buffer.
-  std::vector<Tensor> weights_;
+  const std::vector<bool> repeats_;     // By output. The caller may write to each, so it is copied.
+  std::vector<Tensor> weights_;  // By entry of Program::weights, any value that has replaced it.
   std::vector<ReusableBlock> uploaded_;  // By weight, and then by device.
 };
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "runtime/blame.h"
 #include "runtime/memory_plan.h"
 
 namespace heddle::runtime {
@@ -44,7 +45,13 @@ Buffers::Buffers(const Executable& executable, int64_t margin)
 
 absl::Status Buffers::Plan(std::span<const int64_t> sizes) {
   for (DeviceId device = kHost; Arena& arena : arenas_) {
-    ABSL_RETURN_IF_ERROR(PlanArena(device++, arena, sizes));
+    const absl::Status status = PlanArena(device++, arena, sizes);
+    if (status.ok()) continue;
+    if (arena.buffers.empty()) return status;
+    const BufferId largest =
+        std::ranges::max(arena.buffers, {}, [this](BufferId id) { return bytes(id); });
+    return BlameProducer(status, program_, largest, bytes(largest),
+                         program_.buffers[largest].first_use);
   }
   return absl::OkStatus();
 }

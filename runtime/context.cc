@@ -1,6 +1,7 @@
 #include "runtime/context.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <utility>
 
@@ -13,7 +14,9 @@
 #include "runtime/boundary.h"
 #include "runtime/buffers.h"
 #include "runtime/executor.h"
+#include "runtime/float_mode.h"
 #include "runtime/inputs.h"
+#include "runtime/invalid.h"
 #include "runtime/machine.h"
 #include "runtime/state.h"
 #include "runtime/workers.h"
@@ -25,13 +28,12 @@ class Context::Impl {
   Impl(std::shared_ptr<const Executable> executable, const ContextOptions& options)
       : executable_(std::move(executable)),
         program_(executable_->program()),
-        strings_(&executable_->strings()),
+        weight_strings_(&executable_->strings()),
+        strings_(&weight_strings_),
         buffers_(*executable_, options.guard_bytes),
         boundary_(*executable_, buffers_, traffic_.boundary),
         state_(program_, buffers_),
-        machine_(*executable_, options.threads == kSharedThreads
-                                   ? Workers::Shared()
-                                   : std::make_shared<Workers>(options.threads)),
+        machine_(*executable_, options.workers ? options.workers : Workers::For(options.threads)),
         executor_(*executable_, buffers_, machine_, strings_, traffic_, options) {
     for (const Port& port : program_.outputs) {
       outputs_.push_back({.dtype = port.dtype});
@@ -45,7 +47,9 @@ class Context::Impl {
   Executor& executor() { return executor_; }
 
   absl::StatusOr<std::span<const Tensor>> Run(std::span<const Tensor> inputs,
-                                              std::span<const Tensor> into) {
+                                              std::span<const Tensor> into,
+                                              const StringTable& texts) {
+    strings_.Clear();
     inputs_.resize(inputs.size());
     for (size_t i = 0; DeviceTensor& input : inputs_) {
       const Tensor& given = inputs[i++];
@@ -53,6 +57,9 @@ class Context::Impl {
       input.dtype = given.dtype();
       input.shape = given.shape();
       input.memory = given.storage();
+      if (given.dtype() != DType::kString) continue;
+      ABSL_ASSIGN_OR_RETURN(const Tensor handles, strings_.Import(given, texts));
+      input.memory = handles.storage();
     }
     for (DeviceTensor& output : outputs_) output.device = kHost;
     ABSL_RETURN_IF_ERROR(RunHeldInputs(into));
@@ -71,6 +78,10 @@ class Context::Impl {
     }
     for (const DeviceId device : output_devices) ABSL_RETURN_IF_ERROR(CheckDevice(device));
     for (const DeviceTensor& input : inputs) ABSL_RETURN_IF_ERROR(CheckDevice(input.device));
+    if (std::ranges::count(inputs, DType::kString, &DeviceTensor::dtype) > 0) {
+      return Invalid("strings must be given as tensors on the host, with their texts");
+    }
+    strings_.Clear();
     inputs_.assign(inputs.begin(), inputs.end());
     for (size_t i = 0; DeviceTensor& output : outputs_) output.device = output_devices[i++];
     ABSL_RETURN_IF_ERROR(RunHeldInputs(/*into=*/{}));
@@ -83,24 +94,58 @@ class Context::Impl {
     ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(tensor.dtype, tensor.shape));
     ReusableBlock block;
     ABSL_RETURN_IF_ERROR(block.Reserve(bytes, executable_->DeviceOrNull(device)));
-    ABSL_RETURN_IF_ERROR(OnMachine([&] {
-      return machine_.Copy({device, {block.memory().get()}}, {tensor.device, {tensor.memory.get()}},
-                           bytes);
-    }));
+    ABSL_RETURN_IF_ERROR(
+        CopyNow({device, {block.memory().get()}}, {tensor.device, {tensor.memory.get()}}, bytes));
     return DeviceTensor{device, tensor.dtype, tensor.shape, block.memory()};
   }
 
-  absl::Status SetWeight(std::string_view name, const Tensor& value) {
-    return OnMachine([&]() -> absl::Status {
-      ABSL_ASSIGN_OR_RETURN(const bool moved, boundary_.SetWeight(name, value, machine_));
-      if (moved) executor_.DropRecordings();
-      return absl::OkStatus();
-    });
+  absl::Status SetWeight(std::string_view name, const Tensor& value, const StringTable& texts) {
+    if (value.dtype() != DType::kString) return BindWeight(name, value);
+    // The table is made afresh, so that it holds no text of a value that has been replaced.
+    StringTable table(&executable_->strings());
+    std::map<std::string, Tensor, std::less<>> weights;
+    ABSL_ASSIGN_OR_RETURN(const Tensor fresh, table.Import(value, texts));
+    for (const auto& [other, old] : string_weights_) {
+      if (other == name) continue;
+      ABSL_ASSIGN_OR_RETURN(weights[other], table.Import(old, weight_strings_));
+    }
+    ABSL_RETURN_IF_ERROR(BindWeight(name, fresh));
+    for (const auto& [other, renewed] : weights) ABSL_RETURN_IF_ERROR(BindWeight(other, renewed));
+    weights[std::string(name)] = fresh;
+    string_weights_ = std::move(weights);
+    strings_.Clear();
+    weight_strings_ = std::move(table);
+    return absl::OkStatus();
   }
 
   void Reset() {
     if (!state_.types().empty()) planned_ = false;
     state_.Reset();
+  }
+
+  absl::Status CopyStateOf(Impl& other) {
+    planned_ = false;
+    const std::span<const Tensor> types = other.state_.types();
+    for (size_t i = 0; i < types.size(); ++i) {
+      const Port& port = program_.states[i].input;
+      if (port.dtype == types[i].dtype() && port.shape.size() == types[i].shape().size()) continue;
+      return Invalid("these inputs would change the rank of the state \"", port.name, "\"");
+    }
+    ABSL_RETURN_IF_ERROR(state_.Resize(types, *executable_));
+    for (size_t i = 0; i < types.size(); ++i) {
+      const int64_t bytes = types[i].bytes();
+      ABSL_ASSIGN_OR_RETURN(const Storage copy, AllocateStorage(bytes));
+      const Place between = Place::OnHost(copy.get());
+      ABSL_RETURN_IF_ERROR(other.CopyNow(between, other.state_.place(i), bytes));
+      ABSL_RETURN_IF_ERROR(CopyNow(state_.place(i), between, bytes));
+    }
+    return absl::OkStatus();
+  }
+
+  bool HasSeen(std::span<const Tensor> inputs) const {
+    return std::ranges::equal(inputs, planned_for_, [](const Tensor& a, const Tensor& b) {
+      return a.dtype() == b.dtype() && a.shape() == b.shape();
+    });
   }
 
  private:
@@ -120,13 +165,25 @@ class Context::Impl {
     return status.ok() || absl::IsInvalidArgument(finished) ? finished : status;
   }
 
+  absl::Status CopyNow(const Place& to, const Place& from, int64_t bytes) {
+    return OnMachine([&] { return machine_.Copy(to, from, bytes); });
+  }
+
+  absl::Status BindWeight(std::string_view name, const Tensor& value) {
+    return OnMachine([&]() -> absl::Status {
+      ABSL_ASSIGN_OR_RETURN(const bool moved, boundary_.SetWeight(name, value, machine_));
+      if (moved) executor_.DropRecordings();
+      return absl::OkStatus();
+    });
+  }
+
   // The inputs may be the last run's outputs, so they are held before those are let go.
   absl::Status RunHeldInputs(std::span<const Tensor> into) {
     const absl::Cleanup release_inputs = [this] {
       for (DeviceTensor& input : inputs_) input.memory.reset();
     };
+    const DefaultFloatMode mode;
     if (!IsPlanned()) ABSL_RETURN_IF_ERROR(Plan());
-    ABSL_RETURN_IF_ERROR(DropUnusedStrings());
     for (DeviceTensor& output : outputs_) output.memory.reset();
     for (Tensor& output : host_outputs_) output.ReleaseStorage();
     buffers_.Reset();
@@ -164,36 +221,15 @@ class Context::Impl {
     return absl::OkStatus();
   }
 
-  absl::Status DropUnusedStrings() {
-    StringTable kept(&executable_->strings());
-    // A handle without a text is an error only once the text is needed.
-    const auto keep = [&](const void* handles, int64_t count) {
-      for (int64_t i = 0; i < count; ++i) {
-        const auto text = strings_.Find(LoadInt(DType::kI64, handles, i));
-        if (text.ok()) kept.Add(*text).IgnoreError();  // It cannot clash, since it did not before.
-      }
-    };
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      if (inputs_[i].dtype != DType::kString) continue;
-      if (inputs_[i].device != kHost) {
-        return absl::InvalidArgumentError(absl::StrCat(
-            "input \"", program_.inputs[i].name, "\" holds strings, so it must be on the host"));
-      }
-      keep(inputs_[i].memory.get(), planned_for_[i].size());
-    }
-    for (const Tensor& weight : boundary_.weights()) {
-      if (weight.dtype() == DType::kString) keep(weight.data(), weight.size());
-    }
-    strings_ = std::move(kept);
-    return absl::OkStatus();
-  }
-
   const std::shared_ptr<const Executable> executable_;
   const Program& program_;
 
   bool planned_ = false;
   std::vector<Tensor> planned_for_;     // The inputs' types and shapes.
   std::vector<int64_t> planned_sizes_;  // The sizes with which every run starts.
+
+  std::map<std::string, Tensor, std::less<>> string_weights_;  // Those that have been replaced.
+  StringTable weight_strings_;
 
   // Of the current or the last run.
   std::vector<DeviceTensor> inputs_;
@@ -224,10 +260,15 @@ Context::~Context() = default;
 const Program& Context::program() const { return impl_->program(); }
 
 absl::StatusOr<std::span<const Tensor>> Context::Run(std::span<const Tensor> inputs,
-                                                     std::span<const Tensor> into) {
+                                                     std::span<const Tensor> into,
+                                                     const StringTable& texts) {
   ABSL_CHECK(into.empty() || into.size() == program().outputs.size());
-  return impl_->Run(inputs, into);
+  return impl_->Run(inputs, into, texts);
 }
+
+const Miss& Context::miss() const { return *impl_->executor().miss(); }
+
+bool Context::HasSeen(std::span<const Tensor> inputs) const { return impl_->HasSeen(inputs); }
 
 absl::StatusOr<std::span<const DeviceTensor>> Context::Run(
     std::span<const DeviceTensor> inputs, std::span<const DeviceId> output_devices) {
@@ -243,13 +284,18 @@ absl::StatusOr<Tensor> Context::Download(const DeviceTensor& tensor) {
   return Tensor(copy.dtype, copy.shape, std::static_pointer_cast<std::byte>(copy.memory));
 }
 
-absl::Status Context::SetWeight(std::string_view name, const Tensor& value) {
-  return impl_->SetWeight(name, value);
+absl::Status Context::SetWeight(std::string_view name, const Tensor& value,
+                                const StringTable& texts) {
+  return impl_->SetWeight(name, value, texts);
 }
 
 void Context::Reset() { impl_->Reset(); }
 
-StringTable& Context::strings() { return impl_->strings(); }
+absl::Status Context::CopyStateOf(Context& other) { return impl_->CopyStateOf(*other.impl_); }
+
+const StringTable& Context::strings() const { return impl_->strings(); }
+
+void Context::ForgetStrings() { impl_->strings().Clear(); }
 
 const Traffic& Context::traffic() const { return impl_->traffic(); }
 

@@ -1,6 +1,5 @@
-// Runs programs:
+// Runs one program. runtime/dispatcher.h runs a model, which may take several.
 //
-//   ABSL_ASSIGN_OR_RETURN(Program program, LoadProgram("model.heddle"));
 //   ABSL_ASSIGN_OR_RETURN(auto executable, Executable::Load(std::move(program)));
 //   Context context(executable, AvailableCpus());
 //   ABSL_ASSIGN_OR_RETURN(std::span<const Tensor> outputs, context.Run(inputs));
@@ -10,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +19,7 @@
 #include "runtime/executable.h"
 #include "runtime/strings.h"
 #include "runtime/tensor.h"
+#include "runtime/workers.h"
 
 namespace heddle::runtime {
 
@@ -56,11 +57,16 @@ struct DeviceTensor {
   Handle memory;  // The driver's handle, or on the host an address.
 };
 
-// As a number of threads: those of the one pool that the process's contexts share.
-inline constexpr int kSharedThreads = 0;
+// A guard that a run did not pass.
+struct Miss {
+  int32_t instruction = 0;
+  int64_t value = 0;  // What it found.
+};
+
+class Streams;
 
 struct ContextOptions {
-  int threads = 1;
+  int threads = 1;  // Or kSharedThreads.
   // For debugging kernels: surrounds every arena and dynamic buffer with at least this many bytes
   // that read as NaN, and fails a run in which a launch changes one. This is slow.
   int64_t guard_bytes = 0;
@@ -69,6 +75,10 @@ struct ContextOptions {
   // If set, a run asks this as it starts and after each kernel, copy, call and branch, on the
   // caller's thread. True ends the run with the status kCancelled.
   std::function<bool()> is_cancelled;
+
+  // If these are set, the context shares them, and `threads` does not count.
+  std::shared_ptr<Workers> workers;
+  std::shared_ptr<Streams> streams;
 };
 
 // The memory, threads and device queues with which one caller at a time runs an executable.
@@ -90,9 +100,16 @@ class Context {
   // failure leaves the context ready for another run, and its state as it was.
   //
   // `into` is empty, or has an entry for each output. One that has storage receives its output, and
-  // must have its type and shape and overlap no other tensor.
+  // must have its type and shape and overlap no other tensor. `texts` has the inputs' strings.
   absl::StatusOr<std::span<const Tensor>> Run(std::span<const Tensor> inputs,
-                                              std::span<const Tensor> into = {});
+                                              std::span<const Tensor> into = {},
+                                              const StringTable& texts = {});
+
+  // If the last run ended with the status kAborted, the guard that ended it.
+  const Miss& miss() const;
+
+  // Whether `inputs` have the types and shapes that the last run's had.
+  bool HasSeen(std::span<const Tensor> inputs) const;
 
   // The same with each input wherever it is, and each output on its entry of `output_devices`. What
   // is given or taken on the device that the plan has for it never passes through the host.
@@ -104,14 +121,17 @@ class Context {
 
   // Replaces one of program().weights in this context's later runs. The type and shape must stay.
   // The context holds `value`, so call this again after changing its elements.
-  absl::Status SetWeight(std::string_view name, const Tensor& value);
+  absl::Status SetWeight(std::string_view name, const Tensor& value, const StringTable& texts = {});
 
   // Puts program().states back to how they started.
   void Reset();
 
-  // Add the texts of string inputs here before a run, and find those of its outputs afterwards.
-  // Each run starts by dropping the texts that neither its inputs nor the weights hold.
-  StringTable& strings();
+  // Makes the state a copy of that of `other`, whose program has the same states.
+  absl::Status CopyStateOf(Context& other);
+
+  // The texts of the last run's outputs. They last until the next run, or until they are forgotten.
+  const StringTable& strings() const;
+  void ForgetStrings();
 
   // Of the last run.
   const Traffic& traffic() const;

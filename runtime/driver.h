@@ -37,7 +37,8 @@ class Driver {
 
   absl::Status CheckOrdinal(int32_t ordinal) const;
   template <typename Function, typename... Args>
-  absl::Status Call(Function HeddleDriver::* function, Args... args) const;
+  [[gnu::visibility("hidden")]] absl::Status Call(Function HeddleDriver::* function,
+                                                  Args... args) const;
 
   std::string name_;
   const HeddleDriver* table_;

@@ -22,9 +22,7 @@ absl::StatusOr<std::shared_ptr<const Executable>> Executable::Load(
   std::shared_ptr<Executable> self(new Executable(std::move(program)));
   ABSL_RETURN_IF_ERROR(self->LoadHostKernels());
   ABSL_RETURN_IF_ERROR(self->FindHostFunctions(find_host_function));
-  for (const std::string& text : self->program_.strings) {
-    ABSL_RETURN_IF_ERROR(self->strings_.Add(text).status());
-  }
+  for (const std::string& text : self->program_.strings) self->strings_.Add(text);
   for (DeviceId id = 0; id < std::ssize(self->program_.devices); ++id) {
     ABSL_ASSIGN_OR_RETURN(LoadedDevice device, LoadedDevice::Load(self->program_, id, find_driver));
     self->devices_.push_back(std::move(device));

@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "runtime/blame.h"
 #include "runtime/guards.h"
 #include "runtime/sizes.h"
 
@@ -31,7 +32,8 @@ Executor::Executor(const Executable& executable, Buffers& buffers, Machine& mach
       machine_(machine),
       traffic_(traffic),
       is_cancelled_(options.is_cancelled),
-      host_caller_(executable, buffers, strings),
+      host_caller_(executable, buffers, strings,
+                   options.streams ? options.streams : std::make_shared<Streams>()),
       calls_(program_, buffers, options.max_call_depth) {
   for (const Stretch& stretch : FindStretches(program_)) {
     if (!executable.device(stretch.device).can_record() || has_guards()) continue;
@@ -41,6 +43,7 @@ Executor::Executor(const Executable& executable, Buffers& buffers, Machine& mach
 
 absl::Status Executor::Run(std::span<int64_t> sizes) {
   sizes_ = sizes;
+  miss_.reset();
   calls_.Clear();
   ABSL_RETURN_IF_ERROR(CheckCancelled());
   const bool replays = profile_.empty() && !replays_.empty();
@@ -120,7 +123,9 @@ absl::Status Executor::Execute(const Launch& launch) {
 }
 
 absl::Status Executor::Execute(const Allocate& allocate) {
-  return buffers_.Allocate(allocate.buffer, sizes_[program_.buffers[allocate.buffer].bytes]);
+  const int64_t bytes = sizes_[program_.buffers[allocate.buffer].bytes];
+  const absl::Status status = buffers_.Allocate(allocate.buffer, bytes);
+  return status.ok() ? status : BlameProducer(status, program_, allocate.buffer, bytes, next_);
 }
 
 absl::Status Executor::Execute(const Release& release) {
@@ -181,6 +186,13 @@ absl::Status Executor::Execute(const Check& check) {
   };
   return absl::InvalidArgumentError(
       absl::StrCat(check.message, " (", absl::StrJoin(check.shown, ", ", show), ")"));
+}
+
+absl::Status Executor::Execute(const Guard& guard) {
+  if (sizes_[guard.value] == guard.assumed) return absl::OkStatus();
+  miss_ = {next_ - 1, sizes_[guard.value]};
+  return absl::AbortedError(absl::StrCat("the program assumes that ", guard.choice, " is ",
+                                         guard.assumed, ", but it is ", miss_->value));
 }
 
 absl::Status Executor::Execute(const JumpUnless& jump) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -27,6 +28,9 @@ class Executor {
   // `sizes` holds the values of the program's sizes, which this updates. Work may still be queued
   // when it returns.
   absl::Status Run(std::span<int64_t> sizes);
+  // The guard that ended the last run, if one did.
+  const std::optional<Miss>& miss() const { return miss_; }
+
   // Call this when a size or an address that launches were given has changed.
   void DropRecordings();
 
@@ -58,6 +62,7 @@ class Executor {
   absl::Status Execute(const SetSize& set);
   absl::Status Execute(const LoadSize& load);
   absl::Status Execute(const Check& check);
+  absl::Status Execute(const Guard& guard);
   absl::Status Execute(const JumpUnless& jump);
   absl::Status Execute(const HostCall& call);
   absl::Status Execute(const Call& call);
@@ -75,6 +80,7 @@ class Executor {
 
   int32_t next_ = 0;  // The instruction after the one being executed.
   std::span<int64_t> sizes_;
+  std::optional<Miss> miss_;
 };
 
 }  // namespace heddle::runtime

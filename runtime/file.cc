@@ -1,9 +1,11 @@
 #include "runtime/file.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,6 +20,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "runtime/invalid.h"
 
 namespace heddle::runtime {
 namespace {
@@ -31,6 +34,25 @@ absl::Status RequireRegularFile(std::string_view path, const struct stat& info) 
   if (S_ISREG(info.st_mode)) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
       path, S_ISDIR(info.st_mode) ? ": is a directory, not a file" : ": is not a regular file"));
+}
+
+FileStamp StampOf(const struct stat& info) {
+  return {info.st_ino, info.st_size, info.st_mtim.tv_sec * 1'000'000'000 + info.st_mtim.tv_nsec};
+}
+
+// Calls `load` on a regular file that is not empty.
+absl::StatusOr<MappedFile> WithOpenFile(
+    const std::string& path,
+    absl::FunctionRef<absl::StatusOr<MappedFile>(int fd, const FileStamp&)> load) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (fd < 0) return LastError(path, "open");
+  const absl::Cleanup close_file = [fd] { close(fd); };
+  struct stat info;
+  if (fstat(fd, &info) != 0) return LastError(path, "read");
+  ABSL_RETURN_IF_ERROR(RequireRegularFile(path, info));
+  if (info.st_size == 0) return Invalid(path, ": the file is empty");
+  return load(fd, StampOf(info));
 }
 
 // Returns a new name beside `target` under which `create` has made a file, or else sets errno and
@@ -53,7 +75,7 @@ absl::StatusOr<std::string> WriteUnnamed(std::string_view path, const std::strin
   const int fd = open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
   if (fd < 0) return "";
   const absl::Cleanup close_file = [fd] { close(fd); };
-  if (!WriteAll(fd, pieces)) return LastError(path, "write");
+  if (!CopyAccess(target, fd) || !WriteAll(fd, pieces)) return LastError(path, "write");
   const std::string unnamed = absl::StrCat("/proc/self/fd/", fd);
   return CreateBeside(target, [&](const char* name) {
     return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
@@ -64,11 +86,13 @@ absl::StatusOr<std::string> WriteNamed(std::string_view path, const std::string&
                                        std::span<const std::string_view> pieces) {
   int fd = -1;
   const std::string temporary = CreateBeside(target, [&](const char* name) {
-    return fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    // Nobody else may open it before it has the access of the file that it replaces.
+    const mode_t mode = access(target.c_str(), F_OK) == 0 ? 0600 : 0666;
+    return fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   });
   if (fd < 0) return LastError(path, "create");
   absl::Status status;
-  if (!WriteAll(fd, pieces)) status = LastError(path, "write");
+  if (!CopyAccess(target, fd) || !WriteAll(fd, pieces)) status = LastError(path, "write");
   if (close(fd) != 0) status.Update(LastError(path, "write"));  // NFS reports a full disk here.
   if (status.ok()) return temporary;
   unlink(temporary.c_str());
@@ -86,24 +110,71 @@ void MappedFile::Scan(int64_t offset, absl::FunctionRef<void(std::string_view)> 
   }
 }
 
-absl::StatusOr<MappedFile> MapFile(const std::string& path) {
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (fd < 0) return LastError(path, "open");
-  const absl::Cleanup close_file = [fd] { close(fd); };
+MappedFile BorrowBytes(const void* data, size_t size) {
+  return {Storage(Storage(), static_cast<std::byte*>(const_cast<void*>(data))),
+          static_cast<int64_t>(size)};
+}
 
+absl::StatusOr<MappedFile> Owned(const MappedFile& file) {
+  if (file.storage.use_count() > 0 && !file.is_paged_in_on_demand) return file;
+  MappedFile copy = {.size = file.size};
+  ABSL_ASSIGN_OR_RETURN(copy.storage, AllocateStorage(copy.size));
+  std::byte* next = copy.storage.get();
+  file.Scan(0, [&](std::string_view piece) {
+    next += piece.copy(reinterpret_cast<char*>(next), piece.size());
+  });
+  return copy;
+}
+
+absl::StatusOr<FileStamp> StampOf(const std::string& path) {
   struct stat info;
-  if (fstat(fd, &info) != 0) return LastError(path, "read");
-  ABSL_RETURN_IF_ERROR(RequireRegularFile(path, info));
-  const int64_t size = info.st_size;
-  if (size == 0) return absl::InvalidArgumentError(absl::StrCat(path, ": the file is empty"));
+  if (stat(path.c_str(), &info) != 0) return LastError(path, "open");
+  return StampOf(info);
+}
 
-  void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
-  if (data == MAP_FAILED) return LastError(path, "map");
-  madvise(data, size, MADV_HUGEPAGE);  // Only advice, so failure is harmless.
-  const auto unmap = [size](std::byte* mapping) { munmap(mapping, size); };
-  return MappedFile{Storage(static_cast<std::byte*>(data), unmap), size,
-                    /*is_paged_in_on_demand=*/true};
+absl::StatusOr<MappedFile> ReadFile(const std::string& path) {
+  return WithOpenFile(path, [&](int fd, const FileStamp& stamp) -> absl::StatusOr<MappedFile> {
+    MappedFile file;
+    ABSL_ASSIGN_OR_RETURN(file.storage, AllocateStorage(stamp.bytes),
+                          _.SetPrepend() << path << ": ");
+    for (ssize_t got = 1; got > 0 && file.size < stamp.bytes; file.size += got) {
+      got = TEMP_FAILURE_RETRY(read(fd, file.storage.get() + file.size, stamp.bytes - file.size));
+      if (got < 0) return LastError(path, "read");
+    }
+    struct stat after;
+    if (file.size == stamp.bytes && fstat(fd, &after) == 0 && StampOf(after) == stamp) return file;
+    return absl::UnavailableError(absl::StrCat(path, ": the file changed while it was being read"));
+  });
+}
+
+absl::StatusOr<MappedFile> MapFile(const std::string& path) {
+  return WithOpenFile(path, [&](int fd, const FileStamp& stamp) -> absl::StatusOr<MappedFile> {
+    const int64_t size = stamp.bytes;
+    void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data == MAP_FAILED) return LastError(path, "map");
+    madvise(data, size, MADV_HUGEPAGE);  // Only advice, so failure is harmless.
+    const auto unmap = [size](std::byte* mapping) { munmap(mapping, size); };
+    return MappedFile{Storage(static_cast<std::byte*>(data), unmap), size,
+                      /*is_paged_in_on_demand=*/true};
+  });
+}
+
+bool CopyAccess(const std::string& original, int fd) {
+  constexpr char kAcl[] = "system.posix_acl_access";
+  struct stat info;
+  if (stat(original.c_str(), &info) != 0) return true;
+  // Only root may give a file away, but any member may give it a group.
+  bool group_is_alike =
+      fchown(fd, info.st_uid, info.st_gid) == 0 || fchown(fd, -1, info.st_gid) == 0;
+  // With an access control list, the group's bits are a mask over that.
+  std::string acl(XATTR_SIZE_MAX, '\0');
+  if (const ssize_t bytes = getxattr(original.c_str(), kAcl, acl.data(), acl.size()); bytes > 0) {
+    group_is_alike = group_is_alike && fsetxattr(fd, kAcl, acl.data(), bytes, 0) == 0;
+  } else {
+    fremovexattr(fd, kAcl);  // The folder may have handed one down.
+  }
+  // A file system with no permissions, such as FAT, refuses any change to them.
+  return fchmod(fd, info.st_mode & (group_is_alike ? 0777 : 0707)) == 0 || errno == EPERM;
 }
 
 // Linux caches a file in huge pages only where one call has written all of one, and a mapping of

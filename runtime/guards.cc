@@ -11,7 +11,7 @@
 namespace heddle::runtime {
 namespace {
 
-struct Guard {
+struct Margin {
   int argument;
   std::string_view side;
   Place place;
@@ -24,8 +24,9 @@ std::vector<uint16_t> Pattern(int argument, int64_t bytes) {
   return std::vector<uint16_t>(bytes / sizeof(uint16_t), 0xfff0 + argument % 16);
 }
 
-std::vector<Guard> GuardsOf(const Program& program, const Launch& launch, const Buffers& buffers) {
-  std::vector<Guard> guards;
+std::vector<Margin> MarginsOf(const Program& program, const Launch& launch,
+                              const Buffers& buffers) {
+  std::vector<Margin> guards;
   for (int i = 0; i < std::ssize(launch.buffers); ++i) {
     const BufferId id = launch.buffers[i];
     const Buffer::Kind kind = program.buffers[id].kind;
@@ -42,7 +43,7 @@ std::vector<Guard> GuardsOf(const Program& program, const Launch& launch, const 
 
 absl::Status PaintGuards(const Program& program, const Launch& launch, const Buffers& buffers,
                          Machine& machine) {
-  for (Guard& guard : GuardsOf(program, launch, buffers)) {
+  for (Margin& guard : MarginsOf(program, launch, buffers)) {
     ABSL_RETURN_IF_ERROR(
         machine.Copy(guard.place, Place::OnHost(guard.pattern.data()), buffers.margin()));
   }
@@ -51,7 +52,7 @@ absl::Status PaintGuards(const Program& program, const Launch& launch, const Buf
 
 absl::Status CheckGuards(const Program& program, const Launch& launch, const Buffers& buffers,
                          Machine& machine) {
-  for (const Guard& guard : GuardsOf(program, launch, buffers)) {
+  for (const Margin& guard : MarginsOf(program, launch, buffers)) {
     std::vector<uint16_t> found(guard.pattern.size());
     absl::Status status = machine.Copy(Place::OnHost(found.data()), guard.place, buffers.margin());
     status.Update(machine.WaitForAll());  // Even after a failure, since `found` is about to go.

@@ -71,11 +71,13 @@ HeddleHostCall HostCaller::Describe(const HostCall& call) {
     return text.data();
   };
   described.handle_of = [](void* runtime, const char* text, size_t length) {
-    HostCaller& self = Self(runtime);
-    return self.OrFail<int64_t>(self.strings_.Add({text, length}), 0);
+    return Self(runtime).strings_.Add({text, length});
   };
   described.fail = [](void* runtime, const char* message) {
     Self(runtime).status_.Update(absl::InvalidArgumentError(message));
+  };
+  described.next_in_stream = [](void* runtime) {
+    return Self(runtime).streams_->Next(Self(runtime).call_->node);
   };
   return described;
 }

@@ -1,14 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "plugins/host_function.h"
 #include "runtime/buffers.h"
 #include "runtime/executable.h"
+#include "runtime/streams.h"
 #include "runtime/strings.h"
 
 namespace heddle::runtime {
@@ -16,8 +19,12 @@ namespace heddle::runtime {
 // The runtime's side of plugins/host_function.h.
 class HostCaller {
  public:
-  HostCaller(const Executable& executable, Buffers& buffers, StringTable& strings)
-      : executable_(executable), buffers_(buffers), strings_(strings) {}
+  HostCaller(const Executable& executable, Buffers& buffers, StringTable& strings,
+             std::shared_ptr<Streams> streams)
+      : executable_(executable),
+        buffers_(buffers),
+        strings_(strings),
+        streams_(std::move(streams)) {}
 
   // `sizes` holds the values of the program's sizes, and receives the call's variables.
   absl::Status Run(const HostCall& call, std::span<int64_t> sizes);
@@ -34,6 +41,7 @@ class HostCaller {
   const Executable& executable_;
   Buffers& buffers_;
   StringTable& strings_;
+  const std::shared_ptr<Streams> streams_;
 
   // Of the call in progress.
   const HostCall* call_ = nullptr;

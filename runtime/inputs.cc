@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -28,13 +29,26 @@ absl::Status Mismatch(const Port& port, const Tensor& tensor, std::string_view c
                                                     cause));
 }
 
-absl::Status CheckTypeAndRank(const Port& port, const Tensor& tensor) {
+absl::Status CheckCount(std::span<const Port> ports, std::span<const Tensor> inputs) {
+  if (inputs.size() == ports.size()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrFormat("wrong number of inputs: needed %d, but got %d. %s", ports.size(),
+                      inputs.size(), ListInputs(ports)));
+}
+
+absl::Status WrongDimension(const Port& port, const Tensor& tensor, size_t axis, int64_t wanted) {
+  return Mismatch(port, tensor,
+                  absl::StrFormat("dimension %d of the shape is %d instead of %d.", axis,
+                                  tensor.shape()[axis], wanted));
+}
+
+absl::Status CheckTypeAndRank(const Port& port, const Tensor& tensor, bool any_rank = false) {
   if (tensor.dtype() != port.dtype) {
     return Mismatch(
         port, tensor,
         absl::StrCat("the element type differs. Convert it to ", Name(port.dtype), "."));
   }
-  if (tensor.shape().size() != port.shape.size()) {
+  if (!any_rank && tensor.shape().size() != port.shape.size()) {
     return Mismatch(port, tensor,
                     absl::StrFormat("the shape has rank %d instead of %d.", tensor.shape().size(),
                                     port.shape.size()));
@@ -58,6 +72,45 @@ absl::Status CheckState(const Port& port, const Tensor& state, std::span<const i
 std::string TypeName(const Port& port) {
   const auto name = [](std::string* out, const NamedSize& size) { out->append(size.name); };
   return absl::StrCat(Name(port.dtype), "[", absl::StrJoin(port.shape, ",", name), "]");
+}
+
+std::optional<int64_t> FixedSize(const Program& program, const NamedSize& dimension) {
+  const Size& size = program.sizes[dimension.size];
+  return size.kind == Size::Kind::kConstant ? std::optional(size.value) : std::nullopt;
+}
+
+bool IsUnranked(const Program& program, const Port& input) {
+  return std::ranges::count(program.speculation.unranked, input.name) > 0;
+}
+
+absl::Status CheckDeclaredTypes(const Program& program, std::span<const Tensor> inputs) {
+  ABSL_RETURN_IF_ERROR(CheckCount(program.inputs, inputs));
+  for (size_t i = 0; const Port& port : program.inputs) {
+    const Tensor& input = inputs[i++];
+    if (port.role == Role::kHead) continue;  // It has the shape of an output, which may vary.
+    const bool any_rank = IsUnranked(program, port);
+    ABSL_RETURN_IF_ERROR(CheckTypeAndRank(port, input, any_rank));
+    for (size_t axis = 0; !any_rank && axis < port.shape.size(); ++axis) {
+      const std::optional<int64_t> fixed = FixedSize(program, port.shape[axis]);
+      if (fixed && fixed != input.shape()[axis]) return WrongDimension(port, input, axis, *fixed);
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool FitsSpeculation(const Program& program, std::span<const Tensor> inputs) {
+  std::vector<int64_t> values(program.speculation.trusts_names ? program.sizes.size() : 0, -1);
+  for (size_t i = 0; const Port& port : program.inputs) {
+    const std::vector<int64_t>& shape = inputs[i++].shape();
+    if (port.role != Role::kTensor) continue;
+    if (shape.size() != port.shape.size()) return false;
+    for (size_t axis = 0; !values.empty() && axis < shape.size(); ++axis) {
+      const int64_t earlier = std::exchange(values[port.shape[axis].size], shape[axis]);
+      if (earlier >= 0 && earlier != shape[axis] && !FixedSize(program, port.shape[axis]))
+        return false;
+    }
+  }
+  return true;
 }
 
 absl::StatusOr<std::vector<Tensor>> OrderInputs(std::span<const Port> ports,
@@ -92,11 +145,7 @@ absl::StatusOr<std::vector<int64_t>> SizesForInputs(const Program& program,
                                                     std::span<const Tensor> inputs,
                                                     std::span<const Tensor> states) {
   const std::span<const Port> ports = program.inputs;
-  if (inputs.size() != ports.size()) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("wrong number of inputs: needed %d, but got %d. %s", ports.size(),
-                        inputs.size(), ListInputs(ports)));
-  }
+  ABSL_RETURN_IF_ERROR(CheckCount(ports, inputs));
 
   std::vector<int64_t> values(program.sizes.size());
   std::vector<std::optional<size_t>> set_by(program.sizes.size());  // The input, for a variable.
@@ -129,9 +178,7 @@ absl::StatusOr<std::vector<int64_t>> SizesForInputs(const Program& program,
             absl::StrFormat("%s is %d here, but %d in input \"%s\", which is %s.", name, actual,
                             values[id], ports[*other].name, inputs[*other].TypeName()));
       }
-      return Mismatch(ports[i], inputs[i],
-                      absl::StrFormat("dimension %d of the shape is %d instead of %d.", axis,
-                                      actual, values[id]));
+      return WrongDimension(ports[i], inputs[i], axis, values[id]);
     }
   }
   for (size_t i = 0; i < states.size(); ++i) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +22,18 @@ struct NamedTensor {
 
 // As "f32[batch,3,224,224]".
 std::string TypeName(const Port& port);
+
+std::optional<int64_t> FixedSize(const Program& program, const NamedSize& dimension);
+
+// Whether the model lets this input have any rank.
+bool IsUnranked(const Program& program, const Port& input);
+
+// Checks `inputs` against what every variant of the model demands: their number, element types,
+// declared ranks and fixed dimensions.
+absl::Status CheckDeclaredTypes(const Program& program, std::span<const Tensor> inputs);
+
+// Whether inputs that pass that check also are what this variant takes for granted.
+bool FitsSpeculation(const Program& program, std::span<const Tensor> inputs);
 
 // Returns the tensors in the order of `ports`. Fails if a name is unknown, repeated or missing.
 absl::StatusOr<std::vector<Tensor>> OrderInputs(std::span<const Port> ports,

@@ -3,10 +3,12 @@
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -17,6 +19,15 @@ namespace heddle::runtime {
 namespace {
 
 constexpr std::string_view kCannotLoad = "cannot load the program's machine code";
+
+// The dynamic loader takes a path that it has seen for the library that it loaded from there, and
+// descriptors' numbers come round again. So this path also spells out the file's inode, bit by bit,
+// in steps that lead nowhere.
+std::string PathOfItsOwn(int fd, ino_t inode) {
+  std::string path = "/proc/self/fd/";
+  for (; inode != 0; inode /= 2) path += inode % 2 == 0 ? "/" : "./";
+  return absl::StrCat(path, fd);
+}
 
 absl::Status LastLoaderError() {
   return absl::FailedPreconditionError(absl::StrCat(kCannotLoad, ": ", dlerror()));
@@ -31,21 +42,22 @@ absl::StatusOr<std::unique_ptr<NativeCode>> NativeCode::Load(const Code& code) {
   // functions in the global scope, where a host such as Python need not have put them.
   if (dlopen(LIBM_SO, RTLD_NOW | RTLD_GLOBAL) == nullptr) return LastLoaderError();
 
-  std::unique_ptr<NativeCode> loaded(new NativeCode);
-  loaded->fd_ = memfd_create("heddle_kernels", MFD_CLOEXEC);
+  const int fd = memfd_create("heddle_kernels", MFD_CLOEXEC);
+  if (fd < 0) return absl::ErrnoToStatus(errno, kCannotLoad);
+  const absl::Cleanup close_file = [fd] { close(fd); };
   const std::string_view image = code.image;
-  if (loaded->fd_ < 0 || !WriteAll(loaded->fd_, {&image, 1})) {
+  struct stat info;
+  if (!WriteAll(fd, {&image, 1}) || fstat(fd, &info) != 0) {
     return absl::ErrnoToStatus(errno, kCannotLoad);
   }
-  const std::string path = absl::StrCat("/proc/self/fd/", loaded->fd_);
-  loaded->library_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  std::unique_ptr<NativeCode> loaded(new NativeCode);
+  loaded->library_ = dlopen(PathOfItsOwn(fd, info.st_ino).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (loaded->library_ == nullptr) return LastLoaderError();
   return loaded;
 }
 
 NativeCode::~NativeCode() {
   if (library_ != nullptr) dlclose(library_);
-  if (fd_ >= 0) close(fd_);
 }
 
 KernelSignature* NativeCode::FindKernel(const std::string& symbol) const {

@@ -24,9 +24,6 @@ class NativeCode {
  private:
   NativeCode() = default;
 
-  // The dynamic loader knows a library by its path, which here holds the descriptor's number. The
-  // descriptor stays open so that the next image cannot get that number and be taken for this one.
-  int fd_ = -1;
   void* library_ = nullptr;
 };
 

@@ -203,8 +203,7 @@ absl::Status ReadTexts(const Header& header, std::string_view contents, const Te
     }
     if (!text) return Invalid("element ", i, " is not Unicode");
     text->erase(text->find_last_not_of('\0') + 1);  // Nulls pad it. npos + 1 is 0.
-    ABSL_ASSIGN_OR_RETURN(const int64_t handle, strings.Add(*text));
-    StoreInt(DType::kString, tensor.data(), i, handle);
+    StoreInt(DType::kString, tensor.data(), i, strings.Add(*text));
   }
   return absl::OkStatus();
 }

@@ -84,8 +84,8 @@ TEST(NpyTest, TextsRoundTrip) {
   const std::string path = TestPath("out.npy");
   StringTable strings;
   const auto write = [&](std::string_view a, std::string_view b) {
-    return WriteNpy(Tensor::FromInts(DType::kString, {2}, {{*strings.Add(a), *strings.Add(b)}}),
-                    path, &strings);
+    return WriteNpy(Tensor::FromInts(DType::kString, {2}, {{strings.Add(a), strings.Add(b)}}), path,
+                    &strings);
   };
   ASSERT_TRUE(write("", "naïve 😀").ok());
   EXPECT_THAT(ReadTestFile(path), HasSubstr("'<U7'"));

@@ -150,6 +150,15 @@ struct Check {
   std::vector<NamedSize> shown;
 };
 
+// Ends the run unless `value` is what this variant of the model was compiled for, so that another
+// can take it over (runtime/variants.h).
+struct Guard {
+  std::string choice;  // Names what was assumed. All of a model's variants use the same names.
+  SizeId value = 0;
+  int64_t assumed = 0;
+  int64_t likely_values = 0;  // Those from 0 to below this are worth compiling for in advance.
+};
+
 // Continues at instruction `target`, which may be one past the last, if `condition` is zero.
 struct JumpUnless {
   SizeId condition = 0;
@@ -189,8 +198,9 @@ struct Return {
   std::vector<SizeId> dimensions;
 };
 
-using Instruction = std::variant<Launch, Allocate, Release, Move, Append, Copy, Await, ComputeSize,
-                                 SetSize, LoadSize, Check, JumpUnless, HostCall, Call, Return>;
+using Instruction =
+    std::variant<Launch, Allocate, Release, Move, Append, Copy, Await, ComputeSize, SetSize,
+                 LoadSize, Check, JumpUnless, HostCall, Call, Return, Guard>;
 
 // Entries [begin, end) of one of a program's tables.
 struct Range {
@@ -236,6 +246,25 @@ struct Weight {
   int32_t constant = 0;  // An index into Program::constants.
 };
 
+// A weight of the source model, as it is written there.
+struct Initializer {
+  std::string name;
+  DType dtype = DType::kF32;
+  std::vector<int64_t> shape;
+  bool is_input = false;  // Whether it is only a default, for an input that callers may feed.
+};
+
+// What a program takes for granted of the inputs, though its model does not promise it.
+struct Speculation {
+  // Whether dimensions share a variable only because the model gives them one name.
+  bool trusts_names = false;
+  std::vector<std::string> unranked;  // The inputs that may have any rank.
+  // Whether the program only lists the ports, and finds out what a real one must be compiled for.
+  // The ranks of its outputs mean nothing.
+  bool is_stub = false;
+  std::vector<Initializer> initializers;
+};
+
 struct Constant {
   Storage storage;
   int64_t bytes = 0;
@@ -254,9 +283,11 @@ struct Program {
   std::vector<Kernel> kernels;
   std::vector<Code> code;  // One for each target, however many devices it serves.
   std::vector<Device> devices;
-  std::vector<std::string> strings;  // The texts of the handles in the constants.
+  // The texts of the handles in the constants, in the order in which a StringTable must add them.
+  std::vector<std::string> strings;
   // In order of first use. Laid end to end, a prefetch runs on from one layer's into the next's.
   std::vector<Constant> constants;
+  Speculation speculation;
 };
 
 }  // namespace heddle::runtime

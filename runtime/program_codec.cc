@@ -2,7 +2,7 @@
 // variant as its index and then its value, and a struct as the fields that Fields() lists.
 //
 // Files of every released version must go on loading. So a new field, instruction or enumerator
-// raises kVersion in program_file.cc, and the decoder must then leave that field at its default in
+// raises kFormatVersion, and the decoder must then leave that field at its default in
 // a file of an earlier version. Nothing is ever removed, reordered or resized.
 
 #include "runtime/program_codec.h"
@@ -52,6 +52,7 @@ auto Fields(Is<ComputeSize> auto& x) { return std::tie(x.size); }
 auto Fields(Is<SetSize> auto& x) { return std::tie(x.variable, x.value); }
 auto Fields(Is<LoadSize> auto& x) { return std::tie(x.variable, x.buffer, x.dtype, x.element); }
 auto Fields(Is<Check> auto& x) { return std::tie(x.condition, x.message, x.shown); }
+auto Fields(Is<Guard> auto& x) { return std::tie(x.choice, x.value, x.assumed, x.likely_values); }
 auto Fields(Is<JumpUnless> auto& x) { return std::tie(x.condition, x.target); }
 auto Fields(Is<HostCall::Operand> auto& x) { return std::tie(x.dtype, x.shape, x.buffer); }
 auto Fields(Is<HostCall> auto& x) {
@@ -68,7 +69,12 @@ auto Fields(Is<Function> auto& x) {
 auto Fields(Is<Port> auto& x) { return std::tie(x.name, x.dtype, x.shape, x.buffer, x.role); }
 auto Fields(Is<State> auto& x) { return std::tie(x.input, x.output); }
 auto Fields(Is<Weight> auto& x) { return std::tie(x.name, x.dtype, x.shape, x.constant); }
+auto Fields(Is<Initializer> auto& x) { return std::tie(x.name, x.dtype, x.shape, x.is_input); }
+auto Fields(Is<Speculation> auto& x) {
+  return std::tie(x.trusts_names, x.unranked, x.is_stub, x.initializers);
+}
 auto Fields(Is<Constant> auto& x) { return std::tie(x.bytes); }
+// These are all that version 1 has. Later ones have the speculation next.
 auto Fields(Is<Program> auto& x) {
   return std::tie(x.inputs, x.outputs, x.states, x.weights, x.sizes, x.buffers, x.instructions,
                   x.functions, x.host_functions, x.kernels, x.code, x.devices, x.strings,
@@ -158,16 +164,29 @@ struct Decoder {
 
 }  // namespace
 
-std::string EncodeProgram(const Program& program) {
+std::string EncodePrograms(std::span<const Program> programs, const std::vector<int64_t>& offsets) {
   Encoder encoder;
-  encoder.Write(program);
+  encoder.Write(uint64_t{programs.size()});
+  for (const Program& program : programs) {
+    encoder.Write(program);
+    encoder.Write(program.speculation);
+  }
+  encoder.Write(offsets);
   return std::move(encoder.out);
 }
 
-std::optional<Program> DecodeProgram(std::string_view bytes) {
-  Program program;
-  if (!Decoder{bytes}.Read(program)) return std::nullopt;
-  return program;
+std::optional<DecodedPrograms> DecodePrograms(std::string_view bytes, uint32_t version) {
+  Decoder decoder{bytes};
+  const auto read_since_2 = [&](auto& field) { return version < 2 || decoder.Read(field); };
+  DecodedPrograms decoded;
+  uint64_t count = 1;
+  if (!read_since_2(count) || count == 0) return std::nullopt;
+  while (decoded.programs.size() < count) {
+    Program& program = decoded.programs.emplace_back();
+    if (!decoder.Read(program) || !read_since_2(program.speculation)) return std::nullopt;
+  }
+  if (!read_since_2(decoded.offsets)) return std::nullopt;
+  return decoded;
 }
 
 }  // namespace heddle::runtime

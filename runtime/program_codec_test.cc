@@ -9,15 +9,16 @@ namespace heddle::runtime {
 namespace {
 
 TEST(ProgramCodecTest, RejectsEveryProperPrefix) {
-  const std::string bytes = EncodeProgram(ApplyTwice({"apply"}));
-  EXPECT_EQ(EncodeProgram(DecodeProgram(bytes).value()), bytes);
+  const std::string bytes = EncodePrograms(std::vector(2, ApplyTwice({"apply"})), {64});
+  const auto [programs, offsets] = DecodePrograms(bytes, kFormatVersion).value();
+  EXPECT_EQ(EncodePrograms(programs, offsets), bytes);
   for (size_t length = 0; length < bytes.size(); ++length) {
-    ASSERT_FALSE(DecodeProgram(bytes.substr(0, length)).has_value()) << length;
+    ASSERT_FALSE(DecodePrograms(bytes.substr(0, length), kFormatVersion).has_value()) << length;
   }
 }
 
 TEST(ProgramCodecTest, RejectsALengthBeyondTheInput) {
-  EXPECT_FALSE(DecodeProgram(std::string(100, '\x7f')).has_value());
+  EXPECT_FALSE(DecodePrograms(std::string(100, '\x7f'), kFormatVersion).has_value());
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -20,9 +21,8 @@ namespace heddle::runtime {
 namespace {
 
 constexpr std::string_view kMagic = "\x89HEDDLE\n";
-constexpr uint32_t kVersion = 1;  // The one that is written. All from 1 to this are read.
 
-// The file is this header, the encoded program and the constants, each padded to a cache line.
+// The file is this header, the encoded programs and the constants, each padded to a cache line.
 // Every version starts with the magic and the version.
 struct Header {
   std::array<char, kMagic.size()> magic;
@@ -64,10 +64,10 @@ absl::StatusOr<Header> ReadHeader(std::string_view contents) {
   if (contents.size() < sizeof(header)) return Truncated(sizeof(header), contents.size());
   std::memcpy(&header, contents.data(), sizeof(header));
 
-  if (header.version > kVersion) {
+  if (header.version > kFormatVersion) {
     return absl::FailedPreconditionError(absl::StrCat(
         "the compiled file has format version ", header.version, ", but this Heddle reads up to ",
-        kVersion, ". Compile the model again, or upgrade."));
+        kFormatVersion, ". Compile the model again, or upgrade."));
   }
   if (header.header_checksum != header.Checksum()) return Damaged("its header fails its checksum");
   if (header.version == 0) return Damaged("its header gives no version");
@@ -85,64 +85,82 @@ absl::StatusOr<Header> ReadHeader(std::string_view contents) {
 
 }  // namespace
 
-absl::StatusOr<Program> ReadProgram(const MappedFile& file) {
+absl::StatusOr<Programs> ReadPrograms(const MappedFile& file) {
   ABSL_ASSIGN_OR_RETURN(const Header header, ReadHeader(file.view()));
   const std::string_view encoded = file.view().substr(sizeof(header), header.program_bytes);
-  int64_t offset = sizeof(header) + header.program_bytes;
+  const int64_t weights = sizeof(header) + header.program_bytes;
   if (Crc32c(encoded) != header.program_checksum) return Damaged("its code fails its checksum");
   uint32_t checksum = 0;
-  file.Scan(offset, [&](std::string_view piece) { checksum = Crc32c(piece, checksum); });
+  file.Scan(weights, [&](std::string_view piece) { checksum = Crc32c(piece, checksum); });
   if (checksum != header.weights_checksum) return Damaged("its weights fail their checksum");
 
-  std::optional<Program> program = DecodeProgram(encoded);
-  if (!program) return Damaged("its program cannot be decoded");
-  for (Constant& constant : program->constants) {
-    if (constant.bytes < 0 || constant.bytes > file.size - offset) {
-      return Damaged("a weight lies outside it");
+  std::optional<DecodedPrograms> decoded = DecodePrograms(encoded, header.version);
+  if (!decoded) return Damaged("its program cannot be decoded");
+  int64_t offset = 0;
+  for (size_t next = 0; Program& program : decoded->programs) {
+    for (Constant& constant : program.constants) {
+      if (header.version >= 2)
+        offset = next < decoded->offsets.size() ? decoded->offsets[next++] : -1;
+      if (offset < 0 || offset % kCacheLineBytes != 0 || constant.bytes < 0 ||
+          constant.bytes > file.size - weights - offset) {
+        return Damaged("a weight lies outside it");
+      }
+      constant.storage = file.At(weights + offset);
+      offset += RoundUpToCacheLine(constant.bytes);
     }
-    constant.storage = file.At(offset);
-    offset += RoundUpToCacheLine(constant.bytes);
+    ABSL_RETURN_IF_ERROR(VerifyProgram(program));
+    if (!HaveOneSignature(program, decoded->programs.front())) {
+      return Damaged("its programs differ in their inputs or outputs");
+    }
   }
-  ABSL_RETURN_IF_ERROR(VerifyProgram(*program));
-  return *std::move(program);
+  return std::move(decoded->programs);
 }
 
-absl::Status WriteProgram(const Program& program, absl::FunctionRef<absl::Status(Pieces)> write) {
-  for (const Kernel& kernel : program.kernels) {
-    if (!kernel.interpreted) continue;
-    return absl::FailedPreconditionError(
-        "cannot save a program that has interpreted kernels. Compile it for a target that "
-        "generates code, such as llvm.");
-  }
-  ABSL_RETURN_IF_ERROR(VerifyProgram(program));
-
-  std::string encoded = EncodeProgram(program);
-  encoded += PaddingAfter(std::ssize(encoded));
-  Header header = {
-      .version = kVersion, .program_checksum = Crc32c(encoded), .program_bytes = encoded.size()};
+absl::Status WritePrograms(std::span<const Program> programs,
+                           absl::FunctionRef<absl::Status(Pieces)> write) {
+  Header header = {.version = kFormatVersion};
   kMagic.copy(header.magic.data(), kMagic.size());
-
-  std::vector<std::string_view> pieces = {header.bytes(), encoded};
-  for (const auto& [storage, bytes] : program.constants) {
-    const std::string_view contents(reinterpret_cast<const char*>(storage.get()), bytes);
-    for (std::string_view piece : {contents, PaddingAfter(bytes)}) {
-      header.weights_bytes += piece.size();
-      header.weights_checksum = Crc32c(piece, header.weights_checksum);
-      pieces.push_back(piece);
+  std::vector<std::string_view> pieces = {header.bytes(), "the programs"};
+  std::vector<int64_t> offsets;
+  std::map<std::pair<const std::byte*, int64_t>, int64_t> written;
+  for (const Program& program : programs) {
+    for (const Kernel& kernel : program.kernels) {
+      if (!kernel.interpreted) continue;
+      return absl::FailedPreconditionError(
+          "cannot save a program that has interpreted kernels. Compile it for a target that "
+          "generates code, such as llvm.");
+    }
+    ABSL_RETURN_IF_ERROR(VerifyProgram(program));
+    for (const auto& [storage, bytes] : program.constants) {
+      const auto [place, is_new] =
+          written.try_emplace({storage.get(), bytes}, header.weights_bytes);
+      offsets.push_back(place->second);
+      if (!is_new) continue;
+      const std::string_view contents(reinterpret_cast<const char*>(storage.get()), bytes);
+      for (std::string_view piece : {contents, PaddingAfter(bytes)}) {
+        header.weights_bytes += piece.size();
+        header.weights_checksum = Crc32c(piece, header.weights_checksum);
+        pieces.push_back(piece);
+      }
     }
   }
+  std::string encoded = EncodePrograms(programs, offsets);
+  encoded += PaddingAfter(std::ssize(encoded));
+  pieces[1] = encoded;
+  header.program_bytes = encoded.size();
+  header.program_checksum = Crc32c(encoded);
   header.header_checksum = header.Checksum();
   return write(pieces);
 }
 
-absl::Status SaveProgram(const Program& program, const std::string& path) {
-  return WriteProgram(program, [&](Pieces pieces) { return WriteFileAtomically(path, pieces); });
+absl::Status SavePrograms(std::span<const Program> programs, const std::string& path) {
+  return WritePrograms(programs, [&](Pieces pieces) { return WriteFileAtomically(path, pieces); });
 }
 
-absl::StatusOr<Program> LoadProgram(const std::string& path) {
-  ABSL_ASSIGN_OR_RETURN(const MappedFile file, MapFile(path));
-  ABSL_ASSIGN_OR_RETURN(Program program, ReadProgram(file), _.SetPrepend() << path << ": ");
-  return program;
+absl::StatusOr<Programs> LoadPrograms(const std::string& path) {
+  ABSL_ASSIGN_OR_RETURN(const MappedFile file, ReadFile(path));
+  ABSL_ASSIGN_OR_RETURN(Programs programs, ReadPrograms(file), _.SetPrepend() << path << ": ");
+  return programs;
 }
 
 bool IsProgram(std::string_view contents) {

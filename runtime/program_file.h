@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -14,16 +15,22 @@
 
 namespace heddle::runtime {
 
-// Writes `program` atomically. Fails if it has interpreted kernels.
-absl::Status SaveProgram(const Program& program, const std::string& path);
+// A file holds the programs of one model's variants (runtime/variants.h), and at least one.
+using Programs = std::vector<Program>;
 
-// Returns the verified program, with constants that point into a mapping of the file.
-absl::StatusOr<Program> LoadProgram(const std::string& path);
+// Writes atomically. Constants that have the same storage are written once. Fails if there are
+// interpreted kernels.
+absl::Status SavePrograms(std::span<const Program> programs, const std::string& path);
 
-// The same for a file that is elsewhere. Its bytes are `pieces`, end to end.
+// Returns verified programs, which nothing that happens to the file can change.
+absl::StatusOr<Programs> LoadPrograms(const std::string& path);
+
+// The same for a file that is elsewhere. Its bytes are `pieces`, end to end. The constants that are
+// read point into `file`.
 using Pieces = std::span<const std::string_view>;
-absl::Status WriteProgram(const Program& program, absl::FunctionRef<absl::Status(Pieces)> write);
-absl::StatusOr<Program> ReadProgram(const MappedFile& file);
+absl::Status WritePrograms(std::span<const Program> programs,
+                           absl::FunctionRef<absl::Status(Pieces)> write);
+absl::StatusOr<Programs> ReadPrograms(const MappedFile& file);
 
 // Whether `contents` start like a compiled file. It may still be damaged, or cut short in its
 // magic.

@@ -48,13 +48,22 @@ Program ProgramWithEverything() {
   return program;
 }
 
+// Version 2 added the second.
+Programs VariantsWithEverything() {
+  Programs programs(2, ProgramWithEverything());
+  programs[1].instructions[6] = Guard{"the rank", 1, 4, 6};
+  programs[1].speculation = {true, {"x"}, true, {{"w", DType::kI8, {2, 6}, true}}};
+  programs[1].constants[2].storage = Floats({1}, {5}).storage();
+  return programs;
+}
+
 std::string SavedBytes() {
-  EXPECT_TRUE(SaveProgram(ProgramWithEverything(), TestPath("saved")).ok());
+  EXPECT_TRUE(SavePrograms(VariantsWithEverything(), TestPath("saved")).ok());
   return ReadTestFile(TestPath("saved"));
 }
 
 std::string LoadError(const std::string& contents) {
-  return std::string(LoadProgram(WriteTestFile("bad", contents)).status().message());
+  return std::string(LoadPrograms(WriteTestFile("bad", contents)).status().message());
 }
 
 void ExpectEverything(const Program& p) {
@@ -108,18 +117,37 @@ void ExpectEverything(const Program& p) {
   EXPECT_TRUE(Tensor(DType::kF32, {1}, p.constants.at(2).storage) == Floats({1}, {4}));
 }
 
-TEST(ProgramFileTest, EveryFieldSurvives) {
-  ExpectEverything(LoadProgram(WriteTestFile("model", SavedBytes())).value());
+void ExpectEveryVariant(const Programs& programs) {
+  ASSERT_THAT(programs, SizeIs(2));
+  ExpectEverything(programs[0]);
+  const Program& p = programs[1];
+  EXPECT_THAT(std::get<Guard>(p.instructions[6]), FieldsAre("the rank", 1, 4, 6));
+  EXPECT_THAT(p.speculation,
+              FieldsAre(true, ElementsAre("x"), true,
+                        ElementsAre(FieldsAre("w", DType::kI8, ElementsAre(2, 6), true))));
+  EXPECT_EQ(p.constants.at(0).storage, programs[0].constants[0].storage);
+  EXPECT_TRUE(Tensor(DType::kF32, {1}, p.constants.at(2).storage) == Floats({1}, {5}));
 }
 
-// That file must never be made again. A later version of the format adds one of its own.
-TEST(ProgramFileTest, EveryFieldOfVersion1StillLoads) {
-  ExpectEverything(LoadProgram("runtime/testdata/version_1.heddle").value());
+TEST(ProgramFileTest, EveryFieldSurvives) {
+  ExpectEveryVariant(LoadPrograms(WriteTestFile("model", SavedBytes())).value());
+}
+
+// These files must never be made again. A later version of the format adds one of its own.
+TEST(ProgramFileTest, EveryFieldOfEachVersionStillLoads) {
+  ExpectEverything(LoadPrograms("runtime/testdata/version_1.heddle").value().at(0));
+  ExpectEveryVariant(LoadPrograms("runtime/testdata/version_2.heddle").value());
+}
+
+TEST(ProgramFileTest, WeightsOutliveWritesToTheFile) {
+  const Programs programs = LoadPrograms(WriteTestFile("model", SavedBytes())).value();
+  WriteTestFile("model", "cut short");
+  ExpectEveryVariant(programs);
 }
 
 TEST(ProgramFileTest, WeightsLieEndToEndOnCacheLines) {
   const std::vector<Constant> weights =
-      LoadProgram(WriteTestFile("model", SavedBytes()))->constants;
+      LoadPrograms(WriteTestFile("model", SavedBytes()))->front().constants;
   EXPECT_TRUE(Tensor(DType::kF32, {3}, weights.at(0).storage) == Floats({3}, {1, 2, 3}));
   EXPECT_TRUE(Tensor(DType::kF32, {1}, weights.at(2).storage) == Floats({1}, {4}));
   EXPECT_EQ(reinterpret_cast<uintptr_t>(weights[0].storage.get()) % kCacheLineBytes, 0);
@@ -147,7 +175,8 @@ TEST(ProgramFileTest, ReportsDamageAnywhere) {
 
 TEST(ProgramFileTest, RefusesInterpretedKernelsAndWritesNothing) {
   const Program program = ApplyTwice({.interpreted = [](auto...) { return 0; }});
-  EXPECT_THAT(SaveProgram(program, TestPath("model")).message(), HasSubstr("interpreted kernels"));
+  EXPECT_THAT(SavePrograms({&program, 1}, TestPath("model")).message(),
+              HasSubstr("interpreted kernels"));
   EXPECT_TRUE(std::filesystem::is_empty(TestPath("")));
 }
 

@@ -4,10 +4,11 @@
 
 namespace heddle {
 
-// What an input or output is to the model's caller. Programs know only tensors, so a sequence or an
-// optional crosses their boundary as neighbouring ports, named after the one in the middle:
+// What an input or output is to the model's caller. Programs know only tensors, so any other value
+// crosses their boundary as neighbouring ports, named after the one with the elements:
 //
 //   "x.present" kPresence, "x" kElements, "x.shapes" kShapes    an optional sequence
+//   "x.keys" kKeys, "x" kValues                                 a map
 //
 // Compiled files store these numbers.
 enum class Role : uint8_t {
@@ -16,6 +17,8 @@ enum class Role : uint8_t {
   kElements = 2,  // A vector: the elements of a sequence's tensors, end to end.
   kShapes = 3,    // i64[length, highest rank]: the shapes of those tensors.
   kHead = 4,      // A tensor like any other, but an input that weights the gradient of an output.
+  kKeys = 5,      // A vector of i64s or strings: the keys of the map, or maps, in the next port.
+  kValues = 6,    // A vector with a value for each key, or for a sequence a row for each map.
 };
 
 // Fills the end of the row of shapes for a tensor whose rank is not the highest.

@@ -12,6 +12,20 @@ constexpr int64_t kZeroBytes = int64_t{1} << 16;
 
 }  // namespace
 
+absl::Status StateStore::Resize(std::span<const Tensor> types, const Executable& executable) {
+  Reset();
+  for (size_t i = 0; i < types.size(); ++i) {
+    const DeviceId device = program_.buffers[program_.states[i].input.buffer].device;
+    const int64_t bytes = types[i].bytes();
+    Entry& entry = entries_[i] = {};
+    ABSL_RETURN_IF_ERROR(entry.memory.Reserve(bytes, executable.DeviceOrNull(device)));
+    entry.contents = {
+        .place = {device, {entry.memory.memory().get()}}, .bytes = bytes, .room = bytes};
+  }
+  types_.assign(types.begin(), types.end());
+  return absl::OkStatus();
+}
+
 absl::Status StateStore::Lend(std::span<const int64_t> sizes, Machine& machine) {
   for (size_t i = 0; Entry& entry : entries_) {
     const BufferId id = program_.states[i++].input.buffer;

@@ -26,6 +26,12 @@ class StateStore {
   // Keeps the memory, for the state to grow into again.
   void Reset() { types_.clear(); }
 
+  // Where state `index` lies, if there are types().
+  const Place& place(size_t index) const { return entries_[index].contents.place; }
+
+  // Makes room for states of these types, for the caller to fill.
+  absl::Status Resize(std::span<const Tensor> types, const Executable& executable);
+
   // These come before and after a run's instructions, and may leave work queued on `machine`.
   absl::Status Lend(std::span<const int64_t> sizes, Machine& machine);
   absl::Status Collect(Machine& machine);

@@ -28,6 +28,7 @@ class Invariants {
   }
 
   bool IsFixedCheck(const Instruction& instruction) const {
+    if (const auto* guard = std::get_if<Guard>(&instruction)) return fixed_[guard->value];
     const auto* check = std::get_if<Check>(&instruction);
     return check && fixed_[check->condition];
   }

@@ -1,12 +1,12 @@
 #include "runtime/strings.h"
 
-#include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
+#include "absl/status/status_macros.h"
 
 namespace heddle {
+namespace {
 
-int64_t StringHandle(std::string_view text) {
-  // 64-bit FNV-1a, less the empty string's. A library's hash may change between releases.
+// 64-bit FNV-1a, less the empty string's. A library's hash may change between releases.
+int64_t StableHash(std::string_view text) {
   constexpr uint64_t kBasis = 0xcbf29ce484222325;
   constexpr uint64_t kPrime = 0x100000001b3;
   uint64_t hash = kBasis;
@@ -14,28 +14,55 @@ int64_t StringHandle(std::string_view text) {
   return static_cast<int64_t>(hash - kBasis);
 }
 
-const std::string* StringTable::Lookup(int64_t handle) const {
+}  // namespace
+
+const std::string* StringTable::TextOf(int64_t handle) const {
   if (const auto it = texts_.find(handle); it != texts_.end()) return &it->second;
-  return base_ ? base_->Lookup(handle) : nullptr;
+  return base_ ? base_->TextOf(handle) : nullptr;
 }
 
-absl::StatusOr<int64_t> StringTable::Add(std::string_view text) {
-  const int64_t handle = StringHandle(text);
-  std::string_view known;
-  if (handle != 0) {
-    const std::string* found = Lookup(handle);
-    known = found ? *found : texts_.emplace(handle, text).first->second;
+int64_t StringTable::Add(std::string_view text) {
+  if (text.empty()) return 0;
+  int64_t handle = StableHash(text);
+  const std::string* holder = TextOf(handle);
+  if (holder != nullptr && *holder == text) return handle;
+  if (holder != nullptr || handle == 0) {
+    for (const StringTable* table = this; table != nullptr; table = table->base_) {
+      const auto known = table->displaced_.find(text);
+      if (known != table->displaced_.end()) return known->second;
+    }
+    while (TextOf(next_spare_) != nullptr) ++next_spare_;
+    handle = displaced_[text] = next_spare_;
   }
-  if (known == text) return handle;
-  return absl::InvalidArgumentError(
-      absl::StrCat("the strings \"", absl::Utf8SafeCEscape(known), "\" and \"",
-                   absl::Utf8SafeCEscape(text), "\" have the same hash, so a run cannot use both"));
+  texts_[handle] = text;
+  order_.push_back(handle);
+  return handle;
 }
 
 absl::StatusOr<std::string_view> StringTable::Find(int64_t handle) const {
   if (handle == 0) return "";
-  if (const std::string* text = Lookup(handle)) return *text;
+  if (const std::string* text = TextOf(handle)) return *text;
   return absl::InvalidArgumentError("a string handle has no text");
+}
+
+absl::StatusOr<Tensor> StringTable::Import(const Tensor& tensor, const StringTable& from) {
+  if (tensor.dtype() != DType::kString) return tensor;
+  ABSL_ASSIGN_OR_RETURN(Tensor imported, Tensor::Allocate(DType::kString, tensor.shape()));
+  for (int64_t i = 0, count = tensor.size(); i < count; ++i) {
+    ABSL_ASSIGN_OR_RETURN(const std::string_view text, from.Find(tensor.IntAt(i)));
+    StoreInt(DType::kString, imported.data(), i, Add(text));
+  }
+  return imported;
+}
+
+std::vector<std::string> StringTable::texts() const {
+  std::vector<std::string> texts;
+  for (const int64_t handle : order_) texts.push_back(*TextOf(handle));
+  return texts;
+}
+
+void StringTable::Clear() {
+  if (!order_.empty()) *this = StringTable(base_);
 }
 
 }  // namespace heddle

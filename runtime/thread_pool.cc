@@ -21,6 +21,7 @@
 #include <vector>
 
 #include "runtime/cpu_quota.h"
+#include "runtime/float_mode.h"
 
 namespace heddle::runtime {
 namespace {
@@ -185,6 +186,7 @@ class ThreadPool::Impl {
   }
 
   void Serve(int thread) {
+    const DefaultFloatMode mode;  // A worker outlasts the caller that happened to start it.
     for (uint32_t seen = 0;;) {
       seen = epoch_.Await([seen](uint32_t epoch) { return epoch != seen; });
       if (stopping_.load(std::memory_order_relaxed)) return;

@@ -4,27 +4,29 @@
 #pragma once
 
 #include <compare>
-#include <set>
-#include <string>
 #include <vector>
 
+#include "runtime/strings.h"
 #include "runtime/tensor.h"
 
 namespace heddle::runtime {
 
-// A plain tensor is neither.
+// A plain tensor is none of these. The maps of a sequence all have the same keys.
 struct ValueKind {
   bool sequence = false;
   bool optional = false;
+  bool map = false;
 
   friend auto operator<=>(const ValueKind&, const ValueKind&) = default;
 };
 
 struct Value {
   ValueKind kind;
-  bool present = true;            // Only an optional can be absent.
-  std::vector<Tensor> tensors;    // One, unless this is a sequence or is absent.
-  std::set<std::string> strings;  // The texts of the handles in its tensors (runtime/strings.h).
+  bool present = true;  // Only an optional can be absent.
+  // One, or a sequence's, or none if it is absent. Maps are their keys and then their values, as
+  // runtime/role.h describes.
+  std::vector<Tensor> tensors;
+  StringTable strings;  // The texts of the handles in its tensors.
 };
 
 }  // namespace heddle::runtime

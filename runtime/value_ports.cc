@@ -6,6 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "runtime/inputs.h"
 
 namespace heddle::runtime {
 namespace {
@@ -13,11 +14,6 @@ namespace {
 template <typename... Parts>
 absl::Status Invalid(const ValuePorts& ports, const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat("\"", ports.name(), "\" ", parts...));
-}
-
-std::optional<int64_t> FixedSize(const Program& program, const NamedSize& dim) {
-  const Size& size = program.sizes[dim.size];
-  return size.kind == Size::Kind::kConstant ? std::optional(size.value) : std::nullopt;
 }
 
 // What stands for an absent tensor: zeros, in the smallest shape that the port takes.
@@ -92,15 +88,19 @@ absl::StatusOr<std::vector<ValuePorts>> GroupPorts(std::span<const Port> ports) 
   std::vector<ValuePorts> groups;
   while (next < ports.size()) {
     ValuePorts& group = groups.emplace_back(ValuePorts{.first = next});
-    group.kind.optional = take(Role::kPresence, DType::kBool, 0);
-    group.kind.sequence = take(Role::kElements);
-    if (!(group.kind.sequence ? take(Role::kShapes, DType::kI64, 2)
-                              : take(Role::kTensor) || take(Role::kHead))) {
+    ValueKind& kind = group.kind;
+    kind.map = take(Role::kKeys);
+    kind.optional = !kind.map && take(Role::kPresence, DType::kBool, 0);
+    kind.sequence = !kind.map && take(Role::kElements);
+    if (!(kind.map        ? take(Role::kValues)
+          : kind.sequence ? take(Role::kShapes, DType::kI64, 2)
+                          : take(Role::kTensor) || take(Role::kHead))) {
       return absl::InvalidArgumentError(
           absl::StrCat("the ports from \"", ports[group.first].name, "\" on make up no value"));
     }
     group.ports = ports.subspan(group.first, next - group.first);
-    if (group.kind.sequence && BitWidth(group.contents().dtype) < 8) {
+    if (kind.map) kind.sequence = group.contents().shape.size() == 2;
+    if (kind.sequence && BitWidth(group.contents().dtype) < 8) {
       return Invalid(group, "is a sequence, so its elements must be of whole bytes");
     }
   }
@@ -110,18 +110,25 @@ absl::StatusOr<std::vector<ValuePorts>> GroupPorts(std::span<const Port> ports) 
 absl::StatusOr<std::vector<Tensor>> ToTensors(const Value& value, const ValuePorts& input,
                                               const Program& program, StringTable& strings) {
   if (!value.present && !input.kind.optional) return Invalid(input, "is not optional");
+  if (value.present && value.kind.map != input.kind.map) {
+    return Invalid(input, input.kind.map ? "must be a map" : "must not be a map");
+  }
   if (value.present && value.kind.sequence != input.kind.sequence) {
     return Invalid(input, "must be a ", input.kind.sequence ? "sequence" : "tensor");
   }
-  ABSL_RETURN_IF_ERROR(AddTexts(value, strings));
+  std::vector<Tensor> given;
+  for (const Tensor& tensor : value.tensors) {
+    ABSL_ASSIGN_OR_RETURN(given.emplace_back(), strings.Import(tensor, value.strings));
+  }
+  if (input.kind.map) return given;
   std::vector<Tensor> tensors;
   if (input.kind.optional) {
     tensors.push_back(Tensor::FromInts(DType::kBool, {}, std::vector<int64_t>{value.present}));
   }
   if (input.kind.sequence) {
-    ABSL_RETURN_IF_ERROR(Pack(value.tensors, input, program, tensors));
+    ABSL_RETURN_IF_ERROR(Pack(given, input, program, tensors));
   } else if (value.present) {
-    tensors.push_back(value.tensors.front());
+    tensors.push_back(given.front());
   } else {
     ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(), Placeholder(input.contents(), program));
   }
@@ -133,29 +140,17 @@ absl::StatusOr<Value> FromTensors(std::span<const Tensor> outputs, const ValuePo
   const std::span<const Tensor> own = outputs.subspan(output.first, output.ports.size());
   Value value = {.kind = output.kind, .present = !output.kind.optional || own[0].IntAt(0) != 0};
   if (!value.present) return value;
-  if (output.kind.sequence) {
+  if (output.kind.map) {
+    value.tensors.assign(own.begin(), own.end());
+  } else if (output.kind.sequence) {
     ABSL_ASSIGN_OR_RETURN(value.tensors, Unpack(own[own.size() - 2], own.back(), output));
   } else {
     value.tensors = {own.back()};
   }
-  ABSL_RETURN_IF_ERROR(FindTexts(strings, value));
-  return value;
-}
-
-absl::Status FindTexts(const StringTable& strings, Value& value) {
-  for (const Tensor& tensor : value.tensors) {
-    if (tensor.dtype() != DType::kString) continue;
-    for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
-      ABSL_ASSIGN_OR_RETURN(const std::string_view text, strings.Find(tensor.IntAt(i)));
-      value.strings.emplace(text);
-    }
+  for (Tensor& tensor : value.tensors) {
+    ABSL_ASSIGN_OR_RETURN(tensor, value.strings.Import(tensor, strings));
   }
-  return absl::OkStatus();
-}
-
-absl::Status AddTexts(const Value& value, StringTable& strings) {
-  for (const std::string& text : value.strings) ABSL_RETURN_IF_ERROR(strings.Add(text).status());
-  return absl::OkStatus();
+  return value;
 }
 
 }  // namespace heddle::runtime

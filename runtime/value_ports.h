@@ -20,8 +20,8 @@ struct ValuePorts {
   size_t first = 0;  // The position of the first among the program's inputs or outputs.
   std::span<const Port> ports;
 
-  // The port of the tensor or the elements, which has the value's name and element type.
-  const Port& contents() const { return ports[kind.optional ? 1 : 0]; }
+  // The port of the tensor, the elements or a map's values, which has the value's name and type.
+  const Port& contents() const { return ports[kind.optional || kind.map ? 1 : 0]; }
   const std::string& name() const { return contents().name; }
 };
 
@@ -36,9 +36,5 @@ absl::StatusOr<std::vector<Tensor>> ToTensors(const Value& value, const ValuePor
 // Picks one value out of all of a run's `outputs`. It shares their elements.
 absl::StatusOr<Value> FromTensors(std::span<const Tensor> outputs, const ValuePorts& output,
                                   const StringTable& strings);
-
-// These copy the texts of a value's tensors out of a table, and into one.
-absl::Status FindTexts(const StringTable& strings, Value& value);
-absl::Status AddTexts(const Value& value, StringTable& strings);
 
 }  // namespace heddle::runtime

@@ -1,5 +1,6 @@
 #include "runtime/verify_program.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -26,6 +27,7 @@ class Verifier {
     CheckEach("size", program_.sizes);
     CheckEach("constant", program_.constants);
     CheckEach("weight", program_.weights);
+    CheckEach("initializer", program_.speculation.initializers);
     CheckEach("kernel", program_.kernels);
     CheckEach("buffer", program_.buffers);
     CheckEach("input", program_.inputs);
@@ -172,7 +174,7 @@ class Verifier {
     RequireDType(port.dtype);
     RequireRank(port.shape);
     RequireSizes(port.shape);
-    Require(port.role <= Role::kHead, "has an unknown role");
+    Require(port.role <= Role::kValues, "has an unknown role");
     if (!RequireBuffer(port.buffer)) return;
     using enum Buffer::Kind;
     const Buffer& buffer = program_.buffers[port.buffer];
@@ -267,6 +269,10 @@ class Verifier {
     RequireSizes(check.shown);
   }
 
+  void Visit(const Guard& guard) { RequireSize(guard.value); }
+
+  void Visit(const Initializer& initializer) { RequireDType(initializer.dtype); }
+
   void Visit(const JumpUnless& jump) {
     RequireSize(jump.condition);
     if (!Require(InRange(jump.target, function_at_), "jumps out of the program")) return;
@@ -328,5 +334,15 @@ class Verifier {
 }  // namespace
 
 absl::Status VerifyProgram(const Program& program) { return Verifier(program).Run(); }
+
+bool HaveOneSignature(const Program& a, const Program& b) {
+  const auto alike = [](const Port& x, const Port& y) {
+    const bool ranks_agree =
+        x.role == Role::kTensor || x.role == Role::kHead || x.shape.size() == y.shape.size();
+    return x.name == y.name && x.role == y.role && ranks_agree;
+  };
+  return std::ranges::equal(a.inputs, b.inputs, alike) &&
+         std::ranges::equal(a.outputs, b.outputs, alike) && a.states.size() == b.states.size();
+}
 
 }  // namespace heddle::runtime

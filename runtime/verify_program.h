@@ -9,4 +9,7 @@ namespace heddle::runtime {
 // the executor can follow them unchecked. What kernels do with their buffers is taken on trust.
 absl::Status VerifyProgram(const Program& program);
 
+// Whether two programs take and give values of the same kinds, so that either can serve a caller.
+bool HaveOneSignature(const Program& a, const Program& b);
+
 }  // namespace heddle::runtime

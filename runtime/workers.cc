@@ -34,7 +34,8 @@ struct Workers::State {
   std::optional<ThreadPool> pool;  // For whoever set `is_taken`.
 };
 
-std::shared_ptr<Workers> Workers::Shared() {
+std::shared_ptr<Workers> Workers::For(int threads) {
+  if (threads != kSharedThreads) return std::make_shared<Workers>(threads);
   // Never destroyed, since other threads may still be running models when the process exits.
   static Workers* const kShared = new Workers(AvailableCpus());
   return {std::shared_ptr<Workers>(), kShared};

@@ -10,6 +10,9 @@
 
 namespace heddle::runtime {
 
+// As a number of threads: the process's one shared pool, with a thread for each of AvailableCpus().
+inline constexpr int kSharedThreads = 0;
+
 // A thread pool for a library's use: it starts when a loop first needs it, takes any number of
 // callers at once, and starts again in a forked child.
 //
@@ -17,8 +20,8 @@ namespace heddle::runtime {
 // as it goes. With as many callers as threads there is no core to spare, so all work alone.
 class Workers {
  public:
-  // The process's own, with a thread for each of AvailableCpus().
-  static std::shared_ptr<Workers> Shared();
+  // New ones, unless `threads` is kSharedThreads.
+  static std::shared_ptr<Workers> For(int threads);
 
   explicit Workers(int threads);
   ~Workers();

@@ -73,8 +73,8 @@ TEST(SplitTest, ThreeDevicesGiveTheResultOfOneWithThePlannedCopies) {
   EXPECT_EQ(planned.copies, 4);
 
   const std::string file = testing::TempDir() + "/split.heddle";
-  ASSERT_TRUE(runtime::SaveProgram(split.program, file).ok());
-  for (const runtime::Program& program : {split.program, runtime::LoadProgram(file).value()}) {
+  ASSERT_TRUE(runtime::SavePrograms({&split.program, 1}, file).ok());
+  for (const runtime::Program& program : {split.program, runtime::LoadPrograms(file)->front()}) {
     EXPECT_EQ(program.devices.size(), 2);
     const Outcome outcome = RunProgram(program);
     EXPECT_EQ(outcome.copied.copies, planned.copies);

@@ -86,8 +86,10 @@ class StateTest : public testing::TestWithParam<std::string> {
     CompileOptions options = {.targets = {{"llvm"}}, .default_device = GetParam()};
     if (GetParam() != "cpu") options.targets.push_back({GetParam()});
     const std::string file = testing::TempDir() + "/state.heddle";
-    EXPECT_TRUE(SaveProgram(CompileTied(text, inputs, options).value().program, file).ok());
-    return {LoadExecutable(runtime::LoadProgram(file).value(), Plugins()).value(),
+    EXPECT_TRUE(
+        SavePrograms(runtime::Programs{CompileTied(text, inputs, options).value().program}, file)
+            .ok());
+    return {LoadExecutable(runtime::LoadPrograms(file)->front(), Plugins()).value(),
             {.threads = 2, .guard_bytes = guard_bytes}};
   }
 };

@@ -85,7 +85,7 @@ std::string Quote(std::string_view text) { return absl::StrCat("\"", absl::CEsca
 // Empty if C++ has no such type, or the port is not always one tensor.
 std::string ElementType(const HeddlePort& port) {
   const int bits = port.dtype.bits;
-  if (port.is_sequence || port.is_optional || bits < 8) return "";
+  if (port.is_sequence || port.is_optional || port.is_map || bits < 8) return "";
   switch (port.dtype.code) {
     case kDLBool:
       return "bool";
@@ -104,7 +104,7 @@ std::string ElementType(const HeddlePort& port) {
 
 std::string InputType(const HeddlePort& port) {
   std::string arguments = ElementType(port);
-  if (arguments.empty()) return "::heddle::Input";
+  if (arguments.empty() || port.ndim < 0) return "::heddle::Input";
   for (int axis = 0; axis < port.ndim; ++axis) absl::StrAppend(&arguments, ", ", port.shape[axis]);
   return absl::StrCat("::heddle::TypedInput<", arguments, ">");
 }
@@ -116,6 +116,7 @@ std::string OutputType(const HeddlePort& port) {
 
 std::string Comment(const HeddlePort& port) {
   if (port.is_sequence) return Quote(port.name) + ", a sequence";
+  if (port.ndim < 0) return Quote(port.name) + (port.is_map ? ", a map" : ", of any rank");
   const std::string shape = absl::StrJoin(std::span(port.dim_names, port.ndim), ",");
   return absl::StrCat(Quote(port.name), " [", absl::CEscape(shape), "]");
 }
@@ -144,10 +145,10 @@ void Write(const std::string& path, std::string_view text) {
 
 // Loading the file would fail if it is for another processor than this machine's.
 Model ReadWithoutLoading(const std::string& file) {
-  absl::StatusOr<runtime::Program> program = runtime::LoadProgram(file);
+  const absl::StatusOr<runtime::Programs> programs = runtime::LoadPrograms(file);
   const absl::StatusOr<HeddleModel*> model =
-      program.ok() ? c_api::NewModel({.program = *std::move(program), .executable = nullptr})
-                   : program.status();
+      programs.ok() ? c_api::NewModel({std::make_shared<runtime::Variants>(*programs, nullptr)})
+                    : programs.status();
   if (!model.ok()) throw std::runtime_error(std::string(model.status().message()));
   return Model(*model);
 }

@@ -77,6 +77,7 @@ def heddle_model(
         targets = ["llvm"],
         *,
         dim = {},
+        rank = {},
         host = None,
         default_device = None,
         place = {},
@@ -100,6 +101,7 @@ def heddle_model(
       src: An .onnx or .hir file, or a .heddle file, which is used as it is.
       targets: Such as "llvm:cpu=x86-64-v3" or "cuda:arch=sm_90".
       dim: Sizes for symbolic dimensions, by name.
+      rank: Ranks for the inputs that declare none, by name.
       host: The target of the code that steers the devices.
       default_device: Where unpinned nodes run.
       place: Devices, by globs over the names of nodes. The last match wins.
@@ -122,6 +124,7 @@ def heddle_model(
         "place": ["{}={}".format(*pin) for pin in place.items()],
         "placement": [placement] if placement else [],
         "precision": [precision] if precision else [],
+        "rank": ["{}={}".format(*entry) for entry in rank.items()],
         "replaceable": replaceable,
         "state": ["{}={}".format(*tie) for tie in state.items()],
         "target": targets,

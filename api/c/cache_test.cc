@@ -126,10 +126,11 @@ TEST_F(CacheTest, DropsTheLeastRecentlyUsedOfItsOwnFiles) {
 
 TEST_F(CacheTest, TheEnvironmentMovesItOrTurnsItOff) {
   setenv("XDG_CACHE_HOME", folder_.c_str(), /*overwrite=*/1);
+  WriteFile(folder_ / "model.hir", kScale);
   for (const char* setting : {"off", cache_.c_str(), ""}) {
     EXPECT_FALSE(fs::exists(folder_ / "heddle"));
     setenv("HEDDLE_CACHE", setting, /*overwrite=*/1);
-    Model::CompileMemory(kScale, "model.hir");
+    Model::Compile(folder_ / "model.hir");
   }
   EXPECT_FALSE(fs::exists("off"));
   EXPECT_THAT(Entries(), SizeIs(1));

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "api/ahead_of_time.h"
 #include "api/c/errors.h"
 #include "api/c/model.h"
 #include "api/c/options.h"
-#include "api/executable.h"
 #include "api/explain/render.h"
 #include "api/model.h"
 #include "api/options.h"
@@ -35,17 +35,18 @@ absl::StatusOr<ModelOptions> ParseCompileOptions(const HeddleOption* options, si
   return parsed;
 }
 
-absl::StatusOr<HeddleModel*> CompileModel(const ModelFile& file, const ModelOptions& options) {
-  LazyPlugins plugins(options.plugin_path);
-  ABSL_ASSIGN_OR_RETURN(Compiled compiled, LoadModel(file, plugins, options));
-  auto executable = LoadExecutable(compiled.program, plugins);
-  return NewModel({std::move(compiled.program), std::move(executable), std::move(compiled.warnings),
-                   std::move(compiled.record)});
+absl::StatusOr<HeddleModel*> CompileModel(Source source, const ModelOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(
+      LoadedModel model,
+      LoadModel(std::move(source), std::make_shared<LazyPlugins>(options.plugin_path), options));
+  return NewModel({std::move(model.variants), std::move(model.warnings), std::move(model.record),
+                   std::move(model.source_paths)});
 }
 
 absl::StatusOr<std::string> Render(const HeddleModel& model, std::string_view format) {
-  ABSL_ASSIGN_OR_RETURN(const explain::Explanation explanation,
-                        explain::Explain({.program = model.program, .record = model.record}, {}));
+  ABSL_ASSIGN_OR_RETURN(
+      const explain::Explanation explanation,
+      explain::Explain({.program = model.variants->first(), .record = model.record}, {}));
   if (format == "text") return ToText(explanation);
   if (format == "json") return ToJson(explanation);
   if (format == "html") return ToHtml(explanation, "model");
@@ -62,8 +63,8 @@ HeddleError* heddle_compile(const char* path, const HeddleOption* options, size_
   return Guard([&]() -> absl::Status {
     ABSL_RETURN_IF_ERROR(CheckNotNull({{"path", path}, {"model", model}}));
     ABSL_ASSIGN_OR_RETURN(const ModelOptions parsed, ParseCompileOptions(options, option_count));
-    ABSL_ASSIGN_OR_RETURN(const ModelFile file, OpenModel(path));
-    ABSL_ASSIGN_OR_RETURN(*model, CompileModel(file, parsed));
+    ABSL_ASSIGN_OR_RETURN(Source source, Source::Open(path));
+    ABSL_ASSIGN_OR_RETURN(*model, CompileModel(std::move(source), parsed));
     return absl::OkStatus();
   });
 }
@@ -76,12 +77,8 @@ HeddleError* heddle_compile_memory(const void* data, size_t size, const char* na
     ABSL_RETURN_IF_ERROR(CheckNotNull({{"data", data, size}, {"name", name}, {"model", model}}));
     ABSL_ASSIGN_OR_RETURN(const ModelOptions parsed, ParseCompileOptions(options, option_count));
     if (size == 0) return Invalid(name, ": the model is empty");
-    ModelFile file = {name, name, BorrowBytes(data, size)};
-    // Only a compiled file's bytes are used after this call.
-    if (runtime::IsProgram(file.contents.view())) {
-      ABSL_ASSIGN_OR_RETURN(file.contents, CopyBytes(data, size));
-    }
-    ABSL_ASSIGN_OR_RETURN(*model, CompileModel(file, parsed));
+    ABSL_ASSIGN_OR_RETURN(
+        *model, CompileModel(Source::InMemory(name, runtime::BorrowBytes(data, size)), parsed));
     return absl::OkStatus();
   });
 }
@@ -89,7 +86,9 @@ HeddleError* heddle_compile_memory(const void* data, size_t size, const char* na
 HeddleError* heddle_save(const HeddleModel* model, const char* path) {
   return Guard([&]() -> absl::Status {
     ABSL_RETURN_IF_ERROR(CheckNotNull({{"model", model}, {"path", path}}));
-    return SaveProgram(model->program, path);
+    ABSL_RETURN_IF_ERROR(CheckSpares(model->source_paths, path));
+    ABSL_ASSIGN_OR_RETURN(const runtime::Programs programs, CompileAheadOfTime(*model->variants));
+    return SavePrograms(programs, path);
   });
 }
 
@@ -98,7 +97,8 @@ HeddleError* heddle_save_memory(const HeddleModel* model, void** data, size_t* s
   Clear(size);
   return Guard([&]() -> absl::Status {
     ABSL_RETURN_IF_ERROR(CheckNotNull({{"model", model}, {"data", data}, {"size", size}}));
-    return WriteProgram(model->program, [&](runtime::Pieces pieces) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const runtime::Programs programs, CompileAheadOfTime(*model->variants));
+    return WritePrograms(programs, [&](runtime::Pieces pieces) -> absl::Status {
       ABSL_ASSIGN_OR_RETURN(*data, CopyForCaller(pieces));
       for (const std::string_view piece : pieces) *size += piece.size();
       return absl::OkStatus();

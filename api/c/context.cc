@@ -17,6 +17,7 @@
 #include "api/c/errors.h"
 #include "api/c/model.h"
 #include "api/c/options.h"
+#include "runtime/dispatcher.h"
 #include "runtime/value_ports.h"
 #include "runtime/workers.h"
 
@@ -38,7 +39,7 @@ absl::Status CheckCount(std::string_view what, std::span<const ValuePorts> value
                  absl::StrJoin(values, ", ", quote), "), but got ", given);
 }
 
-bool IsPlain(const ValuePorts& value) { return !value.kind.sequence && !value.kind.optional; }
+bool IsPlain(const ValuePorts& value) { return value.kind == runtime::ValueKind(); }
 
 bool Overlap(const Tensor& a, const Tensor& b) {
   return a.data() != nullptr && b.data() != nullptr &&
@@ -62,14 +63,16 @@ absl::StatusOr<int> ParseContextOptions(const HeddleOption* options, size_t coun
 class Caller {
  public:
   // The ports have been grouped once already, for the model.
-  Caller(std::shared_ptr<const runtime::Executable> executable, int threads)
-      : context_(std::move(executable),
-                 {.threads = threads, .is_cancelled = [this] { return TakeCancellation(); }}),
-        program_(context_.program()),
+  Caller(std::shared_ptr<runtime::Variants> variants, int threads)
+      : dispatcher_(std::move(variants),
+                    {.threads = threads, .is_cancelled = [this] { return TakeCancellation(); }}),
+        program_(dispatcher_.program()),
         inputs_(GroupPorts(program_.inputs).value()),
         outputs_(GroupPorts(program_.outputs).value()),
         arguments_(program_.inputs.size()),
         buffers_(program_.outputs.size()) {}
+
+  absl::Status Start() { return dispatcher_.Start(); }
 
   // Sharing a context between threads is an easy mistake, and would otherwise corrupt memory.
   absl::Status Exclusively(absl::FunctionRef<absl::Status()> work) {
@@ -81,18 +84,17 @@ class Caller {
   }
 
   absl::Status SetWeight(std::string_view name, const DLTensor& value) {
-    absl::StatusOr<Tensor> tensor = ImportTensor(value, context_.strings());
+    runtime::Value weight;
+    const absl::StatusOr<Tensor> tensor = ImportTensor(value, weight.strings);
     if (!tensor.ok()) return Named("weight", name, tensor.status());
-    if (IsBorrowed(*tensor)) {
-      ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile copy,
-                            CopyBytes(tensor->data(), tensor->bytes()));
-      tensor = Tensor(tensor->dtype(), tensor->shape(), copy.storage);
-    }
-    return context_.SetWeight(name, *tensor);
+    ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile copy,
+                          runtime::Owned({tensor->storage(), tensor->bytes()}));
+    weight.tensors = {Tensor(tensor->dtype(), tensor->shape(), copy.storage)};
+    return dispatcher_.SetWeight(std::string(name), std::move(weight));
   }
 
   absl::Status Reset() {
-    context_.Reset();
+    dispatcher_.Reset();
     return absl::OkStatus();
   }
 
@@ -111,6 +113,8 @@ class Caller {
     const absl::Cleanup forget = [this] {
       for (Tensor& tensor : arguments_) tensor.ReleaseStorage();
       for (Tensor& tensor : buffers_) tensor.ReleaseStorage();
+      texts_.Clear();
+      dispatcher_.context().ForgetStrings();
     };
     for (size_t i = 0; i < inputs.size(); ++i) {
       ABSL_RETURN_IF_ERROR(SetInput(inputs_[i], inputs[i]));
@@ -119,7 +123,7 @@ class Caller {
       if (buffers[i] != nullptr) ABSL_RETURN_IF_ERROR(SetBuffer(outputs_[i], *buffers[i]));
     }
     ABSL_ASSIGN_OR_RETURN(const std::span<const Tensor> results,
-                          context_.Run(arguments_, buffers_));
+                          dispatcher_.Run(arguments_, buffers_, texts_));
     return outputs == nullptr ? absl::OkStatus() : Export(results, {outputs, output_count});
   }
 
@@ -131,15 +135,14 @@ class Caller {
 
   absl::Status SetInput(const ValuePorts& input, const DLTensor* given) {
     if (IsPlain(input) && given != nullptr) {
-      absl::StatusOr<Tensor> tensor = ImportTensor(*given, context_.strings());
+      absl::StatusOr<Tensor> tensor = ImportTensor(*given, texts_);
       if (!tensor.ok()) return Named("input", input.name(), tensor.status());
       arguments_[input.first] = *std::move(tensor);
       return absl::OkStatus();
     }
-    const absl::StatusOr<runtime::Value> value = ImportValue(given, context_.strings());
+    const absl::StatusOr<runtime::Value> value = ImportValue(given, input.kind.map);
     if (!value.ok()) return Named("input", input.name(), value.status());
-    ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> tensors,
-                          ToTensors(*value, input, program_, context_.strings()),
+    ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> tensors, ToTensors(*value, input, program_, texts_),
                           _.SetPrepend() << "input ");
     std::ranges::move(tensors, &arguments_[input.first]);
     return absl::OkStatus();
@@ -149,7 +152,7 @@ class Caller {
     const auto fail = [&](const absl::Status& status) {
       return Named("the buffer for output", output.name(), status);
     };
-    if (!IsPlain(output)) return fail(Invalid("cannot hold a sequence or an optional"));
+    if (!IsPlain(output)) return fail(Invalid("cannot hold a sequence, an optional or a map"));
     absl::StatusOr<Tensor> buffer = ImportBuffer(given);
     if (!buffer.ok()) return fail(buffer.status());
     for (size_t i = 0; i < arguments_.size(); ++i) {
@@ -173,12 +176,12 @@ class Caller {
         output = nullptr;
       }
     };
-    const StringTable& strings = context_.strings();
+    const StringTable& strings = dispatcher_.context().strings();
     for (size_t i = 0; i < exported.size(); ++i) {
       const ValuePorts& output = outputs_[i];
       if (!IsPlain(output)) {
         ABSL_ASSIGN_OR_RETURN(const runtime::Value value, FromTensors(results, output, strings));
-        ABSL_ASSIGN_OR_RETURN(exported[i], ExportValue(value, strings));
+        ABSL_ASSIGN_OR_RETURN(exported[i], ExportValue(value));
       } else if (buffers_[output.first].data() == nullptr) {
         ABSL_ASSIGN_OR_RETURN(exported[i], ExportTensor(results[output.first], strings));
       }
@@ -187,7 +190,7 @@ class Caller {
     return absl::OkStatus();
   }
 
-  runtime::Context context_;
+  runtime::Dispatcher dispatcher_;
   const runtime::Program& program_;
   const std::vector<ValuePorts> inputs_;
   const std::vector<ValuePorts> outputs_;
@@ -201,6 +204,7 @@ class Caller {
   // By port, during a run.
   std::vector<Tensor> arguments_;
   std::vector<Tensor> buffers_;
+  StringTable texts_;  // Of the arguments.
 };
 
 }  // namespace
@@ -219,8 +223,9 @@ HeddleError* heddle_context_create(const HeddleModel* model, const HeddleOption*
   return Guard([&]() -> absl::Status {
     ABSL_RETURN_IF_ERROR(CheckNotNull({{"model", model}, {"context", context}}));
     ABSL_ASSIGN_OR_RETURN(const int threads, ParseContextOptions(options, option_count));
-    ABSL_ASSIGN_OR_RETURN(auto executable, model->executable);
-    *context = new HeddleContext(std::move(executable), threads);
+    auto created = std::make_unique<HeddleContext>(model->variants, threads);
+    ABSL_RETURN_IF_ERROR(created->Start());
+    *context = created.release();
     return absl::OkStatus();
   });
 }

@@ -231,13 +231,12 @@ absl::StatusOr<Tensor> ImportTensor(const DLTensor& tensor, StringTable& strings
   }
   for (int64_t i = 0; const auto& [data, size] : layout.CopyElements<HeddleString>()) {
     if (data == nullptr && size > 0) return Invalid("has a string with null data");
-    ABSL_ASSIGN_OR_RETURN(const int64_t handle, strings.Add({data, size}));
-    StoreInt(dtype, copy.data(), i++, handle);
+    StoreInt(dtype, copy.data(), i++, strings.Add({data, size}));
   }
   return copy;
 }
 
-absl::StatusOr<runtime::Value> ImportValue(const DLTensor* value, StringTable& strings) {
+absl::StatusOr<runtime::Value> ImportValue(const DLTensor* value, bool is_map) {
   if (value == nullptr) return runtime::Value{.kind = {.optional = true}, .present = false};
   runtime::Value imported = {.kind = {.sequence = IsSame(value->dtype, kSequenceType)}};
   std::vector<const DLTensor*> tensors = {value};
@@ -248,9 +247,10 @@ absl::StatusOr<runtime::Value> ImportValue(const DLTensor* value, StringTable& s
   }
   for (const DLTensor* tensor : tensors) {
     if (tensor == nullptr) return Invalid("holds a null tensor");
-    ABSL_ASSIGN_OR_RETURN(imported.tensors.emplace_back(), ImportTensor(*tensor, strings),
+    ABSL_ASSIGN_OR_RETURN(imported.tensors.emplace_back(), ImportTensor(*tensor, imported.strings),
                           _.SetPrepend() << (tensor == value ? "" : "holds a tensor that "));
   }
+  if (is_map && tensors.size() == 2) imported.kind = {.map = true};
   return imported;
 }
 
@@ -268,10 +268,10 @@ absl::StatusOr<DLManagedTensorVersioned*> ExportTensor(const Tensor& tensor,
   return &output.release()->managed;
 }
 
-absl::StatusOr<DLManagedTensorVersioned*> ExportValue(const runtime::Value& value,
-                                                      const StringTable& strings) {
+absl::StatusOr<DLManagedTensorVersioned*> ExportValue(const runtime::Value& value) {
+  const StringTable& strings = value.strings;
   if (!value.present) return nullptr;
-  if (!value.kind.sequence) return ExportTensor(value.tensors.front(), strings);
+  if (!value.kind.sequence && !value.kind.map) return ExportTensor(value.tensors.front(), strings);
 
   const auto sequence = std::make_shared<Sequence>();
   for (const Tensor& tensor : value.tensors) {

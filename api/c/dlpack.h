@@ -17,17 +17,14 @@ DLDataType ToDataType(DType dtype);
 // The result borrows the caller's elements if kernels can read them as they lie, and otherwise has
 // a copy. Texts are added to `strings`. An error's message goes after the tensor's name.
 absl::StatusOr<Tensor> ImportTensor(const DLTensor& tensor, StringTable& strings);
-absl::StatusOr<runtime::Value> ImportValue(const DLTensor* value, StringTable& strings);
+// A map looks like a sequence, so the caller says which it takes. The value has its own texts.
+absl::StatusOr<runtime::Value> ImportValue(const DLTensor* value, bool is_map);
 // This one fails rather than copy, since its result is to be written.
 absl::StatusOr<Tensor> ImportBuffer(const DLTensor& tensor);
-
-// Whether ImportTensor borrowed this one's elements.
-inline bool IsBorrowed(const Tensor& tensor) { return tensor.storage().use_count() == 0; }
 
 // The result shares the elements, and has its own copy of any texts.
 absl::StatusOr<DLManagedTensorVersioned*> ExportTensor(const Tensor& tensor,
                                                        const StringTable& strings);
-absl::StatusOr<DLManagedTensorVersioned*> ExportValue(const runtime::Value& value,
-                                                      const StringTable& strings);
+absl::StatusOr<DLManagedTensorVersioned*> ExportValue(const runtime::Value& value);
 
 }  // namespace heddle::c_api

@@ -85,6 +85,9 @@ typedef struct HeddleOption {
 //   strings     The type is {kDLOpaqueHandle, 128, 1}, and each element is a HeddleString.
 //   a sequence  A vector of type {kDLOpaqueHandle, 64, 1}, whose elements are `const DLTensor*`.
 //   an optional Its value, or a null pointer in place of the DLTensor.
+//   a map       Like a sequence of two vectors: the keys, which are int64s or strings, and the
+//   values. a sequence  Likewise, but the values are a matrix, with a row for each map. They all
+//   have the of maps     same keys.
 
 typedef struct HeddleString {
   const char* data;  // It need not end in a zero byte.
@@ -94,21 +97,25 @@ typedef struct HeddleString {
 // An input, an output or a replaceable weight.
 typedef struct HeddlePort {
   const char* name;
-  DLDataType dtype;  // For a sequence, that of its tensors.
+  DLDataType dtype;  // For a sequence or a map, that of its tensors or values.
   bool is_sequence;
   bool is_optional;
-  int32_t ndim;                  // -1 for a sequence.
+  int32_t ndim;                  // -1 for a sequence or a map, or where only a run can tell.
   const int64_t* shape;          // -1 where a dimension varies.
   const char* const* dim_names;  // Such as "batch", "2*n" or "224".
+  bool is_map;                   // If `is_sequence` too, it is a sequence of maps.
+  DLDataType key_dtype;
 } HeddlePort;
 
 // ---- Models: libheddle_runtime.so ---------------------------------------------------------------
 
 typedef struct HeddleModel HeddleModel;
 
-// Load a compiled file, which holds native code: trust it as you would a shared library. The first
-// maps the file. The second copies the bytes, unless it has the option {"borrow", "on"}: they must
-// then start at a multiple of 64, and outlive the model and its contexts. Both take "plugin-path".
+// Load a compiled file, which holds native code: trust it as you would a shared library. Both copy
+// it, and take "plugin-path". With {"map", "on"}, the first maps it instead, so that processes
+// share its memory: nothing may then write into the file. With {"borrow", "on"}, the second uses
+// the bytes where they are: they must start at a multiple of 64, and outlive the model and its
+// contexts.
 HeddleError* heddle_load(const char* path, const HeddleOption* options, size_t option_count,
                          HeddleModel** model);
 HeddleError* heddle_load_memory(const void* data, size_t size, const HeddleOption* options,
@@ -119,6 +126,9 @@ void heddle_model_free(HeddleModel* model);
 const HeddlePort* const* heddle_model_inputs(const HeddleModel* model, size_t* count);
 const HeddlePort* const* heddle_model_outputs(const HeddleModel* model, size_t* count);
 const HeddlePort* const* heddle_model_weights(const HeddleModel* model, size_t* count);
+// The initializers of the source model, of which a loaded file has none. An optional one is the
+// default of an input, which heddle_context_set_weight may feed in any shape.
+const HeddlePort* const* heddle_model_initializers(const HeddleModel* model, size_t* count);
 // What the compiler would have the user know. A loaded file has none.
 const char* const* heddle_model_warnings(const HeddleModel* model, size_t* count);
 
@@ -132,7 +142,8 @@ HeddleError* heddle_context_create(const HeddleModel* model, const HeddleOption*
                                    size_t option_count, HeddleContext** context);
 void heddle_context_free(HeddleContext* context);
 
-// Copies `value` in place of one of heddle_model_weights, for this context's later runs.
+// Copies `value` in place of one of heddle_model_weights, or of an optional initializer, for this
+// context's later runs.
 HeddleError* heddle_context_set_weight(HeddleContext* context, const char* name,
                                        const DLTensor* value);
 
@@ -142,7 +153,8 @@ HeddleError* heddle_context_reset(HeddleContext* context);
 
 // Runs the model. There is an entry for each of its inputs and outputs, in order. Inputs are never
 // written, and are read in place if they are row-major and aligned to their element's size. Each
-// output is row-major and is the caller's, until it calls the output's `deleter`.
+// output is row-major and is the caller's, until it calls the output's `deleter`. A model from
+// heddle_compile may first have to compile a variant of itself for such inputs.
 HeddleError* heddle_run(HeddleContext* context, const DLTensor* const* inputs, size_t input_count,
                         DLManagedTensorVersioned** outputs, size_t output_count);
 
@@ -169,13 +181,15 @@ HeddleError* heddle_context_set_poll(HeddleContext* context, void (*poll)(void* 
 // this machine cannot run the result, that is an error only in heddle_context_create.
 HeddleError* heddle_compile(const char* path, const HeddleOption* options, size_t option_count,
                             HeddleModel** model);
-// The same, as if the file `name` held these bytes. So its extension gives their format, as in
-// "model.onnx", and its folder holds any external data.
+// The same for these bytes, which `name` stands for in errors. Text IR needs a name that ends in
+// ".hir". Nothing is cached without the option "cache", and no external data is read unless `name`
+// starts with its folder or "external-data" gives that.
 HeddleError* heddle_compile_memory(const void* data, size_t size, const char* name,
                                    const HeddleOption* options, size_t option_count,
                                    HeddleModel** model);
 
-// Write a compiled file: atomically to `path`, or to memory that the caller frees.
+// Write a compiled file: atomically to `path`, which may not be the model's source, or to memory
+// that the caller frees.
 HeddleError* heddle_save(const HeddleModel* model, const char* path);
 HeddleError* heddle_save_memory(const HeddleModel* model, void** data, size_t* size);
 

@@ -193,6 +193,9 @@ class Model {
   std::vector<const HeddlePort*> weights() const {
     return List<const HeddlePort*>(heddle_model_weights);
   }
+  std::vector<const HeddlePort*> initializers() const {
+    return List<const HeddlePort*>(heddle_model_initializers);
+  }
   std::vector<std::string> warnings() const { return List<std::string>(heddle_model_warnings); }
 
   // The rest need the compiler's library.

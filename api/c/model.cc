@@ -11,6 +11,7 @@
 #include "api/c/errors.h"
 #include "api/c/options.h"
 #include "plugins/loader.h"
+#include "runtime/inputs.h"
 #include "runtime/plugins.h"
 #include "runtime/program_file.h"
 #include "runtime/value_ports.h"
@@ -22,33 +23,38 @@ absl::Status ListValues(const runtime::Program& program, std::span<const runtime
                         PortList& list) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<runtime::ValuePorts> values, GroupPorts(ports));
   for (const runtime::ValuePorts& value : values) {
+    const runtime::Port& port = value.contents();
+    const bool is_given = ports.data() == program.inputs.data() && port.role != Role::kHead;
+    const bool is_open = is_given ? IsUnranked(program, port) : program.speculation.is_stub;
+    const bool has_shape = !value.kind.sequence && !value.kind.map && !is_open;
     std::vector<int64_t> shape;
     std::vector<std::string> names;
-    if (!value.kind.sequence) {
-      for (const auto& [name, id] : value.contents().shape) {
-        const runtime::Size& size = program.sizes[id];
-        shape.push_back(size.kind == runtime::Size::Kind::kConstant ? size.value : -1);
-        names.push_back(name);
-      }
+    for (size_t axis = 0; has_shape && axis < port.shape.size(); ++axis) {
+      shape.push_back(FixedSize(program, port.shape[axis]).value_or(-1));
+      names.push_back(port.shape[axis].name);
     }
-    list.Add({value.name().c_str(), ToDataType(value.contents().dtype), value.kind.sequence,
-              value.kind.optional},
+    list.Add({.name = port.name.c_str(),
+              .dtype = ToDataType(port.dtype),
+              .is_sequence = value.kind.sequence,
+              .is_optional = value.kind.optional,
+              .ndim = has_shape ? 0 : -1,
+              .is_map = value.kind.map,
+              .key_dtype = value.kind.map ? ToDataType(value.ports[0].dtype) : DLDataType{}},
              std::move(shape), std::move(names));
   }
   return absl::OkStatus();
 }
 
-void ListWeights(std::span<const runtime::Weight> weights, PortList& list) {
-  for (const runtime::Weight& weight : weights) {
-    std::vector<std::string> names;
-    for (const int64_t dim : weight.shape) names.push_back(absl::StrCat(dim));
-    list.Add({weight.name.c_str(), ToDataType(weight.dtype)}, weight.shape, std::move(names));
-  }
+void ListWeight(HeddlePort port, const std::vector<int64_t>& shape, PortList& list) {
+  std::vector<std::string> names;
+  for (const int64_t dim : shape) names.push_back(absl::StrCat(dim));
+  list.Add(port, shape, std::move(names));
 }
 
 struct LoadOptions {
   std::vector<std::string> plugin_path;
   bool borrow = false;
+  bool map = false;
 };
 
 absl::StatusOr<LoadOptions> ParseLoadOptions(const HeddleOption* options, size_t count) {
@@ -59,23 +65,30 @@ absl::StatusOr<LoadOptions> ParseLoadOptions(const HeddleOption* options, size_t
       parsed.plugin_path.emplace_back(option.value);
     } else if (name == "borrow") {
       ABSL_ASSIGN_OR_RETURN(parsed.borrow, ParseSwitch(option));
+    } else if (name == "map") {
+      ABSL_ASSIGN_OR_RETURN(parsed.map, ParseSwitch(option));
     } else {
-      return UnknownOption(option, "borrow, plugin-path");
+      return UnknownOption(option, "borrow, map, plugin-path");
     }
   }
   return parsed;
 }
 
-absl::StatusOr<HeddleModel*> Load(runtime::Program program, const LoadOptions& options) {
+absl::StatusOr<HeddleModel*> Load(const runtime::MappedFile& file, const LoadOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(runtime::Programs programs, ReadPrograms(file));
   LoadedPlugins loaded;
-  if (NeedsPlugins(program)) {
+  if (std::ranges::any_of(programs, runtime::NeedsPlugins)) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> folders,
                           PluginSearchPath(options.plugin_path));
     loaded = LoadRuntimePlugins(folders);
     ABSL_RETURN_IF_ERROR(ToStatus(loaded.errors));
   }
-  ABSL_ASSIGN_OR_RETURN(auto executable, LoadWithPlugins(program, loaded.plugins));
-  return NewModel({std::move(program), std::move(executable)});
+  auto variants = std::make_shared<runtime::Variants>(
+      std::move(programs), [plugins = std::move(loaded.plugins)](const runtime::Program& program) {
+        return LoadWithPlugins(program, plugins);
+      });
+  ABSL_RETURN_IF_ERROR(variants->Load(variants->first()).status());
+  return NewModel({std::move(variants)});
 }
 
 template <typename T>
@@ -95,7 +108,7 @@ void PortList::Add(HeddlePort port, std::vector<int64_t> shape,
                    std::vector<std::string> dim_names) {
   Entry& entry = entries_.emplace_back(Entry{port, std::move(shape), std::move(dim_names)});
   for (const std::string& name : entry.dim_names) entry.dim_name_pointers.push_back(name.c_str());
-  entry.port.ndim = port.is_sequence ? -1 : static_cast<int32_t>(entry.shape.size());
+  if (port.ndim >= 0) entry.port.ndim = static_cast<int32_t>(entry.shape.size());
   entry.port.shape = entry.shape.data();
   entry.port.dim_names = entry.dim_name_pointers.data();
   pointers_.push_back(&entry.port);
@@ -103,24 +116,18 @@ void PortList::Add(HeddlePort port, std::vector<int64_t> shape,
 
 absl::StatusOr<HeddleModel*> NewModel(ModelParts parts) {
   auto model = std::make_unique<HeddleModel>(std::move(parts));
-  const runtime::Program& program = model->program;
+  const runtime::Program& program = model->variants->first();
   ABSL_RETURN_IF_ERROR(ListValues(program, program.inputs, model->inputs));
   ABSL_RETURN_IF_ERROR(ListValues(program, program.outputs, model->outputs));
-  ListWeights(program.weights, model->weights);
+  for (const runtime::Weight& weight : program.weights) {
+    ListWeight({weight.name.c_str(), ToDataType(weight.dtype)}, weight.shape, model->weights);
+  }
+  for (const auto& [name, dtype, shape, is_input] : program.speculation.initializers) {
+    ListWeight({.name = name.c_str(), .dtype = ToDataType(dtype), .is_optional = is_input}, shape,
+               model->initializers);
+  }
   for (const std::string& text : model->warnings) model->warning_pointers.push_back(text.c_str());
   return model.release();
-}
-
-runtime::MappedFile BorrowBytes(const void* data, size_t size) {
-  return {Storage(Storage(), static_cast<std::byte*>(const_cast<void*>(data))),
-          static_cast<int64_t>(size)};
-}
-
-absl::StatusOr<runtime::MappedFile> CopyBytes(const void* data, size_t size) {
-  runtime::MappedFile copy = {.size = static_cast<int64_t>(size)};
-  ABSL_ASSIGN_OR_RETURN(copy.storage, AllocateStorage(copy.size));
-  std::copy_n(static_cast<const std::byte*>(data), size, copy.storage.get());
-  return copy;
 }
 
 // A function with C linkage is the same function in any namespace.
@@ -134,8 +141,9 @@ HeddleError* heddle_load(const char* path, const HeddleOption* options, size_t o
   return Guard([&]() -> absl::Status {
     ABSL_RETURN_IF_ERROR(CheckNotNull({{"path", path}, {"model", model}}));
     ABSL_ASSIGN_OR_RETURN(const LoadOptions parsed, ParseLoadOptions(options, option_count));
-    ABSL_ASSIGN_OR_RETURN(runtime::Program program, runtime::LoadProgram(path));
-    ABSL_ASSIGN_OR_RETURN(*model, Load(std::move(program), parsed), _.SetPrepend() << path << ": ");
+    ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file,
+                          parsed.map ? runtime::MapFile(path) : runtime::ReadFile(path));
+    ABSL_ASSIGN_OR_RETURN(*model, Load(file, parsed), _.SetPrepend() << path << ": ");
     return absl::OkStatus();
   });
 }
@@ -149,10 +157,9 @@ HeddleError* heddle_load_memory(const void* data, size_t size, const HeddleOptio
     if (parsed.borrow && reinterpret_cast<uintptr_t>(data) % kCacheLineBytes != 0) {
       return Invalid("borrowed bytes must start at a multiple of ", kCacheLineBytes);
     }
-    ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file,
-                          parsed.borrow ? BorrowBytes(data, size) : CopyBytes(data, size));
-    ABSL_ASSIGN_OR_RETURN(runtime::Program program, ReadProgram(file));
-    ABSL_ASSIGN_OR_RETURN(*model, Load(std::move(program), parsed));
+    const runtime::MappedFile bytes = runtime::BorrowBytes(data, size);
+    ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file, parsed.borrow ? bytes : Owned(bytes));
+    ABSL_ASSIGN_OR_RETURN(*model, Load(file, parsed));
     return absl::OkStatus();
   });
 }
@@ -169,6 +176,10 @@ const HeddlePort* const* heddle_model_outputs(const HeddleModel* model, size_t* 
 
 const HeddlePort* const* heddle_model_weights(const HeddleModel* model, size_t* count) {
   return Show(model, &HeddleModel::weights, count);
+}
+
+const HeddlePort* const* heddle_model_initializers(const HeddleModel* model, size_t* count) {
+  return Show(model, &HeddleModel::initializers, count);
 }
 
 const char* const* heddle_model_warnings(const HeddleModel* model, size_t* count) {

@@ -11,6 +11,7 @@
 #include "runtime/executable.h"
 #include "runtime/file.h"
 #include "runtime/program.h"
+#include "runtime/variants.h"
 
 namespace heddle {
 
@@ -21,7 +22,8 @@ namespace c_api {
 // Inputs, outputs or weights, as the C API lists them.
 class PortList {
  public:
-  // `port` has no dimensions yet. Its name must outlive this list.
+  // `port` has no dimensions yet, and gets none if its `ndim` is -1. Its name must outlive this
+  // list.
   void Add(HeddlePort port, std::vector<int64_t> shape, std::vector<std::string> dim_names);
   std::span<const HeddlePort* const> ports() const { return pointers_; }
 
@@ -39,18 +41,14 @@ class PortList {
 
 // What a HeddleModel is made from.
 struct ModelParts {
-  runtime::Program program;
   // A model that was compiled for another machine cannot run, but can be listed and saved.
-  absl::StatusOr<std::shared_ptr<const runtime::Executable>> executable;
+  std::shared_ptr<runtime::Variants> variants;
   std::vector<std::string> warnings;
   std::shared_ptr<const CompilationRecord> record;
+  std::vector<std::string> source_paths;
 };
 
 absl::StatusOr<HeddleModel*> NewModel(ModelParts parts);
-
-// These pass a caller's bytes off as a file's. The copy is aligned as a compiled file needs.
-runtime::MappedFile BorrowBytes(const void* data, size_t size);
-absl::StatusOr<runtime::MappedFile> CopyBytes(const void* data, size_t size);
 
 }  // namespace c_api
 }  // namespace heddle
@@ -59,5 +57,6 @@ struct HeddleModel : heddle::c_api::ModelParts {
   heddle::c_api::PortList inputs;
   heddle::c_api::PortList outputs;
   heddle::c_api::PortList weights;
+  heddle::c_api::PortList initializers;
   std::vector<const char*> warning_pointers;
 };

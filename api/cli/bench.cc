@@ -31,13 +31,13 @@ double PeakRssMegabytes() {
 }
 
 // Returns the times in milliseconds, sorted.
-absl::StatusOr<std::vector<double>> TimeRuns(runtime::Context& context,
-                                             std::span<const Tensor> inputs, int runs) {
+absl::StatusOr<std::vector<double>> TimeRuns(runtime::Dispatcher& model, const Inputs& inputs,
+                                             int runs) {
   std::vector<double> times;
   for (int i = 0; i < runs; ++i) {
-    context.Reset();  // The inputs are those of a first run.
+    model.Reset();  // The inputs are those of a first run.
     const Clock::time_point start = Clock::now();
-    ABSL_RETURN_IF_ERROR(context.Run(inputs).status());
+    ABSL_RETURN_IF_ERROR(inputs.RunOn(model).status());
     times.push_back(MillisecondsSince(start));
   }
   std::ranges::sort(times);
@@ -47,20 +47,21 @@ absl::StatusOr<std::vector<double>> TimeRuns(runtime::Context& context,
 absl::StatusOr<BenchReport> Measure(Session& session, const BenchArgs& args) {
   BenchReport report{.threads = session.options().compile.threads};
   const Clock::time_point start = Clock::now();
-  ABSL_ASSIGN_OR_RETURN(runtime::Context context, PrepareFor(args.inputs, session, args.model));
+  ABSL_ASSIGN_OR_RETURN(runtime::Dispatcher model, PrepareFor(args.inputs, session, args.model));
   report.compile_ms = MillisecondsSince(start);
 
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs,
-                        InputsForTiming(args.inputs, args.model, session.plugins(), context));
+  ABSL_ASSIGN_OR_RETURN(const Inputs inputs,
+                        InputsForTiming(args.inputs, args.model, session, model));
 
   const ProgressLine progress("Timing " + args.model);
-  ABSL_RETURN_IF_ERROR(TimeRuns(context, inputs, kWarmUpRuns).status());
-  ABSL_ASSIGN_OR_RETURN(report.run_ms, TimeRuns(context, inputs, args.runs));
+  ABSL_RETURN_IF_ERROR(TimeRuns(model, inputs, kWarmUpRuns).status());
+  ABSL_ASSIGN_OR_RETURN(report.run_ms, TimeRuns(model, inputs, args.runs));
+  runtime::Context& context = model.context();
   report.copied = context.traffic().between_nodes;
   // Reading the clock at each launch costs time, so the profile has runs of its own.
   if (args.profile) {
     context.StartProfiling();
-    ABSL_RETURN_IF_ERROR(TimeRuns(context, inputs, args.runs).status());
+    ABSL_RETURN_IF_ERROR(TimeRuns(model, inputs, args.runs).status());
     report.profile = context.StopProfiling();
   }
   report.peak_rss_mb = PeakRssMegabytes();

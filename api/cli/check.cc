@@ -15,21 +15,20 @@
 namespace heddle::cli {
 namespace {
 
-absl::Status CheckDataSet(Session& session, runtime::Context& context, const std::string& data_set,
+absl::Status CheckDataSet(Session& session, runtime::Dispatcher& model, const std::string& data_set,
                           const Tolerance& tolerance) {
   const ProgressLine progress("Running " + data_set);
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs,
-                        GatherInputs({.data_set = data_set}, session.plugins(), context));
-  ABSL_ASSIGN_OR_RETURN(const auto outputs, GroupPorts(context.program().outputs));
+  ABSL_ASSIGN_OR_RETURN(const Inputs inputs, GatherInputs({.data_set = data_set}, session, model));
+  ABSL_ASSIGN_OR_RETURN(const auto outputs, GroupPorts(model.program().outputs));
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> files,
                         FindValues(data_set, "output", outputs, outputs.size()));
-  ABSL_ASSIGN_OR_RETURN(const std::span<const Tensor> tensors, context.Run(inputs),
+  ABSL_ASSIGN_OR_RETURN(const std::span<const Tensor> tensors, inputs.RunOn(model),
                         _.SetPrepend() << data_set << ": ");
   for (size_t i = 0; i < outputs.size(); ++i) {
     ABSL_ASSIGN_OR_RETURN(const runtime::Value expected,
-                          LoadValue(files[i], outputs[i].kind, session.plugins()));
+                          session.LoadValue(files[i], outputs[i].kind));
     ABSL_ASSIGN_OR_RETURN(const runtime::Value actual,
-                          FromTensors(tensors, outputs[i], context.strings()));
+                          FromTensors(tensors, outputs[i], model.context().strings()));
     if (const auto mismatch = FindMismatch(actual, expected, tolerance)) {
       return absl::FailedPreconditionError(
           absl::StrCat(data_set, ": output \"", outputs[i].name(), "\" ", *mismatch));
@@ -41,9 +40,9 @@ absl::Status CheckDataSet(Session& session, runtime::Context& context, const std
 absl::Status CheckFolder(Session& session, const std::string& folder, const Tolerance& tolerance) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> data_sets, FindDataSets(folder));
   if (data_sets.empty()) return absl::NotFoundError("the folder has no test_data_set_0");
-  ABSL_ASSIGN_OR_RETURN(runtime::Context context, session.Prepare(folder));
+  ABSL_ASSIGN_OR_RETURN(runtime::Dispatcher model, session.Prepare(folder));
   for (const std::string& data_set : data_sets) {
-    ABSL_RETURN_IF_ERROR(CheckDataSet(session, context, data_set, tolerance));
+    ABSL_RETURN_IF_ERROR(CheckDataSet(session, model, data_set, tolerance));
   }
   return absl::OkStatus();
 }

@@ -37,7 +37,7 @@ absl::StatusOr<explain::Dimensions> ReadDimensions(Session& session, const Expla
   explain::Dimensions dimensions;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (files[i].empty() || inputs[i].kind != runtime::ValueKind()) continue;
-    ABSL_ASSIGN_OR_RETURN(const runtime::Value value, LoadValue(files[i], {}, session.plugins()));
+    ABSL_ASSIGN_OR_RETURN(const runtime::Value value, session.LoadValue(files[i], {}));
     const std::vector<runtime::NamedSize>& dims = inputs[i].contents().shape;
     const Tensor& tensor = value.tensors.front();
     for (size_t d = 0; d < std::min(dims.size(), tensor.shape().size()); ++d) {
@@ -49,34 +49,40 @@ absl::StatusOr<explain::Dimensions> ReadDimensions(Session& session, const Expla
 
 absl::StatusOr<std::vector<runtime::LaunchProfile>> Profile(Session& session,
                                                             const ExplainArgs& args,
-                                                            runtime::Program program) {
-  ABSL_ASSIGN_OR_RETURN(runtime::Context context, session.Start(std::move(program), args.model));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs,
-                        InputsForTiming(args.inputs, args.model, session.plugins(), context));
+                                                            const LoadedModel& loaded) {
+  ABSL_ASSIGN_OR_RETURN(runtime::Dispatcher model, session.Start(loaded, args.model));
+  ABSL_ASSIGN_OR_RETURN(const Inputs inputs,
+                        InputsForTiming(args.inputs, args.model, session, model));
   const ProgressLine progress("Timing " + args.model);
-  ABSL_RETURN_IF_ERROR(context.Run(inputs).status());
-  context.StartProfiling();
-  for (int run = 0; run < kProfiledRuns; ++run) {
-    context.Reset();
-    ABSL_RETURN_IF_ERROR(context.Run(inputs).status());
+  ABSL_RETURN_IF_ERROR(inputs.RunOn(model).status());
+  if (!model.runs_first_variant()) {
+    return Invalid(
+        "these inputs need another variant of the model than the one that is explained. Fix their "
+        "sizes with --dim, or time them with bench --profile.");
   }
-  return context.StopProfiling();
+  model.context().StartProfiling();
+  for (int run = 0; run < kProfiledRuns; ++run) {
+    model.Reset();
+    ABSL_RETURN_IF_ERROR(inputs.RunOn(model).status());
+  }
+  return model.context().StopProfiling();
 }
 
 }  // namespace
 
 absl::Status ExplainCommand(Session& session, const ExplainArgs& args) {
-  ABSL_RETURN_IF_ERROR(CheckSparesModel(args.html, args.model));
-  ABSL_ASSIGN_OR_RETURN(Compiled compiled, session.Load(args.model));
+  ABSL_ASSIGN_OR_RETURN(const LoadedModel model, session.Load(args.model));
+  const Compiled compiled = {.program = model.variants->first(), .record = model.record};
   ABSL_ASSIGN_OR_RETURN(const explain::Dimensions dimensions,
                         ReadDimensions(session, args, compiled.program));
   ABSL_ASSIGN_OR_RETURN(explain::Explanation explanation, explain::Explain(compiled, dimensions));
   if (args.profile) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<runtime::LaunchProfile> profile,
-                          Profile(session, args, std::move(compiled.program)));
+                          Profile(session, args, model));
     explain::AddTimes(profile, kProfiledRuns, explanation);
   }
   if (!args.html.empty()) {
+    ABSL_RETURN_IF_ERROR(session.CheckMayWrite(args.html));
     const std::string page = ToHtml(explanation, args.model);
     const std::string_view pieces[] = {page};
     ABSL_RETURN_IF_ERROR(runtime::WriteFileAtomically(args.html, pieces));

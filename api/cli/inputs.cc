@@ -31,6 +31,10 @@ bool IsHead(const ValuePorts& input) { return input.contents().role == Role::kHe
 // Integers are zeros, because they are often indices.
 absl::StatusOr<Tensor> GenerateInput(const runtime::Program& program, const runtime::Port& port,
                                      std::mt19937& random) {
+  if (IsUnranked(program, port)) {
+    return Invalid("input \"", port.name, "\" may have any shape. Give it with --input ", port.name,
+                   "=FILE.");
+  }
   std::vector<int64_t> shape;
   for (const runtime::NamedSize& dim : port.shape) {
     const runtime::Size& size = program.sizes[dim.size];
@@ -54,13 +58,13 @@ absl::StatusOr<Tensor> GenerateInput(const runtime::Program& program, const runt
 
 class InputGatherer {
  public:
-  InputGatherer(LazyPlugins& plugins, runtime::Context& context, std::vector<ValuePorts> inputs)
-      : plugins_(plugins),
-        context_(context),
-        program_(context.program()),
+  InputGatherer(Session& session, runtime::Dispatcher& dispatcher, std::vector<ValuePorts> inputs)
+      : session_(session),
+        dispatcher_(dispatcher),
+        program_(dispatcher.program()),
         inputs_(std::move(inputs)) {}
 
-  absl::StatusOr<std::vector<Tensor>> Gather(const InputSources& sources) {
+  absl::StatusOr<Inputs> Gather(const InputSources& sources) && {
     for (const InputFile& file : sources.files) ABSL_RETURN_IF_ERROR(AddFile(file));
     if (!sources.data_set.empty()) ABSL_RETURN_IF_ERROR(AddDataSet(sources.data_set));
     bool complete = true;
@@ -70,14 +74,15 @@ class InputGatherer {
         ABSL_RETURN_IF_ERROR(Add(input, {.kind = input.kind, .present = false}));
       } else if (IsHead(input)) {
         if (complete) ABSL_RETURN_IF_ERROR(AddOnes(input.contents()));
-      } else if (sources.generate && !input.kind.sequence) {
+      } else if (sources.generate && input.kind == runtime::ValueKind()) {
         ABSL_ASSIGN_OR_RETURN(Tensor tensor, sources.generate(input.contents()));
         Give(input.name(), std::move(tensor));
       } else {
         complete = false;
       }
     }
-    return OrderInputs(program_.inputs, given_);
+    ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> tensors, OrderInputs(program_.inputs, given_));
+    return Inputs{std::move(tensors), std::move(texts_)};
   }
 
  private:
@@ -93,15 +98,15 @@ class InputGatherer {
 
   absl::Status Add(const ValuePorts& input, const Value& value) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors,
-                          ToTensors(value, input, program_, context_.strings()));
+                          ToTensors(value, input, program_, texts_));
     for (size_t i = 0; i < tensors.size(); ++i) Give(input.ports[i].name, tensors[i]);
     return absl::OkStatus();
   }
 
   absl::StatusOr<Value> LoadAs(const InputFile& file, runtime::ValueKind kind, DType dtype) {
-    ABSL_ASSIGN_OR_RETURN(Value value, LoadValue(file.path, kind, plugins_));
+    ABSL_ASSIGN_OR_RETURN(Value value, session_.LoadValue(file.path, kind));
     std::set<std::string> notes;
-    for (Tensor& tensor : value.tensors) {
+    for (Tensor& tensor : std::span(value.tensors).subspan(value.kind.map ? 1 : 0)) {
       ABSL_ASSIGN_OR_RETURN(ConvertedInput converted, ConvertInput(file.name, tensor, dtype));
       tensor = std::move(converted.tensor);
       if (!converted.note.empty()) notes.insert(converted.note);
@@ -119,11 +124,10 @@ class InputGatherer {
     if (const auto weight = std::ranges::find(program_.weights, file.name, &runtime::Weight::name);
         weight != program_.weights.end()) {
       ABSL_ASSIGN_OR_RETURN(const Value value, LoadAs(file, {}, weight->dtype));
-      ABSL_RETURN_IF_ERROR(AddTexts(value, context_.strings()));
-      return context_.SetWeight(file.name, value.tensors.front());
+      return dispatcher_.SetWeight(file.name, value);
     }
     // Ordering the inputs reports the name, with those that the model has.
-    ABSL_ASSIGN_OR_RETURN(const Value value, LoadValue(file.path, {}, plugins_));
+    ABSL_ASSIGN_OR_RETURN(const Value value, session_.LoadValue(file.path, {}));
     Give(file.name, value.tensors.front());
     return absl::OkStatus();
   }
@@ -134,7 +138,7 @@ class InputGatherer {
                           FindValues(data_set, "input", inputs_, heads - inputs_.begin()));
     for (size_t i = 0; i < files.size(); ++i) {
       if (files[i].empty() || Find(inputs_[i].name()) != nullptr) continue;
-      ABSL_ASSIGN_OR_RETURN(const Value value, LoadValue(files[i], inputs_[i].kind, plugins_));
+      ABSL_ASSIGN_OR_RETURN(const Value value, session_.LoadValue(files[i], inputs_[i].kind));
       ABSL_RETURN_IF_ERROR(Add(inputs_[i], value));
     }
     return absl::OkStatus();
@@ -180,18 +184,19 @@ class InputGatherer {
     return absl::OkStatus();
   }
 
-  LazyPlugins& plugins_;
-  runtime::Context& context_;
+  Session& session_;
+  runtime::Dispatcher& dispatcher_;
   const runtime::Program& program_;
   const std::vector<ValuePorts> inputs_;
   std::vector<NamedTensor> given_;                      // By port.
   absl::flat_hash_map<std::string, size_t> positions_;  // In `given_`.
+  StringTable texts_;
 };
 
 }  // namespace
 
-absl::StatusOr<runtime::Context> PrepareFor(std::span<const InputFile> files, Session& session,
-                                            const std::string& model) {
+absl::StatusOr<runtime::Dispatcher> PrepareFor(std::span<const InputFile> files, Session& session,
+                                               const std::string& model) {
   std::set<std::string> names;
   for (const InputFile& file : files) {
     // A mistyped file name should not have to wait for the compiler.
@@ -207,21 +212,20 @@ absl::StatusOr<std::string> FirstDataSet(const std::string& model) {
   return data_sets.empty() ? "" : data_sets.front();
 }
 
-absl::StatusOr<std::vector<Tensor>> GatherInputs(const InputSources& sources, LazyPlugins& plugins,
-                                                 runtime::Context& context) {
-  ABSL_ASSIGN_OR_RETURN(std::vector<ValuePorts> inputs, GroupPorts(context.program().inputs));
-  return InputGatherer(plugins, context, std::move(inputs)).Gather(sources);
+absl::StatusOr<Inputs> GatherInputs(const InputSources& sources, Session& session,
+                                    runtime::Dispatcher& dispatcher) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<ValuePorts> inputs, GroupPorts(dispatcher.program().inputs));
+  return InputGatherer(session, dispatcher, std::move(inputs)).Gather(sources);
 }
 
-absl::StatusOr<std::vector<Tensor>> InputsForTiming(std::span<const InputFile> files,
-                                                    const std::string& model, LazyPlugins& plugins,
-                                                    runtime::Context& context) {
+absl::StatusOr<Inputs> InputsForTiming(std::span<const InputFile> files, const std::string& model,
+                                       Session& session, runtime::Dispatcher& dispatcher) {
   std::mt19937 random;  // With the default seed, so that each timing sees the same inputs.
   InputSources sources = {.files = files, .generate = [&](const Port& port) {
-                            return GenerateInput(context.program(), port, random);
+                            return GenerateInput(dispatcher.program(), port, random);
                           }};
   ABSL_ASSIGN_OR_RETURN(sources.data_set, FirstDataSet(model));
-  return GatherInputs(sources, plugins, context);
+  return GatherInputs(sources, session, dispatcher);
 }
 
 }  // namespace heddle::cli

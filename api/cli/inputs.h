@@ -22,20 +22,28 @@ struct InputSources {
   std::function<absl::StatusOr<Tensor>(const runtime::Port&)> generate;
 };
 
+struct Inputs {
+  std::vector<Tensor> tensors;
+  StringTable texts;
+
+  absl::StatusOr<std::span<const Tensor>> RunOn(runtime::Dispatcher& model) const {
+    return model.Run(tensors, {}, texts);
+  }
+};
+
 // Session::Prepare, with the weights that `files` name made replaceable.
-absl::StatusOr<runtime::Context> PrepareFor(std::span<const InputFile> files, Session& session,
-                                            const std::string& model);
+absl::StatusOr<runtime::Dispatcher> PrepareFor(std::span<const InputFile> files, Session& session,
+                                               const std::string& model);
 
 // The first data set of `model`, or nothing if it is not a test folder or has none.
 absl::StatusOr<std::string> FirstDataSet(const std::string& model);
 
-// Returns the tensors for `context.Run`, and gives the context their texts and any new weights.
-absl::StatusOr<std::vector<Tensor>> GatherInputs(const InputSources& sources, LazyPlugins& plugins,
-                                                 runtime::Context& context);
+// It also gives `dispatcher` any new weights.
+absl::StatusOr<Inputs> GatherInputs(const InputSources& sources, Session& session,
+                                    runtime::Dispatcher& dispatcher);
 
 // The same from `files` and the first data set of `model`. It makes up any others of a fixed shape.
-absl::StatusOr<std::vector<Tensor>> InputsForTiming(std::span<const InputFile> files,
-                                                    const std::string& model, LazyPlugins& plugins,
-                                                    runtime::Context& context);
+absl::StatusOr<Inputs> InputsForTiming(std::span<const InputFile> files, const std::string& model,
+                                       Session& session, runtime::Dispatcher& dispatcher);
 
 }  // namespace heddle::cli

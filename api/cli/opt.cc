@@ -41,8 +41,9 @@ absl::StatusOr<std::string> Optimize(Session& session, const OptArgs& args) {
   std::vector<std::string> source_nodes;
   ImportOptions options = session.options().import;
   options.source_nodes = &source_nodes;
-  ABSL_ASSIGN_OR_RETURN(const ModelFile file, OpenModel(args.model));
-  ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(file, *plugins, options));
+  ABSL_ASSIGN_OR_RETURN(Source source, Source::Open(args.model));
+  if (const auto& folder = session.options().side_folder) source.set_side_folder(*folder);
+  ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(source, *plugins, options));
   ABSL_ASSIGN_OR_RETURN(Setup setup,
                         SetUp(module, *plugins, session.options().compile, source_nodes));
   for (const PassDef* pass : passes) ABSL_RETURN_IF_ERROR(RunPass(*pass, module, setup.context));

@@ -1,15 +1,16 @@
 #pragma once
 
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "api/compiler.h"
 #include "api/model.h"
+#include "api/options.h"
 #include "api/plugin_set.h"
-#include "runtime/context.h"
-#include "runtime/program.h"
+#include "runtime/dispatcher.h"
+#include "runtime/value.h"
 
 namespace heddle::cli {
 
@@ -20,25 +21,29 @@ class Session {
   explicit Session(ModelOptions options);
 
   const ModelOptions& options() const { return options_; }
-  LazyPlugins& plugins() { return plugins_; }
+  LazyPlugins& plugins() { return *plugins_; }
 
   // Compiles or reads a model, and prints the warnings that the user has not yet seen.
-  // `replaceable` names weights that a context may replace.
-  absl::StatusOr<Compiled> Load(const std::string& model,
-                                const std::set<std::string>& replaceable = {});
-  // Makes the program of `model` ready to run.
-  absl::StatusOr<runtime::Context> Start(runtime::Program program, const std::string& model);
+  // `replaceable` names weights that a run may replace.
+  absl::StatusOr<LoadedModel> Load(const std::string& model,
+                                   const std::set<std::string>& replaceable = {});
+  // Makes the model that is named `model` ready to run.
+  absl::StatusOr<runtime::Dispatcher> Start(const LoadedModel& loaded,
+                                            const std::string& model) const;
   // Both of those.
-  absl::StatusOr<runtime::Context> Prepare(const std::string& model,
-                                           const std::set<std::string>& replaceable = {});
+  absl::StatusOr<runtime::Dispatcher> Prepare(const std::string& model,
+                                              const std::set<std::string>& replaceable = {});
+
+  absl::StatusOr<runtime::Value> LoadValue(const std::string& path, runtime::ValueKind kind);
+
+  // Fails if writing the file `output` would replace one that the session has read.
+  absl::Status CheckMayWrite(const std::string& output) const { return CheckSpares(read_, output); }
 
  private:
   ModelOptions options_;
-  LazyPlugins plugins_;
+  std::shared_ptr<LazyPlugins> plugins_;
   std::set<std::string> warned_;
+  std::vector<std::string> read_;
 };
-
-// Fails if writing the file `output` would replace `model`.
-absl::Status CheckSparesModel(const std::string& output, const std::string& model);
 
 }  // namespace heddle::cli

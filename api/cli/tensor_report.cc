@@ -17,11 +17,11 @@ namespace {
 constexpr int64_t kMaxListedElements = 16;
 constexpr size_t kMaxListedTensors = 8;
 
-using Texts = std::set<std::string>;
+using Texts = StringTable;
 
 std::string Quoted(int64_t handle, const Texts& texts) {
-  const auto text = std::ranges::find(texts, handle, StringHandle);
-  return text == texts.end() ? "?" : absl::StrCat("\"", absl::Utf8SafeCEscape(*text), "\"");
+  const absl::StatusOr<std::string_view> text = texts.Find(handle);
+  return text.ok() ? absl::StrCat("\"", absl::Utf8SafeCEscape(*text), "\"") : "?";
 }
 
 std::string Exact(const Tensor& tensor, int64_t index, const Texts& texts) {
@@ -97,7 +97,11 @@ std::optional<std::string> FindTensorMismatch(const runtime::Value& actual_value
   int64_t first = 0;
   int64_t count = 0;
   for (int64_t i = 0; i < size; ++i) {
-    if (!Matches(actual, expected, i, tolerance) && count++ == 0) first = i;
+    const bool matches = expected.dtype() == DType::kString
+                             ? actual_value.strings.Find(actual.IntAt(i)) ==
+                                   expected_value.strings.Find(expected.IntAt(i))
+                             : Matches(actual, expected, i, tolerance);
+    if (!matches && count++ == 0) first = i;
   }
   if (count == 0) return std::nullopt;
   return absl::StrCat("differs in ", count, " of ", size, " elements; at ",
@@ -108,14 +112,37 @@ std::optional<std::string> FindTensorMismatch(const runtime::Value& actual_value
 
 std::string TypeName(const runtime::Value& value) {
   if (!value.present) return "absent";
+  if (value.kind.map && !value.kind.sequence)
+    return absl::StrCat("a map of ", value.tensors[0].size(), " keys");
+  if (value.kind.map) return absl::StrCat("a sequence of ", value.tensors[1].shape()[0], " maps");
   if (!value.kind.sequence) return value.tensors.front().TypeName();
   return absl::StrCat("a sequence of ", value.tensors.size());
+}
+
+// A line for each of the first few.
+std::string ListMaps(const runtime::Value& value) {
+  const Tensor& keys = value.tensors[0];
+  const int64_t count = value.kind.sequence ? value.tensors[1].shape()[0] : 1;
+  std::string text;
+  for (int64_t row = 0; row < count; ++row) {
+    if (row == kMaxListedTensors) return text + "\n  ...";
+    std::vector<std::string> entries;
+    for (int64_t i = 0; i < std::min(keys.size(), kMaxListedElements); ++i) {
+      entries.push_back(
+          absl::StrCat(Exact(keys, i, value.strings), ": ",
+                       Rounded(value.tensors[1], row * keys.size() + i, value.strings)));
+    }
+    if (keys.size() > kMaxListedElements) entries.emplace_back("...");
+    absl::StrAppend(&text, "\n  {", absl::StrJoin(entries, ", "), "}");
+  }
+  return text;
 }
 
 }  // namespace
 
 std::string Describe(const runtime::Value& value) {
   std::string text = TypeName(value);
+  if (value.kind.map) return text + ListMaps(value);
   for (size_t i = 0; i < value.tensors.size(); ++i) {
     if (i == kMaxListedTensors) return text + "\n  ...";
     const Tensor& tensor = value.tensors[i];
@@ -131,8 +158,13 @@ std::optional<std::string> FindMismatch(const runtime::Value& actual,
   if (TypeName(actual) != TypeName(expected)) {
     return absl::StrCat("is ", TypeName(actual), ", but ", TypeName(expected), " is expected");
   }
+  // A file cannot say what the types of no maps are.
+  if (actual.kind.map && actual.tensors[1].size() + expected.tensors[1].size() == 0)
+    return std::nullopt;
   for (size_t i = 0; i < expected.tensors.size(); ++i) {
     if (const auto mismatch = FindTensorMismatch(actual, expected, i, tolerance)) {
+      if (actual.kind.map)
+        return absl::StrCat(i == 0 ? "in its keys " : "in its values ", *mismatch);
       return actual.kind.sequence ? absl::StrCat("at position ", i, " ", *mismatch) : *mismatch;
     }
   }

@@ -68,8 +68,9 @@ TEST(FindMismatchTest, IntegersTypesAndShapesAreExact) {
 
 TEST(FindMismatchTest, StringsAreShownAsText) {
   const auto of = [](const std::string& text) -> runtime::Value {
-    return {.tensors = {Tensor::FromInts(DType::kString, {1}, std::vector{StringHandle(text)})},
-            .strings = {text}};
+    runtime::Value value;
+    value.tensors = {Tensor::FromInts(DType::kString, {1}, std::vector{value.strings.Add(text)})};
+    return value;
   };
   EXPECT_EQ(FindMismatch(of("a"), of("a"), {}), std::nullopt);
   EXPECT_EQ(FindMismatch(of("a\n"), of("b"), {}),

@@ -50,6 +50,11 @@ absl::Status Emitter::EmitNode(const Node& node) {
   } else if (node.op == &ops::kRequire) {
     EmitCheck({node.attrs.Get<ir::Exprs>("condition")[0],
                absl::StrCat(Describe(node), ": ", node.attrs.Get<std::string>("message"))});
+  } else if (node.op == &ops::kGuard) {
+    const ir::Attrs& attrs = node.attrs;
+    buffers_.Emit(runtime::Guard{
+        attrs.Get<std::string>("choice"), sizes_.Of(attrs.Get<ir::Exprs>("value")[0]),
+        attrs.Get<int64_t>("assumed"), attrs.Get<int64_t>("likely_values")});
   } else if (node.op == &ops::kReadSizes) {
     EmitReadSizes(node);
   } else {
@@ -147,6 +152,7 @@ void Emitter::EmitReadSizes(const Node& node) {
   for (int64_t i = 0; const Expr& symbol : node.attrs.Get<ir::Exprs>("symbols")) {
     buffers_.Emit(
         runtime::LoadSize{sizes_.Define(symbol, /*late=*/true), buffer, operand->type.dtype, i++});
+    if (operand->type.dtype == DType::kBool) flags_.insert(symbol);
     if (!ir::IsSignedSymbol(symbol)) {
       EmitCheck({Le(0, symbol), absl::StrCat(Describe(node), ": a size is negative")});
     }
@@ -156,7 +162,7 @@ void Emitter::EmitReadSizes(const Node& node) {
 void Emitter::EmitCheck(const te::Requirement& requirement) {
   runtime::Check check = {sizes_.Of(requirement.condition), requirement.message};
   for (const Expr& symbol : ir::Collect(requirement.condition, ir::ExprKind::kSymbol)) {
-    check.shown.push_back(Named(symbol));
+    if (!flags_.contains(symbol)) check.shown.push_back(Named(symbol));
   }
   buffers_.Emit(std::move(check));
 }

@@ -28,7 +28,7 @@ absl::StatusOr<Emitted> Emitter::Emit(int threads, int state_count) && {
     program_.buffers[port.buffer].last_use = here();
   }
   for (const GeneratedCode& generated : kernels_.generated) program_.code.push_back(generated.code);
-  program_.strings.assign(module_.strings.begin(), module_.strings.end());
+  program_.strings = module_.strings.texts();
   ABSL_ASSIGN_OR_RETURN(program_.constants, buffers_.weights().Build(threads));
   return std::move(emitted_);
 }

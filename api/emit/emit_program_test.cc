@@ -144,18 +144,22 @@ TEST_F(EmitProgramTest, AHostFunctionMustGiveWhatTheModelExpects) {
   EXPECT_THAT(ErrorOn(context, {Vector({1})}), HasSubstr("sizes of its results do not agree"));
 }
 
-TEST_F(EmitProgramTest, StringsLastForOneRunUnlessTheyComeBack) {
+TEST_F(EmitProgramTest, StringsLastForOneRun) {
   Context context = Load(R"(
     func @f(%x: string[]) {
       %mark = constant(value = string[] {"!"})
       %y = host_call(%x, %mark, function = "join", results = [string[]])
       return %y
     })");
-  const int64_t handle = context.strings().Add("hey").value();
-  const Tensor hey = Tensor::FromInts(DType::kString, {}, {&handle, 1});
-  const std::vector<Tensor> twice = RunOn(context, RunOn(context, {hey}));
-  EXPECT_EQ(context.strings().Find(twice[0].IntAt(0)).value(), "hey!!");
-  EXPECT_THAT(ErrorOn(context, {hey}), HasSubstr("has no text"));
+  const auto run = [&](std::string_view text) {
+    StringTable texts;
+    const Tensor x = Tensor::FromInts(DType::kString, {}, std::vector{texts.Add(text)});
+    return context.Run({&x, 1}, {}, texts).value()[0].IntAt(0);
+  };
+  const int64_t first = run("hey");
+  EXPECT_EQ(context.strings().Find(first).value(), "hey!");
+  run("ho");
+  EXPECT_THAT(context.strings().texts(), testing::ElementsAre("ho", "ho!"));
 }
 
 TEST_F(EmitProgramTest, EachContextReplacesItsOwnWeights) {

@@ -83,7 +83,9 @@ class Emitter {
   BufferTable buffers_{program_, sizes_, liveness_};
 
   absl::flat_hash_set<const ir::Value*> inputs_;  // The entry function's, while it is emitted.
-  std::vector<const ir::Function*> callees_;      // By entry of Program::functions.
+  absl::flat_hash_set<ir::Expr>
+      flags_;  // Symbols read from bools, whose values tell users nothing.
+  std::vector<const ir::Function*> callees_;  // By entry of Program::functions.
   absl::flat_hash_map<std::tuple<int, int, DeviceId>, int> first_kernels_;
 };
 

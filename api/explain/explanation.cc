@@ -116,6 +116,11 @@ void GiveReason(const CompilationRecord& record, std::span<const Step> steps, No
 }  // namespace
 
 absl::StatusOr<Explanation> Explain(const Compiled& compiled, const Dimensions& dimensions) {
+  if (compiled.program.speculation.is_stub) {
+    return absl::InvalidArgumentError(
+        "the model's plan depends on ranks that only its inputs tell. Fix them with --rank or "
+        "--dim.");
+  }
   const Program& program = compiled.program;
   Explanation explanation;
   auto& [devices, nodes, steps, notes] = explanation;

@@ -89,7 +89,9 @@ class GraphReader {
 
   void ReadBlock(const ir::Block& block, int depth) {
     for (const ir::Node& node : block.nodes) {
-      if (node.op == &ir::ops::kConstant || node.op == &ir::ops::kRequire) continue;
+      if (node.op == &ir::ops::kConstant || node.op == &ir::ops::kRequire ||
+          node.op == &ir::ops::kGuard)
+        continue;
       if (node.op == &ir::ops::kDeviceCopy) {
         ReadCopy(node, depth);
         continue;

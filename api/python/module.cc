@@ -96,12 +96,14 @@ Model LoadMemory(const nb::bytes& data, const Options& options) {
 nb::object ToPython(const char* text) { return nb::bytes(text); }
 
 nb::object ToPython(const HeddlePort* port) {
+  const auto spell = [](DLDataType dtype) { return nb::cast(std::pair(dtype.code, dtype.bits)); };
   nb::list dims;
   for (int32_t d = 0; d < port->ndim; ++d) {
     dims.append(port->shape[d] < 0 ? ToPython(port->dim_names[d]) : nb::cast(port->shape[d]));
   }
-  return nb::make_tuple(ToPython(port->name), std::pair(port->dtype.code, port->dtype.bits), dims,
-                        port->is_sequence, port->is_optional);
+  return nb::make_tuple(ToPython(port->name), spell(port->dtype),
+                        port->ndim < 0 ? nb::none() : nb::object(dims), port->is_sequence,
+                        port->is_optional, port->is_map ? spell(port->key_dtype) : nb::none());
 }
 
 template <auto kGet>
@@ -169,11 +171,13 @@ void Define(nb::module_& module) {
       .def("compile_memory", CompileMemory)
       .def("load", Load)
       .def("load_memory", LoadMemory)
+      .def("check_dlpack", CheckDlpack)
       .def("to_dlpack", ToDlpack);
   nb::class_<Model>(module, "Model")
       .def("inputs", List<heddle_model_inputs>)
       .def("outputs", List<heddle_model_outputs>)
       .def("weights", List<heddle_model_weights>)
+      .def("initializers", List<heddle_model_initializers>)
       .def("warnings", List<heddle_model_warnings>)
       .def("save", Save)
       .def("save_memory", SaveMemory)

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <functional>
 #include <numeric>
+#include <string>
 #include <utility>
 
 namespace heddle::python {
@@ -38,7 +39,19 @@ const DLTensor* BorrowFrom(const nb::capsule& capsule) {
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor")) {
     return &static_cast<DLManagedTensor*>(capsule.data("dltensor"))->dl_tensor;
   }
-  return &static_cast<DLManagedTensorVersioned*>(capsule.data("dltensor_versioned"))->dl_tensor;
+  const auto* managed = static_cast<DLManagedTensorVersioned*>(capsule.data("dltensor_versioned"));
+  // Under another major version, not even the other fields need be where they are here.
+  if (managed->version.major != DLPACK_MAJOR_VERSION) {
+    throw nb::buffer_error(("its DLPack version is " + std::to_string(managed->version.major) +
+                            ", but Heddle reads version 1")
+                               .c_str());
+  }
+  if ((managed->flags & DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED) != 0 &&
+      managed->dl_tensor.dtype.bits < 8) {
+    throw nb::buffer_error(
+        "its elements are padded to a byte each. Pack them, or give an array of ml_dtypes");
+  }
+  return &managed->dl_tensor;
 }
 
 nb::object FromTensor(const DLTensor& tensor, nb::handle owner) {
@@ -119,6 +132,11 @@ nb::list FromOutputs(std::span<DLManagedTensorVersioned* const> outputs) {
     values.append(outputs[i] ? FromTensor(outputs[i]->dl_tensor, owners[i]) : nb::none());
   }
   return values;
+}
+
+nb::capsule CheckDlpack(const nb::capsule& capsule) {
+  BorrowFrom(capsule);
+  return capsule;
 }
 
 nb::object ToDlpack(const nb::tuple& dense) {

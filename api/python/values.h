@@ -1,7 +1,7 @@
 // Converts between the C API's values and the plain forms that heddle/_values.py gives and takes:
 //
 //   None                       an absent optional
-//   a list                     a sequence
+//   a list                     a sequence, or the keys and the values of a map
 //   (dtype, shape, elements)   a dense tensor. `dtype` is DLPack's (code, bits), and `elements` is
 //                              a buffer, or for strings a list of bytes.
 //   a DLPack capsule           any other library's tensor, as an input
@@ -43,6 +43,9 @@ class Inputs {
 
 // Takes over the outputs of a run. The result shares their elements, but for strings.
 nanobind::list FromOutputs(std::span<DLManagedTensorVersioned* const> outputs);
+
+// Returns `capsule`, or raises BufferError if the tensor in it is not one that Heddle can read.
+nanobind::capsule CheckDlpack(const nanobind::capsule& capsule);
 
 // Gives a dense tensor of numbers the methods of the DLPack protocol.
 nanobind::object ToDlpack(const nanobind::tuple& dense);

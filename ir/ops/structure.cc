@@ -46,6 +46,11 @@ absl::StatusOr<Types> InferRequire(const Node& node) {
   return Types{};
 }
 
+absl::StatusOr<Types> InferGuard(const Node& node) {
+  ABSL_RETURN_IF_ERROR(CheckLength("value", node.attrs.Get<Exprs>("value").size(), 1));
+  return Types{};
+}
+
 absl::StatusOr<Types> InferReadSizes(const Node& node) {
   const Type& type = node.operands[0]->type;
   const auto& symbols = node.attrs.Get<Exprs>("symbols");
@@ -105,6 +110,17 @@ const OpDef kRequire = {
     .attrs = {{"condition", AttrKind::kExprs}, {"message", AttrKind::kString}},
     .stateful = true,
     .infer = InferRequire,
+};
+
+const OpDef kGuard = {
+    .name = "guard",
+    .description = "Leaves the run to another variant of the model unless a size is as assumed.",
+    .attrs = {{"choice", AttrKind::kString},
+              {"value", AttrKind::kExprs},
+              {"assumed", AttrKind::kInt},
+              {"likely_values", AttrKind::kInt}},
+    .stateful = true,
+    .infer = InferGuard,
 };
 
 const OpDef kReadSizes = {

@@ -105,7 +105,7 @@ absl::StatusOr<double> ParseFloat(Lexer& lexer, DType dtype) {
   return *value;
 }
 
-absl::StatusOr<Tensor> ParseTensor(Lexer& lexer, std::set<std::string>& strings) {
+absl::StatusOr<Tensor> ParseTensor(Lexer& lexer, StringTable& strings) {
   const Token at = lexer.Peek();
   ABSL_ASSIGN_OR_RETURN(const DType dtype, ParseElementType(lexer));
   ABSL_ASSIGN_OR_RETURN(std::vector<int64_t> shape,
@@ -124,7 +124,7 @@ absl::StatusOr<Tensor> ParseTensor(Lexer& lexer, std::set<std::string>& strings)
   const auto parse_element = [&]() -> absl::StatusOr<int64_t> {
     if (dtype != DType::kString) return ParseInt(lexer, dtype);
     ABSL_ASSIGN_OR_RETURN(std::string text, lexer.String());
-    return StringHandle(*strings.insert(std::move(text)).first);
+    return strings.Add(text);
   };
   ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> values,
                         ParseElements(lexer, count, parse_element));

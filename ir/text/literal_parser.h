@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "ir/text/lexer.h"
 #include "runtime/dtype.h"
+#include "runtime/strings.h"
 #include "runtime/tensor.h"
 
 namespace heddle::ir::text {
@@ -20,6 +21,6 @@ absl::StatusOr<int64_t> ParseInt(Lexer& lexer, DType dtype = DType::kI64);
 absl::StatusOr<double> ParseFloat(Lexer& lexer, DType dtype = DType::kF64);
 
 // As `f32[2] {1, 0.5}`, `u8[3] base64 "AQID"` or `string[] {"a"}`. Adds any texts to `strings`.
-absl::StatusOr<Tensor> ParseTensor(Lexer& lexer, std::set<std::string>& strings);
+absl::StatusOr<Tensor> ParseTensor(Lexer& lexer, StringTable& strings);
 
 }  // namespace heddle::ir::text

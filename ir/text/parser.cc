@@ -47,7 +47,7 @@ class GraphParser {
     if (lexer_.Accept("version")) ABSL_RETURN_IF_ERROR(ParseVersion());
     if (lexer_.Accept("strings")) {
       ABSL_ASSIGN_OR_RETURN(const auto texts, lexer_.Separated([&] { return lexer_.String(); }));
-      strings_.insert(texts.begin(), texts.end());
+      for (const std::string& text : texts) strings_.Add(text);
     }
     std::vector<Token> functions;
     do {
@@ -359,7 +359,7 @@ class GraphParser {
   Lexer& lexer_;
   const OpRegistry& ops_;
   Scope sizes_;
-  std::set<std::string> strings_;
+  StringTable strings_;
   absl::flat_hash_map<std::string, Value*> values_;  // Those that are visible, by spelling.
   std::vector<std::string> defined_;                 // The same, in order of definition.
   absl::flat_hash_map<const Node*, Token> locations_;

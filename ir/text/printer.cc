@@ -44,9 +44,7 @@ bool IsListable(const Tensor& tensor) {
 // Prints constants, and remembers which of a module's strings they have spelled out.
 class TensorPrinter {
  public:
-  explicit TensorPrinter(const std::set<std::string>& strings) : unprinted_(strings) {
-    for (const std::string& text : strings) texts_.emplace(StringHandle(text), text);
-  }
+  explicit TensorPrinter(const StringTable& strings) : strings_(strings) {}
 
   std::string Format(const Tensor& tensor) {
     if (tensor.dtype() == DType::kString ? !HasTexts(tensor) : !IsListable(tensor)) {
@@ -58,12 +56,19 @@ class TensorPrinter {
     return absl::StrCat(tensor.TypeName(), " {", absl::StrJoin(elements, ", "), "}");
   }
 
-  const std::set<std::string>& unprinted() const { return unprinted_; }
+  // What a parser must be told of first, to give each text the handle that it has here.
+  std::vector<std::string> StringsToDeclare() const {
+    std::vector<std::string> texts = strings_.texts();
+    if (strings_.has_collisions()) return texts;
+    std::erase_if(texts, [&](const std::string& text) { return printed_.contains(text); });
+    std::ranges::sort(texts);
+    return texts;
+  }
 
  private:
   bool HasTexts(const Tensor& strings) const {
     for (int64_t i = 0; i < strings.size(); ++i) {
-      if (!texts_.contains(strings.IntAt(i))) return false;
+      if (!strings_.Find(strings.IntAt(i)).ok()) return false;
     }
     return true;
   }
@@ -72,13 +77,13 @@ class TensorPrinter {
     const DType dtype = tensor.dtype();
     if (IsFloat(dtype)) return FormatFloat(dtype, tensor.FloatAt(index));
     if (dtype != DType::kString) return FormatInt(dtype, tensor.IntAt(index));
-    const std::string& text = texts_.at(tensor.IntAt(index));
-    unprinted_.erase(text);
+    const std::string_view text = strings_.Find(tensor.IntAt(index)).value();
+    printed_.insert(text);
     return Quote(text);
   }
 
-  absl::flat_hash_map<int64_t, std::string> texts_ = {{StringHandle(""), ""}};
-  std::set<std::string> unprinted_;
+  const StringTable& strings_;
+  std::set<std::string_view> printed_;
 };
 
 std::string FormatDevice(const VirtualDevice& device) {
@@ -223,8 +228,9 @@ std::string Print(const Module& module) {
     if (!out.empty()) out += "\n";
     text::FunctionPrinter(out, tensors).Print(function);
   }
-  if (tensors.unprinted().empty()) return out;
-  return absl::StrCat("strings ", text::Join(tensors.unprinted(), Quote), "\n\n", out);
+  const std::vector<std::string> strings = tensors.StringsToDeclare();
+  if (strings.empty()) return out;
+  return absl::StrCat("strings ", text::Join(strings, Quote), "\n\n", out);
 }
 
 }  // namespace heddle::ir

@@ -23,8 +23,8 @@ inline constexpr int kVersion = 1;
 std::string FormatName(std::string_view name);
 
 // Indexed by Role.
-inline constexpr auto kRoleNames =
-    std::to_array<std::string_view>({"tensor", "presence", "elements", "shapes", "head"});
+inline constexpr auto kRoleNames = std::to_array<std::string_view>(
+    {"tensor", "presence", "elements", "shapes", "head", "keys", "values"});
 
 // The name of an output that the text gives none.
 std::string DefaultOutputName(size_t index);

@@ -90,8 +90,19 @@ func @main(%w: string[] = string[] {"weight"}) {
 }
 )";
   ExpectFixedPoint(kText);
-  EXPECT_THAT(ParseOrDie(kText).strings,
-              testing::ElementsAre("", "in no constant", "weight", "é \"\n"));
+  EXPECT_THAT(ParseOrDie(kText).strings.texts(),
+              testing::UnorderedElementsAre("in no constant", "weight", "é \"\n"));
+}
+
+TEST(PrinterTest, StringsThatShareAHashKeepTheirOrder) {
+  ExpectFixedPoint(R"(
+strings "gMPflVXtwGDXbIhP73TX", "LtHf1prlU1bCeYZEdqWf"
+
+func @main() {
+  %0: string[2] = constant(value = string[2] {"LtHf1prlU1bCeYZEdqWf", "gMPflVXtwGDXbIhP73TX"})
+  return %0
+}
+)");
 }
 
 TEST(PrinterTest, KeepsLabelsAndThreadTags) {

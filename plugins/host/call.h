@@ -96,6 +96,8 @@ class Call {
   std::string_view TextOf(String string) const;
   String StringOf(std::string_view text);
 
+  int64_t NextInStream() { return call_.next_in_stream(call_.runtime); }
+
  private:
   static size_t Count(Dims shape);
   absl::Status CheckInput(int index, DType dtype, int rank) const;

@@ -127,6 +127,7 @@ class ArbitraryCall {
           return std::count(text, text + length, ' ');
         },
         .fail = [](void* self, const char*) { static_cast<ArbitraryCall*>(self)->failed_ = true; },
+        .next_in_stream = [](void*) -> int64_t { return 0; },
     };
     static_cast<const HeddleHostFunction*>(entry.definition)->run(&call);
     for (const std::string& result : results_) EXPECT_TRUE(result.ends_with(kGuard)) << entry.name;
@@ -177,18 +178,25 @@ TEST(FunctionsTest, KeepToTheirBuffers) {
   const std::map<std::string_view, Signature> signatures = {
       {"bucket", {{{kI64, "a"}, {kI64, ""}}, 2}},
       {"change_case", {{{kString, "a"}, {kBool, ""}}}},
+      {"couple_pairs", {{{kF32, "ab"}, {kI64, ""}}}},
       {"determinant", {{{kF64, "abb"}}}},
       {"fft", {{{kF32, "ab2"}}}},
+      {"format_fixed", {{{kF64, "ab"}}}},
       {"format_floats", {{{kF64, "ab"}}}},
       {"format_integers", {{{kI64, "ab"}, {kBool, ""}}}},
+      {"invert", {{{kF64, "abb"}}}},
       {"join_strings", {{{kString, "ab"}, {kString, "ab"}}}},
       {"match_strings", {{{kString, "a"}, {kString, ""}}}},
+      {"murmur3", {{{kI64, "ab"}, {kI64, ""}, {kI64, ""}}}},
+      {"next_in_stream", {}},
       {"non_max_suppression", {{{kF32, "ac4"}, {kF32, "abc"}, {kI64, ""}, {kF32, ""}, {kF32, ""}}}},
       {"parse_floats", {{{kString, "a"}}}},
       {"parse_integers", {{{kString, "a"}}}},
       {"random_seed", {}},
       {"remove_stopwords", {{{kString, "a"}, {kString, "b"}, {kBool, ""}}}},
       {"split_strings", {{{kString, "a"}, {kString, ""}, {kI64, ""}}, 2}},
+      {"tokenize",
+       {{{kString, "a"}, {kString, "b"}, {kBool, ""}, {kI64, ""}, {kBool, ""}, {kString, ""}}}},
       {"top_k", {{{kF32, "ab"}, {kI64, ""}, {kBool, ""}}}},
       {"unique", {{{kF64, "ab"}, {kBool, ""}}, 3}},
   };

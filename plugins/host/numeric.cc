@@ -1,4 +1,4 @@
-// Numerical algorithms whose steps depend on each other, and the source of randomness.
+// The fast Fourier transform, and the sources of randomness.
 
 #include <algorithm>
 #include <bit>
@@ -13,44 +13,6 @@
 
 namespace heddle::host {
 namespace {
-
-// By Gaussian elimination with partial pivoting, which destroys the n by n matrix `a`.
-double Eliminate(std::span<double> a, int64_t n) {
-  double product = 1;
-  for (int64_t k = 0; k < n; ++k) {
-    int64_t best = k;
-    for (int64_t i = k + 1; i < n; ++i) {
-      if (!(std::abs(a[i * n + k]) <= std::abs(a[best * n + k]))) best = i;
-    }
-    if (best != k) {
-      std::ranges::swap_ranges(a.subspan(k * n, n), a.subspan(best * n, n));
-      product = -product;
-    }
-    const double pivot = a[k * n + k];
-    product *= pivot;
-    if (pivot == 0) continue;
-    for (int64_t i = k + 1; i < n; ++i) {
-      const double factor = a[i * n + k] / pivot;
-      for (int64_t j = k + 1; j < n; ++j) a[i * n + j] -= factor * a[k * n + j];
-    }
-  }
-  return product;
-}
-
-// (matrices: f64[count, n, n]) -> f64[count]
-absl::Status Determinant(Call& call) {
-  ABSL_ASSIGN_OR_RETURN(const auto matrices, call.Input<double>(0, 3));
-  const int64_t n = matrices.shape[1];
-  if (matrices.shape[2] != n) return Invalid("the matrices must be square");
-  ABSL_ASSIGN_OR_RETURN(const auto output, call.Output<double>(0, {matrices.shape[0]}));
-  std::vector<double> scratch;
-  for (size_t i = 0; i < output.size(); ++i) {
-    const auto matrix = matrices.elements.subspan(i * n * n, n * n);
-    scratch.assign(matrix.begin(), matrix.end());
-    output[i] = Eliminate(scratch, n);
-  }
-  return absl::OkStatus();
-}
 
 using Complex = std::complex<double>;
 
@@ -157,8 +119,15 @@ absl::Status RandomSeed(Call& call) {
   return absl::OkStatus();
 }
 
+// () -> i64[], which is 0 the first time that the node runs, then 1, and so on
+absl::Status NextInStream(Call& call) {
+  ABSL_ASSIGN_OR_RETURN(const auto output, call.Output<int64_t>(0, {}));
+  output[0] = call.NextInStream();
+  return absl::OkStatus();
+}
+
 constexpr HeddlePluginEntry kFunctions[] = {
-    Function<Determinant, 1, 1>("determinant"),
+    Function<NextInStream, 0, 1>("next_in_stream"),
     Function<Fft, 1, 1>("fft"),
     Function<RandomSeed, 0, 1>("random_seed"),
 };

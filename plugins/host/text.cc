@@ -58,6 +58,12 @@ absl::Status FormatFloats(Call& call) {
   });
 }
 
+// (f64s) -> strings, with six digits after the point.
+absl::Status FormatFixed(Call& call) {
+  return Map<double, String>(
+      call, [&](double value) { return call.StringOf(absl::StrFormat("%f", value)); });
+}
+
 // (i64s, whether they hold the bits of u64s) -> strings.
 absl::Status FormatIntegers(Call& call) {
   ABSL_ASSIGN_OR_RETURN(const bool is_unsigned, call.Scalar<bool>(1));
@@ -182,6 +188,7 @@ absl::Status RemoveStopwords(Call& call) {
 
 constexpr HeddlePluginEntry kFunctions[] = {
     Function<ChangeCases, 2, 1>("change_case"),
+    Function<FormatFixed, 1, 1>("format_fixed"),
     Function<FormatFloats, 1, 1>("format_floats"),
     Function<FormatIntegers, 2, 1>("format_integers"),
     Function<JoinStrings, 2, 1>("join_strings"),

@@ -29,6 +29,12 @@ Input Bytes(std::string_view name, std::string variable) {
 
 Input Singles(std::string_view name) { return Typed(name, {kF32}); }
 Input Integers(std::string_view name) { return Typed(name, {kI32, kI64}); }
+Input Anything(std::string_view name, std::string variable) {
+  return Typed(
+      name, {kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF16, kBF16, kF32, kF64, kString},
+      std::move(variable));
+}
+
 Input Further() { return Typed("further?", {kI32, kI64, kF16, kBF16, kF32, kF64}); }
 
 Schema MakeSchema(std::vector<Input> inputs, int outputs, Attributes defaults,
@@ -50,6 +56,21 @@ Schema MakeSchema(std::vector<Input> inputs, int outputs, Attributes defaults,
   }
   schema.defaults = std::move(defaults);
   return schema;
+}
+
+void AmendForOpset28(std::string_view op, Schema& schema) {
+  const auto allow = [&](std::initializer_list<DType> dtypes) {
+    for (Input& input : schema.inputs) {
+      if (input.dtypes.size() > 1 || op == "Celu") input.dtypes.insert(dtypes);
+    }
+  };
+  if (op == "BitShift") allow({kI8, kI16, kI32, kI64});
+  if (op == "Celu") allow({kF16, kBF16, kF64});
+  for (const std::string_view other :
+       {"Compress", "Einsum", "OneHot", "ReverseSequence", "Unique"}) {
+    if (op == other) allow({kBF16});
+  }
+  if (op == "SpaceToDepth") schema.attributes["mode"] = {.kind = Attribute(std::string()).index()};
 }
 
 std::shared_ptr<const Schema> ContribSchema(std::string_view op) {

@@ -22,6 +22,8 @@ Schema::Input Reals(std::string_view name, std::string variable = "T");  // Of 1
 Schema::Input Bytes(std::string_view name, std::string variable = "T");  // i8 or u8.
 Schema::Input Singles(std::string_view name);                            // f32.
 Schema::Input Integers(std::string_view name);                           // i32 or i64.
+Schema::Input Anything(std::string_view name, std::string variable = "T");
+
 // Stands for the rest of the inputs, which the converter refuses.
 Schema::Input Further();
 
@@ -30,6 +32,10 @@ inline constexpr int64_t kNo = 0;
 // An attribute's default also gives its kind. Those in `required` are integers.
 Schema MakeSchema(std::vector<Schema::Input> inputs, int outputs, Attributes defaults = {},
                   std::initializer_list<const char*> required = {});
+
+// ONNX Runtime takes this opset, but libonnx knows only those before it.
+inline constexpr int kNewestOpset = 28;
+void AmendForOpset28(std::string_view op, Schema& schema);
 
 // The schema that the converter of `op` brings, or null.
 std::shared_ptr<const Schema> ContribSchema(std::string_view op);

@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_join.h"
 #include "ir/broadcast.h"
 #include "ir/expr_walk.h"
+#include "plugins/importer.h"
 #include "plugins/onnx/error.h"
 #include "plugins/onnx/known_dims.h"
 #include "runtime/strings.h"
@@ -17,6 +19,18 @@ namespace {
 // expressions.
 constexpr int64_t kMaxConstantSizes = 1 << 14;
 constexpr int64_t kMaxRunTimeSizes = 1 << 10;
+
+absl::Status EmitGuard(ir::Builder& builder, std::string choice, const Expr& value, int64_t assumed,
+                       int64_t likely_values) {
+  const Expr number = value.dtype() == DType::kBool ? Select(value, 1, 0) : value;
+  return builder
+      .EmitNode(ops::kGuard, {},
+                {{"choice", std::move(choice)},
+                 {"value", Exprs{number}},
+                 {"assumed", assumed},
+                 {"likely_values", likely_values}})
+      .status();
+}
 
 }  // namespace
 
@@ -65,8 +79,7 @@ absl::StatusOr<Tensor> Emitter::Allocate(DType dtype, Ints shape) {
 
 Term Emitter::Texts(const std::vector<std::string>& texts) {
   Ints handles;
-  for (const std::string& text : texts) handles.push_back(StringHandle(text));
-  strings_.insert(texts.begin(), texts.end());
+  for (const std::string& text : texts) handles.push_back(strings_.Add(text));
   return Constant(Tensor::FromInts(DType::kString, {std::ssize(texts)}, handles));
 }
 
@@ -112,17 +125,15 @@ absl::StatusOr<Exprs> Emitter::Read(const Term& x) {
     return *std::move(sizes);
   }
 
-  const std::optional<int64_t> count = x.type().size().AsInt();
-  if (!count || *count > kMaxRunTimeSizes) {
-    return Unsupported(
-        "an input that holds sizes or axes must be a short list whose length is "
-        "known when compiling, but it is ",
-        ToString(x.type()));
+  ABSL_ASSIGN_OR_RETURN(const int64_t count, Specialize("the length of a list", x.type().size()));
+  if (count > kMaxRunTimeSizes) {
+    return Unsupported("an input that holds sizes or axes must be a short list, but it is ",
+                       ToString(x.type()));
   }
-  Exprs symbols(*count);
+  Exprs symbols(count);
   for (Expr& symbol : symbols) symbol = ir::SignedSymbol(FreshName("value"));
   ABSL_RETURN_IF_ERROR(
-      EmitWithBlocks(ops::kReadSizes, {Reshape(x, {*count})}, {{"symbols", symbols}}, {}).status());
+      EmitWithBlocks(ops::kReadSizes, {Reshape(x, {count})}, {{"symbols", symbols}}, {}).status());
   return symbols;
 }
 
@@ -146,6 +157,58 @@ std::optional<std::vector<double>> Emitter::KnownNumbers(const Term& x) {
 
 absl::Status Emitter::Require(const Expr& condition, std::string message) {
   return builder().Require(condition, std::move(message));
+}
+
+absl::StatusOr<bool> Emitter::Assume(std::string_view what, const Expr& condition, bool likely) {
+  const Expr simplified = ir::Simplify(condition);
+  if (const std::optional<int64_t> known = simplified.AsInt()) return *known != 0;
+  const std::string choice = ChoiceName(what);
+  int64_t assumed = likely ? 1 : 0;
+  if (const auto given = choices_.given.find(choice); given != choices_.given.end()) {
+    assumed = given->second;
+  } else if (std::ranges::count(choices_.guesses, std::pair(choice, assumed)) == 0) {
+    choices_.guesses.emplace_back(choice, assumed);
+  }
+  ABSL_RETURN_IF_ERROR(EmitGuard(builder(), choice, simplified, assumed, 2));
+  return assumed != 0;
+}
+
+absl::StatusOr<int64_t> Emitter::Specialize(std::string_view what, const Expr& value) {
+  const Expr simplified = ir::Simplify(value);
+  if (const std::optional<int64_t> known = simplified.AsInt()) return *known;
+  // A node may read several lists, each of its own length.
+  const std::string choice = ChoiceName(absl::StrCat(what, " (", ++specialized_in_node_, ")"));
+  if (const auto given = choices_.given.find(choice); given != choices_.given.end()) {
+    ABSL_RETURN_IF_ERROR(EmitGuard(builder(), choice, simplified, given->second, kLikelyRanks));
+    return given->second;
+  }
+  // The branch or loop that is being filled will never be emitted.
+  if (builder_ == &root_ || Predates(simplified, root_symbols_)) Defer(choice, simplified);
+  return Unsupported(what, " must be known when compiling, but it is ", ir::ToString(simplified),
+                     ". Fix that dimension with --dim");
+}
+
+absl::StatusOr<bool> Emitter::RuleOutEmptiness(const Expr& matters) {
+  const Expr simplified = ir::Simplify(matters);
+  if (const std::optional<int64_t> known = simplified.AsInt()) return *known == 0;
+  const auto given = choices_.given.find(kEmptinessMatters);
+  if (given != choices_.given.end() && given->second != 0) return false;
+  ABSL_RETURN_IF_ERROR(EmitGuard(builder(), kEmptinessMatters, simplified, 0, 2));
+  return true;
+}
+
+void Emitter::Defer(std::string choice, const Expr& value) {
+  choices_.speculation.is_stub = EmitGuard(root_, std::move(choice), value, -1, kLikelyRanks).ok();
+}
+
+void Emitter::StartNode(std::vector<std::string> sources) {
+  builder_->set_sources(std::move(sources));
+  specialized_in_node_ = 0;
+  if (builder_ == &root_) root_symbols_ = symbol_count();
+}
+
+std::string Emitter::ChoiceName(std::string_view what) const {
+  return absl::StrCat(what, " in node \"", absl::StrJoin(builder_->sources(), ", "), "\"");
 }
 
 absl::StatusOr<Expr> Emitter::Extent(const Expr& size, std::string_view what) {

@@ -13,6 +13,7 @@
 #include "ir/builder.h"
 #include "ir/symbolic.h"
 #include "plugins/onnx/budget.h"
+#include "plugins/onnx/choices.h"
 #include "plugins/onnx/term.h"
 
 namespace heddle::onnx_import {
@@ -21,12 +22,16 @@ namespace heddle::onnx_import {
 class Emitter {
  public:
   // `strings` receives the texts of the constants.
-  Emitter(ir::Block& block, std::set<std::string>& strings) : root_(block), strings_(strings) {}
+  Emitter(ir::Block& block, StringTable& strings, Choices& choices)
+      : root_(block), strings_(strings), choices_(choices) {}
   Emitter(const Emitter&) = delete;
   Emitter& operator=(const Emitter&) = delete;
 
   // Appends to the innermost block that is being filled.
   ir::Builder& builder() { return *builder_; }
+  // Gives these sources to all that is emitted from now on.
+  void StartNode(std::vector<std::string> sources);
+
   // Directs all that `fill` emits to `block`.
   absl::Status Fill(ir::Block& block, absl::FunctionRef<absl::Status()> fill);
   // Keeps a block that is not wanted after all, because what is known of its values is cached.
@@ -60,6 +65,25 @@ class Emitter {
 
   // Fails now if `condition` is false, and at run time if that cannot be decided.
   absl::Status Require(const Expr& condition, std::string message);
+  // A rank must be known when compiling. These settle something that one depends on, and emit a
+  // guard that leaves a run to another variant if it turns out otherwise. `what` names it within
+  // the node.
+  //
+  // The first takes the likelier answer unless it has been given one. The second cannot guess, so
+  // it then fails, and the function becomes a stub.
+  absl::StatusOr<bool> Assume(std::string_view what, const Expr& condition, bool likely);
+  absl::StatusOr<int64_t> Specialize(std::string_view what, const Expr& value);
+
+  // Returns whether a node may ignore the case `matters`, in which an empty tensor changes what it
+  // does. If so, a guard rules that out.
+  absl::StatusOr<bool> RuleOutEmptiness(const Expr& matters);
+
+  // Makes the function a stub, which goes no further than finding `value`.
+  void Defer(std::string choice, const Expr& value);
+
+  Choices& choices() { return choices_; }
+  bool is_at_root() const { return builder_ == &root_; }
+
   // Requires that `size` is not negative, and returns it in a form that provably is not.
   absl::StatusOr<Expr> Extent(const Expr& size, std::string_view what);
   // The shape that `a` and `b` broadcast to.
@@ -74,9 +98,13 @@ class Emitter {
 
  private:
   std::string FreshName(std::string_view stem);
+  std::string ChoiceName(std::string_view what) const;
 
   ir::Builder root_;
-  std::set<std::string>& strings_;
+  StringTable& strings_;
+  Choices& choices_;
+  int root_symbols_ = 0;  // How many had been made when the root block's latest node began.
+  int specialized_in_node_ = 0;
   ir::Builder* builder_ = &root_;
   ir::SymbolicEvaluator evaluator_;
   std::list<ir::Block> discarded_;

@@ -88,10 +88,10 @@ absl::Status MissingInput(const Graph& graph, const std::string& name) {
   for (const Node& node : graph.nodes) {
     if (std::ranges::count(node.outputs, name) == 0) continue;
     return Invalid("its input \"", name, "\" comes from node \"", node.name,
-                   "\", which does not precede it. The graph has a cycle, or is out of order");
+                   "\", which waits for this one. The graph has a cycle");
   }
   return Invalid("its input \"", name,
-                 "\" is not a graph input, an initializer or the output of an earlier node");
+                 "\" is not a graph input, an initializer or the output of a node");
 }
 
 // What the scopes of one model share.
@@ -168,7 +168,7 @@ class Scope final : public NestedGraphs {
 
  private:
   void SetSource(const std::string& name) {
-    if (!naming_.keep_callers) emitter_.builder().set_sources({naming_.prefix + name});
+    if (!naming_.keep_callers) emitter_.StartNode({naming_.prefix + name});
   }
 
   absl::Status Define(const std::string& name, const std::optional<Value>& value) {
@@ -252,28 +252,30 @@ class Scope final : public NestedGraphs {
 
 }  // namespace
 
-absl::Status ConvertGraph(const Graph& graph, const ImportOptions& options,
-                          ir::Module& module) try {
-  ABSL_RETURN_IF_ERROR(CheckOpsSupported(graph, options.ops));
-  if (graph.outputs.empty()) return Invalid("the graph has no outputs");
-  if (options.source_nodes != nullptr) ListSourceNodes(graph, {}, *options.source_nodes);
+Strings SourceNodes(const Graph& graph) {
+  Strings names;
+  ListSourceNodes(graph, {}, names);
+  return names;
+}
 
+absl::Status ConvertGraph(const Graph& graph, const ImportOptions& options, Choices& choices,
+                          ir::Module& module) try {
   ir::Function& function = module.functions.emplace_back();
-  Emitter emitter(function.body, module.strings);
-  ABSL_ASSIGN_OR_RETURN(const Values inputs,
-                        AddInputs(graph, options.fixed_dims, emitter, function));
-  std::map<std::string, Term> weights;
-  for (const auto& [name, value] : graph.initializers) {
-    if (!value.ok() || !options.replaceable.contains(name)) continue;
-    function.inputs.push_back({.name = name, .initial = *value});
-    weights.try_emplace(name, emitter, function.body.AddParam(ir::TypeOf(*value)));
-  }
+  Emitter emitter(function.body, module.strings, choices);
+  ABSL_ASSIGN_OR_RETURN(const Values inputs, AddInputs(graph, options, emitter, function));
+  const std::map<std::string, Term> weights = AddWeights(graph, options, emitter, function);
+
   Conversion conversion = {emitter, options.ops, ConversionBudget(graph)};
-  Scope scope(conversion, nullptr, {});
-  ABSL_ASSIGN_OR_RETURN(const Values outputs,
-                        scope.Convert(graph, {inputs.begin(), inputs.end()}, weights));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    ABSL_RETURN_IF_ERROR(AddOutput(graph.outputs[i], outputs[i], function));
+  const auto convert = [&]() -> ValueOutputs {
+    ABSL_RETURN_IF_ERROR(CheckRanksKnown(options, emitter));
+    return Scope(conversion, nullptr, {}).Convert(graph, {inputs.begin(), inputs.end()}, weights);
+  };
+  ValueOutputs outputs = convert();
+  if (choices.speculation.is_stub && options.speculation != nullptr)
+    outputs = StubOutputs(graph, emitter);
+  ABSL_RETURN_IF_ERROR(outputs.status());
+  for (size_t i = 0; i < outputs->size(); ++i) {
+    ABSL_RETURN_IF_ERROR(AddOutput(graph.outputs[i], (*outputs)[i], function));
   }
   return absl::OkStatus();
 } catch (const FailedTerm& failure) {

@@ -3,11 +3,16 @@
 #include "absl/status/status.h"
 #include "ir/graph.h"
 #include "plugins/importer.h"
+#include "plugins/onnx/choices.h"
 #include "plugins/onnx/model.h"
 
 namespace heddle::onnx_import {
 
-// Adds a model's main graph to `module`, as a function.
-absl::Status ConvertGraph(const Graph& graph, const ImportOptions& options, ir::Module& module);
+// The names that the nodes of `graph` have as sources, with functions inlined.
+Strings SourceNodes(const Graph& graph);
+
+// Adds a model's main graph to `module`, as a function. All of its ops must be supported.
+absl::Status ConvertGraph(const Graph& graph, const ImportOptions& options, Choices& choices,
+                          ir::Module& module);
 
 }  // namespace heddle::onnx_import

@@ -5,9 +5,10 @@
 
 #include "absl/status/status_macros.h"
 #include "plugins/onnx/error.h"
-#include "plugins/onnx/graph_converter.h"
 #include "plugins/onnx/reader.h"
+#include "plugins/onnx/speculation.h"
 #include "plugins/onnx/value_file.h"
+#include "runtime/float_mode.h"
 
 namespace heddle::onnx_import {
 namespace {
@@ -23,12 +24,18 @@ absl::Status Thrown(const std::filesystem::path& path) try {
 
 }  // namespace
 
+bool LooksLikeModel(std::string_view contents) {
+  // Protobuf writes fields in order, and the first is the number ir_version.
+  return contents.starts_with('\x08') || IsOrtFormat(contents);
+}
+
 absl::StatusOr<ir::Module> ImportModel(const std::filesystem::path& path, std::string_view contents,
                                        const ImportOptions& options) try {
+  const DefaultFloatMode mode;
   ir::Module module;
   ABSL_ASSIGN_OR_RETURN(const Graph graph,
-                        ReadModel(path, contents, options.on_side_file, module.strings));
-  ABSL_RETURN_IF_ERROR(Within(path.string(), ConvertGraph(graph, options, module)));
+                        ReadModel(path, contents, options.read_side_file, module.strings));
+  ABSL_RETURN_IF_ERROR(Within(path.string(), ConvertSpeculatively(graph, options, module)));
   return module;
 } catch (const std::exception&) {
   return Thrown(path);

@@ -11,6 +11,8 @@
 
 namespace heddle::onnx_import {
 
+bool LooksLikeModel(std::string_view contents);
+
 absl::StatusOr<ir::Module> ImportModel(const std::filesystem::path& path, std::string_view contents,
                                        const ImportOptions& options);
 

@@ -224,8 +224,8 @@ TEST_F(ImporterTest, FunctionsThatGrowExponentiallyAreRefused) {
 
 TEST_F(ImporterTest, CycleIsRefused) {
   EXPECT_EQ(Error(Parse("g (float[2] x) => (float y) { [a] t = Add(x, y) [b] y = Neg(t) }")),
-            R"(node "a" (Add): its input "y" comes from node "b", which does not precede it. )"
-            R"(The graph has a cycle, or is out of order)");
+            R"(node "b" (Neg): its input "t" comes from node "a", which waits for this one. )"
+            "The graph has a cycle");
 }
 
 // `nodes`, with INNER replaced by themselves `depth` times over and at last by `innermost`.

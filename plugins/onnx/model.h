@@ -35,12 +35,13 @@ struct Dimension {
   std::string name;  // May be empty, even if there is no size.
 };
 
-// For a sequence or an optional, all but the kind describe the tensors in it.
+// For a sequence, an optional or a map, all but the kind describe the tensors or values in it.
 struct DeclaredType {
   DType dtype = DType::kF32;
   std::vector<Dimension> shape;
   bool ranked = true;  // If not, the shape is empty.
   runtime::ValueKind kind;
+  DType key_dtype = DType::kI64;  // Of a map.
 };
 
 // The monostate stands for the kinds of attribute that no converter reads.
@@ -105,7 +106,9 @@ struct Graph {
   std::vector<Input> inputs;  // Those that have no initializer.
   std::vector<Initializer> initializers;
   std::vector<Node> nodes;
-  Strings outputs;  // Their declared types are often stale, so they are dropped.
+  std::set<std::string> defaults;  // The initializers that are inputs too, and so may be fed.
+  Strings outputs;
+  std::vector<DeclaredType> output_types;  // These are often stale, so only a stub uses them.
 };
 
 }  // namespace heddle::onnx_import

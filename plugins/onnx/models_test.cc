@@ -200,7 +200,7 @@ TEST_F(ModelsTest, SavedValuesAreReadBack) {
             printed);
 }
 
-TEST_F(ModelsTest, BranchesOfDifferentRankAreCompiledForTheFirst) {
+TEST_F(ModelsTest, BranchesMayDifferInRank) {
   SetModel(R"(
     g (float[n] x) => (float y) <int64[1] one = {1}, int64[1] axis = {0}> {
       shape = Shape(x)
@@ -209,7 +209,7 @@ TEST_F(ModelsTest, BranchesOfDifferentRankAreCompiledForTheFirst) {
                       else_branch = q () => (float v) { v = Identity(x) }>
     })");
   EXPECT_EQ(Run({{"x", "float[1] {7}"}}), "y: f32[] {7}\n");
-  EXPECT_THAT(Run({{"x", "float[2] {7, 8}"}}), HasSubstr("fix that dimension"));
+  EXPECT_EQ(Run({{"x", "float[2] {7, 8}"}}), "y: f32[2] {7, 8}\n");
   EXPECT_EQ(Run({{"x", "float[2] {7, 8}"}}, "--dim n=2"), "y: f32[2] {7, 8}\n");
 }
 

@@ -7,6 +7,7 @@ namespace {
 const heddle::ImporterDef kImporter = {
     .name = "onnx",
     .model_extensions = {".onnx"},
+    .recognizes = heddle::onnx_import::LooksLikeModel,
     .import_model = heddle::onnx_import::ImportModel,
     .tensor_extensions = {".pb"},
     .import_value = heddle::onnx_import::ImportValue,

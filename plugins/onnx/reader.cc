@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "onnx/defs/schema.h"
 #include "onnx/onnx_pb.h"
@@ -16,6 +17,7 @@
 #include "plugins/onnx/element_type.h"
 #include "plugins/onnx/error.h"
 #include "plugins/onnx/message_file.h"
+#include "plugins/onnx/node_order.h"
 #include "plugins/onnx/tensor_reader.h"
 #include "runtime/limits.h"
 
@@ -46,12 +48,11 @@ std::string QualifiedName(const std::string& domain, const std::string& name) {
 
 absl::StatusOr<Opsets> WithImports(Opsets opsets,
                                    const Repeated<onnx::OperatorSetIdProto>& imports) {
-  const int newest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
   for (const onnx::OperatorSetIdProto& import : imports) {
     const std::string domain = Domain(import.domain());
-    if (domain.empty() && import.version() > newest) {
+    if (domain.empty() && import.version() > kNewestOpset) {
       return Unsupported("it uses opset ", import.version(),
-                         ", but the newest that Heddle knows is ", newest,
+                         ", but the newest that Heddle knows is ", kNewestOpset,
                          ". Export it with an older opset");
     }
     opsets[domain] =
@@ -65,11 +66,17 @@ absl::StatusOr<DeclaredType> ReadType(const onnx::TypeProto& whole) {
   type.kind.optional = whole.has_optional_type();
   const onnx::TypeProto& contents = type.kind.optional ? whole.optional_type().elem_type() : whole;
   type.kind.sequence = contents.has_sequence_type();
-  const onnx::TypeProto& proto =
+  const onnx::TypeProto& element =
       type.kind.sequence ? contents.sequence_type().elem_type() : contents;
+  type.kind.map = element.has_map_type() && !type.kind.optional;
+  const onnx::TypeProto& proto = type.kind.map ? element.map_type().value_type() : element;
   if (proto.value_case() == onnx::TypeProto::VALUE_NOT_SET) return Invalid("it has no type");
   if (!proto.has_tensor_type()) {
-    return Unsupported("maps, sparse tensors and nested sequences are not supported");
+    return Unsupported("sparse tensors and nested sequences are not supported");
+  }
+  if (type.kind.map) {
+    const bool has_texts = element.map_type().key_type() == onnx::TensorProto::STRING;
+    type.key_dtype = has_texts ? DType::kString : DType::kI64;
   }
   ABSL_ASSIGN_OR_RETURN(type.dtype, ElementType(proto.tensor_type().elem_type()));
   if (const int rank = proto.tensor_type().shape().dim_size(); rank > kMaxRank) {
@@ -123,7 +130,7 @@ Attribute ReadPlainAttribute(const AttributeProto& proto, AttributeProto::Attrib
   }
 }
 
-Schema ReadSchema(const onnx::OpSchema& op) {
+Schema ReadSchema(const onnx::OpSchema& op, int opset) {
   Schema schema = {.version = op.since_version(),
                    .min_inputs = op.min_input(),
                    .max_inputs = op.max_input(),
@@ -139,17 +146,23 @@ Schema ReadSchema(const onnx::OpSchema& op) {
       std::string_view rest = *type;  // As "optional(seq(tensor(float)))".
       const bool optional = absl::ConsumePrefix(&rest, "optional(");
       const bool sequence = absl::ConsumePrefix(&rest, "seq(");
-      if (!absl::ConsumePrefix(&rest, "tensor(")) continue;
+      const bool map = absl::ConsumePrefix(&rest, "map(");  // As "map(string, float)".
+      if (map) rest = absl::StripLeadingAsciiWhitespace(rest.substr(rest.find(',') + 1));
+      if (!absl::ConsumePrefix(&rest, "tensor(") && !map) continue;
       const auto dtype = ElementType(rest.substr(0, rest.find(')')));
       if (dtype.ok()) input.dtypes.insert(*dtype);
-      input.kinds.insert({.sequence = sequence, .optional = optional});
+      input.kinds.insert({.sequence = sequence, .optional = optional, .map = map});
     }
+    // Converters put this op after ZipMap, though the standard has no such form of it.
+    if (op.Name() == "Identity")
+      input.kinds.insert({{.map = true}, {.sequence = true, .map = true}});
   }
   for (const auto& [name, attribute] : op.attributes()) {
     Attribute value = ReadPlainAttribute(attribute.default_value, attribute.type);
     schema.attributes[name] = {.kind = value.index(), .required = attribute.required};
     if (attribute.default_value.has_name()) schema.defaults[name] = std::move(value);
   }
+  if (op.domain().empty() && opset >= 28) AmendForOpset28(op.Name(), schema);
   return schema;
 }
 
@@ -227,12 +240,12 @@ void NameNodes(Repeated<onnx::NodeProto>& protos) {
 // Turns protos into graphs, taking the tensors out of them.
 class GraphReader {
  public:
-  GraphReader(const std::filesystem::path& path, const OnSideFile& on_side_file,
-              std::set<std::string>& strings, int64_t file_bytes = 0)
+  GraphReader(const std::filesystem::path& path, const ReadSideFile& read_side_file,
+              StringTable& strings, int64_t file_bytes = 0)
       : path_(path),
-        on_side_file_(on_side_file),
+        read_side_file_(read_side_file),
         strings_(strings),
-        tensors_(path, strings, on_side_file),
+        tensors_(path, strings, read_side_file),
         inlined_bytes_(kMaxInlinedBytes + file_bytes, "bytes for its inlined functions") {}
 
   // `function` must outlive the reader.
@@ -253,12 +266,16 @@ class GraphReader {
       graph.initializers.push_back({tensor.values().name(), tensors_.ReadDense(tensor)});
     }
     for (const onnx::ValueInfoProto& input : proto.input()) {
-      if (initialized.contains(input.name())) continue;
+      if (initialized.contains(input.name())) {
+        graph.defaults.insert(input.name());
+        continue;
+      }
       graph.inputs.push_back({input.name(), ReadType(input.type())});
     }
     ABSL_ASSIGN_OR_RETURN(graph.nodes, ReadNodes(*proto.mutable_node(), opsets, depth));
     for (const onnx::ValueInfoProto& output : proto.output()) {
       graph.outputs.push_back(output.name());
+      graph.output_types.push_back(ReadType(output.type()).value_or(DeclaredType{}));
     }
     return graph;
   }
@@ -284,6 +301,7 @@ class GraphReader {
       }
       nodes.push_back(*std::move(node));
     }
+    SortTopologically(nodes);
     return nodes;
   }
 
@@ -306,14 +324,14 @@ class GraphReader {
       return node;
     }
     if (const auto* op = onnx::OpSchemaRegistry::Schema(proto.op_type(), node.opset, domain)) {
-      std::shared_ptr<const Schema>& schema = schemas_[op];
-      if (!schema) schema = std::make_shared<const Schema>(ReadSchema(*op));
+      std::shared_ptr<const Schema>& schema = schemas_[{op, node.opset}];
+      if (!schema) schema = std::make_shared<const Schema>(ReadSchema(*op, node.opset));
       node.schema = schema;
       if (op->HasFunction() || op->HasContextDependentFunction()) {
         // This reader is gone by the time the inputs' types are known.
-        node.standard_body = [path = path_, &on_side_file = on_side_file_, &strings = strings_, op,
-                              proto, opsets, depth](auto inputs) {
-          return GraphReader(path, on_side_file, strings)
+        node.standard_body = [path = path_, &read_side_file = read_side_file_, &strings = strings_,
+                              op, proto, opsets, depth](auto inputs) {
+          return GraphReader(path, read_side_file, strings)
               .ReadStandardCall(*op, proto, inputs, opsets, depth);
         };
       }
@@ -404,8 +422,8 @@ class GraphReader {
   }
 
   std::filesystem::path path_;
-  const OnSideFile& on_side_file_;
-  std::set<std::string>& strings_;
+  const ReadSideFile& read_side_file_;
+  StringTable& strings_;
   TensorReader tensors_;
   Budget nodes_{kMaxNodes, "nodes, once its functions are inlined"};
   Budget inlined_bytes_;
@@ -413,7 +431,8 @@ class GraphReader {
   std::map<std::pair<std::string, std::string>, const onnx::FunctionProto*> functions_;
   // By function, depth, opsets and attributes.
   std::map<std::tuple<const onnx::FunctionProto*, int, Opsets, Strings>, Instance> instances_;
-  std::map<const onnx::OpSchema*, std::shared_ptr<const Schema>> schemas_;
+  std::map<std::pair<const onnx::OpSchema*, int>, std::shared_ptr<const Schema>>
+      schemas_;  // And opset.
 };
 
 absl::StatusOr<Graph> ReadMainGraph(onnx::ModelProto& model, GraphReader reader) {
@@ -427,19 +446,27 @@ absl::StatusOr<Graph> ReadMainGraph(onnx::ModelProto& model, GraphReader reader)
                         WithImports(has_opsets ? Opsets{} : Opsets{{"", 1}}, model.opset_import()));
   NameNodes(*model.mutable_graph()->mutable_node());
   for (const onnx::FunctionProto& function : model.functions()) reader.AddFunction(function);
-  return reader.ReadGraph(*model.mutable_graph(), opsets, 0);
+  ABSL_ASSIGN_OR_RETURN(Graph graph, reader.ReadGraph(*model.mutable_graph(), opsets, 0));
+  // Before this version, every initializer had to be listed as an input.
+  if (model.ir_version() < 4) graph.defaults.clear();
+  return graph;
 }
 
 }  // namespace
 
 absl::StatusOr<Graph> ReadModel(const std::filesystem::path& path, std::string_view contents,
-                                const OnSideFile& on_side_file, std::set<std::string>& strings) {
+                                const ReadSideFile& read_side_file, StringTable& strings) {
+  if (IsOrtFormat(contents)) {
+    return Unsupported(
+        path.string(),
+        ": the file is in ONNX Runtime's own format. Use the .onnx file that it was made from");
+  }
   onnx::ModelProto model;
   const absl::Status parsed = ParseMessage(path, contents, "model", model);
   ABSL_RETURN_IF_ERROR(Within(path.string(), CheckGraphDepth(model)));
   ABSL_RETURN_IF_ERROR(parsed);
   absl::StatusOr<Graph> graph =
-      ReadMainGraph(model, {path, on_side_file, strings, std::ssize(contents)});
+      ReadMainGraph(model, {path, read_side_file, strings, std::ssize(contents)});
   if (!graph.ok()) return Within(path.string(), graph.status());
   return graph;
 }

@@ -11,9 +11,14 @@
 
 namespace heddle::onnx_import {
 
+// Whether `contents` are in ONNX Runtime's own format, which is not ONNX.
+inline bool IsOrtFormat(std::string_view contents) {
+  return contents.size() > 4 && contents.substr(4).starts_with("ORTM");
+}
+
 // Returns a model's main graph, and adds the texts in its tensors to `strings`. That and
-// `on_side_file` must outlive the graph. Every error starts with the path.
+// `read_side_file` must outlive the graph. Every error starts with the path.
 absl::StatusOr<Graph> ReadModel(const std::filesystem::path& path, std::string_view contents,
-                                const OnSideFile& on_side_file, std::set<std::string>& strings);
+                                const ReadSideFile& read_side_file, StringTable& strings);
 
 }  // namespace heddle::onnx_import

@@ -35,8 +35,10 @@ absl::Status CheckInputs(const Node& node, InputTypes inputs) {
     }
     if (const runtime::ValueKind kind = inputs[i]->kind; !rule.kinds.contains(kind)) {
       return Invalid("\"", node.inputs[i], "\" is ", kind.optional ? "an optional " : "a ",
-                     kind.sequence ? "sequence" : "tensor", ", which in opset ", node.opset,
-                     " the input ", rule.name, " cannot be");
+                     kind.sequence ? "sequence"
+                     : kind.map    ? "map"
+                                   : "tensor",
+                     ", which in opset ", node.opset, " the input ", rule.name, " cannot be");
     }
     const DType dtype = inputs[i]->dtype;
     if (!rule.dtypes.contains(dtype)) {

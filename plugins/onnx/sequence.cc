@@ -98,9 +98,32 @@ Term Sequence::Shapes(const Expr& width) const {
 absl::StatusOr<int> Sequence::Rank() const {
   if (pattern_.shape) return static_cast<int>(pattern_.shape->size());
   if (pattern_.vacuous) return absl::OutOfRangeError("the sequence is empty");
-  return Unsupported(
-      "the tensors of the sequence must have one rank that is known when compiling. If it is an "
-      "input, declare their shape, whose dimensions may be symbolic");
+  ABSL_ASSIGN_OR_RETURN(const int rank, RankAt(0));
+  const Term ranks = Reduce(Le(0, Shapes(width())).As(DType::kI64), "add", {1});
+  ABSL_ASSIGN_OR_RETURN(const Expr alike,
+                        emitter_->ReadScalar(Reduce(Eq(ranks, rank), "min", {0})));
+  ABSL_RETURN_IF_ERROR(
+      emitter_->Require(Ne(alike, 0), "the tensors of the sequence differ in rank"));
+  return rank;
+}
+
+absl::StatusOr<int> Sequence::RankAt(const Expr& position) const {
+  if (pattern_.shape || pattern_.vacuous) return Rank();
+  Expr rank = width();
+  // Inside a loop, only what is known outside it can be asked of a run.
+  if (emitter_->is_at_root()) {
+    ABSL_RETURN_IF_ERROR(emitter_->Require(Lt(position, length()), "the sequence is empty"));
+    const Term row = onnx_import::At(Shapes(width()), 0, position);
+    ABSL_ASSIGN_OR_RETURN(rank,
+                          emitter_->ReadScalar(Reduce(Le(0, row).As(DType::kI64), "add", {0})));
+  }
+  ABSL_ASSIGN_OR_RETURN(const int64_t known,
+                        emitter_->Specialize("the rank of a sequence's tensor", rank));
+  return static_cast<int>(known);
+}
+
+Term Sequence::LeadingShapes(int rank) const {
+  return pattern_.shape ? Shapes(rank) : Slice(Shapes(width()), 1, 0, rank);
 }
 
 absl::StatusOr<Expr> Sequence::Offset(const Expr& position) const {
@@ -114,12 +137,15 @@ absl::StatusOr<Expr> Sequence::Offset(const Expr& position) const {
 
 Term Sequence::At(const Expr& position) const {
   if (!packed_ && position.AsInt()) return terms_[*position.AsInt()];
-  ABSL_ASSIGN_OR_RETURN(const int rank, Rank());
+  ABSL_ASSIGN_OR_RETURN(const int rank, RankAt(position));
   if (pattern_.is_uniform()) return onnx_import::At(Stack(), 0, position);
-
-  Shape shape = *pattern_.shape;
+  Shape shape = KnownShape(rank);
   ABSL_ASSIGN_OR_RETURN(const Exprs row,
-                        emitter_->Read(onnx_import::At(Shapes(rank), 0, position)));
+                        emitter_->Read(onnx_import::At(LeadingShapes(rank), 0, position)));
+  if (!pattern_.shape && rank > 0) {
+    ABSL_RETURN_IF_ERROR(
+        emitter_->Require(Le(0, row.back()), "the tensors of the sequence differ in rank"));
+  }
   for (int d = 0; d < rank; ++d) {
     if (!shape[d]) shape[d] = Max(row[d], 0);
   }
@@ -159,10 +185,10 @@ absl::StatusOr<Sequence> Sequence::Erase(const Expr& position) const {
 
 absl::StatusOr<Shape> Sequence::CommonShape(std::optional<int> free_axis) const {
   ABSL_ASSIGN_OR_RETURN(const int rank, Rank());
-  Shape shape = *pattern_.shape;
+  Shape shape = KnownShape(rank);
   for (int d = 0; d < rank; ++d) {
     if (shape[d] || d == free_axis) continue;
-    const Term column = Slice(Shapes(rank), 1, d, 1);
+    const Term column = Slice(LeadingShapes(rank), 1, d, 1);
     ABSL_ASSIGN_OR_RETURN(const Expr least, emitter_->ReadScalar(Reduce(column, "min", {0})));
     ABSL_ASSIGN_OR_RETURN(const Expr most, emitter_->ReadScalar(Reduce(column, "max", {0})));
     ABSL_RETURN_IF_ERROR(

@@ -58,6 +58,7 @@ class Sequence {
   absl::StatusOr<Shape> CommonShape(std::optional<int> free_axis = std::nullopt) const;
   // The tensors as the rows of one.
   Term Stack() const;
+  // The rank that all of the tensors must have.
   absl::StatusOr<int> Rank() const;
 
  private:
@@ -67,6 +68,13 @@ class Sequence {
         packed_(packed),
         terms_(std::move(terms)),
         pattern_(std::move(pattern)) {}
+
+  // The rank of one tensor.
+  absl::StatusOr<int> RankAt(const Expr& position) const;
+  // What is known of the shapes of the tensors that have this rank.
+  Shape KnownShape(int rank) const { return pattern_.shape.value_or(Shape(rank)); }
+  // The first `rank` columns of the shapes.
+  Term LeadingShapes(int rank) const;
 
   // Where a tensor starts among the elements.
   absl::StatusOr<Expr> Offset(const Expr& position) const;

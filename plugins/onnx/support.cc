@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/plugin_op.h"
@@ -50,9 +51,14 @@ absl::Status CheckOpsSupported(const Graph& graph, const ir::OpRegistry* registr
                     absl::StrJoin(names, ", "));
     if (count > names.size()) absl::StrAppend(&list, " and ", count - names.size(), " more");
   }
-  return Unsupported("the model has ", offenders.size(), " unsupported ",
-                     offenders.size() == 1 ? "op:" : "ops:", list,
-                     "\nExport it with the ops that docs/onnx.md lists.");
+  const bool has_layouts = absl::StrContains(list, "com.microsoft.nchwc.");
+  return Unsupported(
+      "the model has ", offenders.size(), " unsupported ",
+      offenders.size() == 1 ? "op:" : "ops:", list,
+      has_layouts
+          ? "\nONNX Runtime laid it out for one kind of CPU. Use the original, or save it at the "
+            "optimisation level ORT_ENABLE_EXTENDED."
+          : "\nExport it with the ops that docs/onnx.md lists.");
 }
 
 }  // namespace heddle::onnx_import

@@ -14,6 +14,7 @@
 #include "onnx/onnx_pb.h"
 #include "plugins/onnx/element_type.h"
 #include "plugins/onnx/error.h"
+#include "plugins/side_files.h"
 #include "runtime/strings.h"
 
 namespace heddle::onnx_import {
@@ -63,10 +64,6 @@ absl::StatusOr<std::vector<int64_t>> ReadShape(DType dtype, std::span<const int6
   return std::vector<int64_t>(dims.begin(), dims.end());
 }
 
-bool IsWithin(const fs::path& path, const fs::path& folder) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
-}
-
 }  // namespace
 
 absl::StatusOr<Tensor> TensorReader::Read(onnx::TensorProto& proto) {
@@ -77,8 +74,7 @@ absl::StatusOr<Tensor> TensorReader::Read(onnx::TensorProto& proto) {
 
   if (dtype == DType::kString) {
     std::vector<int64_t> handles;
-    for (const std::string& text : proto.string_data()) handles.push_back(StringHandle(text));
-    strings_.insert(proto.string_data().begin(), proto.string_data().end());
+    for (const std::string& text : proto.string_data()) handles.push_back(strings_.Add(text));
     return FromField(handles, dtype, std::move(shape), bytes / ByteSize(dtype, 1));
   }
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
@@ -152,7 +148,7 @@ absl::StatusOr<Storage> TensorReader::MapExternal(const onnx::TensorProto& proto
   if (length != bytes) {
     return Invalid("its shape needs ", bytes, " bytes, but its external data has ", length);
   }
-  ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file, MapWithinFolder(location));
+  ABSL_ASSIGN_OR_RETURN(const runtime::MappedFile file, ReadExternal(location));
   if (offset > file.size - bytes) {
     return Invalid("its ", bytes, " bytes at offset ", offset, " lie past the end of \"", location,
                    "\", which has ", file.size, ". That file is truncated or is another model's");
@@ -160,33 +156,28 @@ absl::StatusOr<Storage> TensorReader::MapExternal(const onnx::TensorProto& proto
   return file.At(offset);
 }
 
-absl::StatusOr<runtime::MappedFile> TensorReader::MapWithinFolder(const std::string& location) {
+absl::StatusOr<runtime::MappedFile> TensorReader::ReadExternal(const std::string& location) {
+  if (read_side_file_) return read_side_file_(location);
   if (const auto known = files_.find(location); known != files_.end()) return known->second;
-
-  const absl::Status outside =
-      Invalid("its external data \"", location,
-              "\" lies outside the model's folder. Copy the data beside the model");
-  const fs::path relative = fs::path(location).lexically_normal();
-  if (location.find('\0') != std::string::npos || relative.is_absolute() ||
-      IsWithin(relative, ".."))
-    return outside;
-
-  // Links are resolved first, so that a downloaded model cannot pass off a private file as weights.
-  std::error_code error;
-  const fs::path folder = fs::canonical(file_.parent_path() / ".", error);
-  const fs::path path = error ? fs::path() : fs::canonical(folder / relative, error);
-  if (error) {
-    return absl::ErrnoToStatus(error.value(), absl::StrCat("its external data \"", location,
-                                                           "\" must be beside the model"));
-  }
-  // In Hugging Face's cache, the model and its data are both links into one other folder.
-  if (!IsWithin(path, folder) && path.parent_path() != fs::canonical(file_, error).parent_path()) {
-    return outside;
-  }
+  ABSL_ASSIGN_OR_RETURN(const fs::path path, FindSideFile(file_, file_.parent_path(), location));
   absl::StatusOr<runtime::MappedFile> file = runtime::MapFile(path);
   if (!file.ok()) return Within("its external data", file.status());
-  if (on_side_file_) on_side_file_(location, file->view());
   return files_[location] = *std::move(file);
+}
+
+absl::Status WriteTensor(const Tensor& tensor, const StringTable& strings,
+                         onnx::TensorProto& proto) {
+  proto.set_data_type(ElementTypeNumber(tensor.dtype()));
+  proto.mutable_dims()->Assign(tensor.shape().begin(), tensor.shape().end());
+  if (tensor.dtype() != DType::kString) {
+    proto.set_raw_data(tensor.data(), tensor.bytes());
+    return absl::OkStatus();
+  }
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    ABSL_ASSIGN_OR_RETURN(const std::string_view text, strings.Find(tensor.IntAt(i)));
+    proto.add_string_data(text);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace heddle::onnx_import

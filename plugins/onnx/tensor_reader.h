@@ -23,11 +23,11 @@ namespace heddle::onnx_import {
 // Turns TensorProtos into tensors without copying their elements, where the encoding allows.
 class TensorReader {
  public:
-  // The protos come from `file`, in whose folder their external data must lie. The texts in them
-  // are added to `strings`.
-  TensorReader(std::filesystem::path file, std::set<std::string>& strings,
-               OnSideFile on_side_file = nullptr)
-      : file_(std::move(file)), strings_(strings), on_side_file_(std::move(on_side_file)) {}
+  // The protos come from `file`. The texts in them are added to `strings`. Without
+  // `read_side_file`, their external data is mapped from the file's folder.
+  TensorReader(std::filesystem::path file, StringTable& strings,
+               ReadSideFile read_side_file = nullptr)
+      : file_(std::move(file)), strings_(strings), read_side_file_(std::move(read_side_file)) {}
 
   // These take the elements out of `proto`.
   absl::StatusOr<Tensor> Read(onnx::TensorProto& proto);
@@ -35,13 +35,17 @@ class TensorReader {
 
  private:
   absl::StatusOr<Storage> MapExternal(const onnx::TensorProto& proto, int64_t bytes);
-  absl::StatusOr<runtime::MappedFile> MapWithinFolder(const std::string& location);
+  absl::StatusOr<runtime::MappedFile> ReadExternal(const std::string& location);
 
   std::filesystem::path file_;
-  std::set<std::string>& strings_;
-  OnSideFile on_side_file_;
+  StringTable& strings_;
+  ReadSideFile read_side_file_;
   std::map<std::string, runtime::MappedFile> files_;  // By location.
   Budget dense_bytes_{kMaxBuiltBytes, "bytes to make its sparse tensors dense"};
 };
+
+// The reverse. `strings` has the tensor's texts.
+absl::Status WriteTensor(const Tensor& tensor, const StringTable& strings,
+                         onnx::TensorProto& proto);
 
 }  // namespace heddle::onnx_import

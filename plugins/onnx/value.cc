@@ -12,6 +12,21 @@ bool IsAbsent(const Value& value) {
 
 }  // namespace
 
+absl::Status Value::status() const {
+  if (map()) return StatusOf({map()->keys, map()->values});
+  return tensor() ? tensor()->status() : absl::OkStatus();
+}
+
+DType Value::dtype() const {
+  return tensor() ? tensor()->dtype() : map() ? map()->values.dtype() : sequence()->dtype();
+}
+
+runtime::ValueKind Value::kind() const {
+  return {.sequence = map() ? map()->values.rank() == 2 : sequence() != nullptr,
+          .optional = present.has_value(),
+          .map = map() != nullptr};
+}
+
 absl::StatusOr<Value> Value::Unwrap() const {
   if (!present) return *this;
   constexpr char kMessage[] = "the optional is empty";
@@ -27,7 +42,7 @@ absl::StatusOr<Terms> TensorsOf(std::span<const Value> values) {
   Terms tensors;
   for (const Value& value : values) {
     if (value.kind() != runtime::ValueKind{}) {
-      return Invalid("a sequence or an optional is given where a tensor is needed");
+      return Invalid("a sequence, an optional or a map is given where a tensor is needed");
     }
     tensors.push_back(*value.tensor());
   }
@@ -41,6 +56,11 @@ Form::Form(const Value& value)
     ranks_ = {tensor->rank()};
     return;
   }
+  if (const Map* map = value.map()) {
+    emitter_ = &map->keys.emitter();
+    ranks_ = {1, map->values.rank()};
+    return;
+  }
   const Sequence& sequence = *value.sequence();
   emitter_ = &sequence.emitter();
   pattern_ = sequence.pattern();
@@ -51,6 +71,10 @@ Form::Form(const Value& value)
 
 absl::StatusOr<Form> Form::Join(const Value& value, int symbol_count) const {
   const Form other(value);
+  if (kind_.map || other.kind_.map) {
+    if (*this == other) return other;
+    return Unsupported("a value is a map on one path, and not the same kind of map on another");
+  }
   const bool ranks_agree = kind_.sequence || absent_ || other.absent_ || ranks_ == other.ranks_;
   if (dtype_ != other.dtype_ || kind_.sequence != other.kind_.sequence || !ranks_agree) {
     return Unsupported("a value is ", Describe(), " on one path and ", other.Describe(),
@@ -64,7 +88,17 @@ absl::StatusOr<Form> Form::Join(const Value& value, int symbol_count) const {
   return both;
 }
 
+bool Form::DiffersInRank(const Value& value) const {
+  const Form other(value);
+  return !kind_.sequence && !kind_.map && value.tensor() && dtype_ == other.dtype_ && !absent_ &&
+         !other.absent_ && ranks_ != other.ranks_;
+}
+
 void Form::Spell(const Value& value, Terms& tensors) const {
+  if (const Map* map = value.map()) {
+    tensors.insert(tensors.end(), {map->keys, map->values});
+    return;
+  }
   if (kind_.optional) {
     tensors.push_back(value.present ? *value.present : emitter_->Scalar(DType::kBool, 1));
   }
@@ -91,7 +125,10 @@ absl::StatusOr<Value> Form::Assemble(std::span<const Term>& tensors) const {
   const Terms present = take(kind_.optional ? 1 : 0);
   const Terms parts = take(packed_ ? 2 : ranks_.size());
   absl::StatusOr<Value> value;
-  if (!kind_.sequence) {
+  if (kind_.map) {
+    // The two may have come by different symbols for their one length.
+    value = Value(Map{Reshape(parts[0], {parts[1].shape().back()}), parts[1]});
+  } else if (!kind_.sequence) {
     value = Value(parts[0]);
   } else {
     ABSL_ASSIGN_OR_RETURN(value, packed_ ? Sequence::Packed(parts[0], parts[1], pattern_)

@@ -1,4 +1,4 @@
-// ONNX's values: tensors, sequences of them, and optionals of either. The graph IR has only
+// ONNX's values: tensors, sequences of them, optionals of either, and maps. The graph IR has only
 // tensors, so where paths meet, the values on all of them are spelled in one form.
 
 #pragma once
@@ -16,24 +16,31 @@
 
 namespace heddle::onnx_import {
 
+// A map, or if `values` is a matrix, a sequence of maps that have the same keys (runtime/role.h).
+struct Map {
+  Term keys;
+  Term values;
+};
+
 struct Value {
   Value(Term tensor) : contents(std::move(tensor)) {}
   Value(Sequence sequence) : contents(std::move(sequence)) {}
+  Value(Map map) : contents(std::move(map)) {}
 
-  // One of these is null.
+  // All but one of these are null.
   const Term* tensor() const { return std::get_if<Term>(&contents); }
   const Sequence* sequence() const { return std::get_if<Sequence>(&contents); }
+  const Map* map() const { return std::get_if<Map>(&contents); }
 
-  absl::Status status() const { return tensor() ? tensor()->status() : absl::OkStatus(); }
-  DType dtype() const { return tensor() ? tensor()->dtype() : sequence()->dtype(); }
-  runtime::ValueKind kind() const {
-    return {.sequence = sequence() != nullptr, .optional = present.has_value()};
-  }
+  absl::Status status() const;
+  DType dtype() const;
+  runtime::ValueKind kind() const;
+
   // The contents alone. If they may be absent, the run fails if they are.
   absl::StatusOr<Value> Unwrap() const;
 
-  std::variant<Term, Sequence> contents;  // They mean nothing while absent.
-  std::optional<Term> present;            // For an optional, a bool scalar.
+  std::variant<Term, Sequence, Map> contents;  // They mean nothing while absent.
+  std::optional<Term> present;                 // For an optional, a bool scalar.
 };
 
 using Values = std::vector<Value>;
@@ -51,6 +58,9 @@ class Form {
   // when there were `symbol_count` symbols.
   absl::StatusOr<Form> Join(const Value& value, int symbol_count) const;
 
+  // Whether `value` is a tensor that only its rank keeps from fitting.
+  bool DiffersInRank(const Value& value) const;
+
   // Appends the tensors of `value`, which must fit.
   void Spell(const Value& value, Terms& tensors) const;
   // Takes the tensors of one value off the front of `tensors`.
@@ -66,7 +76,7 @@ class Form {
   runtime::ValueKind kind_;
   bool absent_ = false;  // Known to be, so it fits any rank.
   bool packed_ = false;
-  Ints ranks_;  // Of the tensor, or of those in a list.
+  Ints ranks_;  // Of the tensor, of those in a list, or of a map's keys and values.
   Pattern pattern_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "onnx/onnx-data.pb.h"
 #include "plugins/onnx/element_type.h"
+#include "plugins/onnx/map_proto.h"
 #include "plugins/onnx/message_file.h"
 #include "plugins/onnx/tensor_reader.h"
 #include "runtime/strings.h"
@@ -46,46 +47,45 @@ absl::Status ReadProto(const fs::path& path, runtime::ValueKind kind, OptionalPr
   return Invalid(path.string(), ": the file is not an ONNX sequence of tensors");
 }
 
-absl::Status WriteTensor(const Tensor& tensor, const StringTable& strings,
-                         onnx::TensorProto& proto) {
-  proto.set_data_type(ElementTypeNumber(tensor.dtype()));
-  proto.mutable_dims()->Assign(tensor.shape().begin(), tensor.shape().end());
-  if (tensor.dtype() != DType::kString) {
-    proto.set_raw_data(tensor.data(), tensor.bytes());
-    return absl::OkStatus();
-  }
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(const std::string_view text, strings.Find(tensor.IntAt(i)));
-    proto.add_string_data(text);
-  }
-  return absl::OkStatus();
+absl::StatusOr<std::string> Bytes(const google::protobuf::MessageLite& message) {
+  if (message.ByteSizeLong() <= size_t{std::numeric_limits<int>::max()})
+    return message.SerializeAsString();
+  return Unsupported("an ONNX file cannot exceed 2 GB");
+}
+
+absl::StatusOr<runtime::Value> ReadMapFile(const fs::path& path, runtime::ValueKind kind) {
+  SequenceProto maps;
+  ABSL_RETURN_IF_ERROR(kind.sequence ? ReadMessage(path, "sequence", maps)
+                                     : ReadMessage(path, "map", *maps.add_map_values()));
+  absl::StatusOr<runtime::Value> value = ReadMaps(maps, kind, path);
+  if (!value.ok()) return Within(path.string(), value.status());
+  return value;
 }
 
 absl::StatusOr<std::string> Serialize(const runtime::Value& value) {
-  StringTable strings;
-  for (const std::string& text : value.strings) ABSL_RETURN_IF_ERROR(strings.Add(text).status());
+  if (value.kind.map) {
+    ABSL_ASSIGN_OR_RETURN(const SequenceProto maps, WriteMaps(value));
+    return value.kind.sequence ? Bytes(maps) : Bytes(maps.map_values(0));
+  }
   OptionalProto proto;
   proto.set_elem_type(value.kind.sequence ? OptionalProto::SEQUENCE : OptionalProto::TENSOR);
   if (value.kind.sequence && value.present) {
     proto.mutable_sequence_value()->set_elem_type(SequenceProto::TENSOR);
   }
   for (const Tensor& tensor : value.tensors) {
-    ABSL_RETURN_IF_ERROR(WriteTensor(tensor, strings,
+    ABSL_RETURN_IF_ERROR(WriteTensor(tensor, value.strings,
                                      value.kind.sequence
                                          ? *proto.mutable_sequence_value()->add_tensor_values()
                                          : *proto.mutable_tensor_value()));
   }
-  if (proto.ByteSizeLong() > size_t{std::numeric_limits<int>::max()}) {
-    return Unsupported("an ONNX file cannot exceed 2 GB");
-  }
-  if (value.kind.optional) return proto.SerializeAsString();
-  return value.kind.sequence ? proto.sequence_value().SerializeAsString()
-                             : proto.tensor_value().SerializeAsString();
+  if (value.kind.optional) return Bytes(proto);
+  return value.kind.sequence ? Bytes(proto.sequence_value()) : Bytes(proto.tensor_value());
 }
 
 }  // namespace
 
 absl::StatusOr<runtime::Value> ReadValue(const fs::path& path, runtime::ValueKind kind) {
+  if (kind.map) return ReadMapFile(path, kind);
   OptionalProto proto;
   ABSL_RETURN_IF_ERROR(ReadProto(path, kind, proto));
   runtime::Value value = {.kind = kind,

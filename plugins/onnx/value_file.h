@@ -1,5 +1,5 @@
-// Files that hold one TensorProto, SequenceProto or OptionalProto. Every error starts with the
-// path.
+// Files that hold one TensorProto, SequenceProto, OptionalProto or MapProto. Every error starts
+// with the path.
 
 #pragma once
 

@@ -13,6 +13,7 @@
 #include "onnx/onnx_pb.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/importer.h"
+#include "plugins/side_files.h"
 #include "tests/fuzz/onnx_folder.h"
 
 namespace {
@@ -124,13 +125,20 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t cap
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const heddle::OnnxFolder kFolder;
-  const auto check_side_file = [](const std::string& name, std::string_view) {
-    ABSL_CHECK((kFolder / name.c_str()).lexically_normal() == kFolder / "data") << name;
+  const auto read_side_file =
+      [](const std::string& name) -> absl::StatusOr<heddle::runtime::MappedFile> {
+    const auto path = heddle::FindSideFile(kFolder / "model.onnx", kFolder / ".", name);
+    if (!path.ok()) return path.status();
+    auto file = heddle::runtime::MapFile(*path);
+    ABSL_CHECK(!file.ok() || (kFolder / name.c_str()).lexically_normal() == kFolder / "data")
+        << name;
+    return file;
   };
+  heddle::runtime::Speculation speculation;
   std::vector<std::string> nodes;
   const auto module = heddle::onnx_import::ImportModel(
       kFolder / "model.onnx", {reinterpret_cast<const char*>(data), size},
-      {.source_nodes = &nodes, .on_side_file = check_side_file});
+      {.speculation = &speculation, .source_nodes = &nodes, .read_side_file = read_side_file});
   if (module.ok()) ABSL_CHECK_OK(heddle::ir::Verify(*module));
   return 0;
 }

@@ -24,7 +24,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       const auto again = ImportValue(written, value->kind);
       ABSL_CHECK_OK(again.status());
       ABSL_CHECK(again->present == value->present && again->tensors == value->tensors &&
-                 again->strings == value->strings);
+                 again->strings.texts() == value->strings.texts());
     }
   }
   return 0;

@@ -41,12 +41,9 @@ const PluginSet& Plugins() {
 }
 
 absl::StatusOr<Compiled> CompileWith(const ModelOptions& options) {
-  const std::shared_ptr<std::string> text = std::make_shared<std::string>(kModel);
-  const ModelFile file = {
-      "model.hir",
-      "model.hir",
-      {Storage(text, reinterpret_cast<std::byte*>(text->data())), std::ssize(kModel)}};
-  ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(file, Plugins(), options.import));
+  const std::string_view text = kModel;
+  Source source = Source::InMemory("model.hir", runtime::BorrowBytes(text.data(), text.size()));
+  ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(source, Plugins(), options.import));
   return Compile(std::move(module), Plugins(), options.compile);
 }
 

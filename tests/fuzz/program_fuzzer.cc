@@ -40,13 +40,13 @@ std::string Sealed(std::string file) {
   return file;
 }
 
-absl::StatusOr<Program> Read(std::string_view file) {
-  return ReadProgram(c_api::CopyBytes(file.data(), file.size()).value());
+absl::StatusOr<Programs> Read(std::string_view file) {
+  return ReadPrograms(Owned(BorrowBytes(file.data(), file.size())).value());
 }
 
-std::string Write(const Program& program) {
+std::string Write(const Programs& programs) {
   std::string file;
-  ABSL_CHECK_OK(WriteProgram(program, [&](Pieces pieces) {
+  ABSL_CHECK_OK(WritePrograms(programs, [&](Pieces pieces) {
     for (const std::string_view piece : pieces) file += piece;
     return absl::OkStatus();
   }));
@@ -99,16 +99,18 @@ void Load(Program program) {
     inputs.emplace_back(port.dtype, std::vector<int64_t>(port.shape.size(), 3), nullptr);
   }
   SizesForInputs(program, inputs).IgnoreError();
-  heddle_model_free(c_api::NewModel({std::move(program), executable}).value_or(nullptr));
+  if (CheckDeclaredTypes(program, inputs).ok()) FitsSpeculation(program, inputs);
+  heddle_model_free(
+      c_api::NewModel({std::make_shared<Variants>(Programs{program}, nullptr)}).value_or(nullptr));
 }
 
 void Fuzz(std::string_view file) {
   Read(file).IgnoreError();
-  absl::StatusOr<Program> program = Read(Sealed(std::string(file)));
-  if (!program.ok()) return;
-  const std::string saved = Write(*program);
+  const absl::StatusOr<Programs> programs = Read(Sealed(std::string(file)));
+  if (!programs.ok()) return;
+  const std::string saved = Write(*programs);
   ABSL_CHECK(Write(Read(saved).value()) == saved);
-  Load(*std::move(program));
+  for (const Program& program : *programs) Load(program);
 }
 
 }  // namespace

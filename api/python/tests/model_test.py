@@ -130,10 +130,10 @@ def test_the_cache(affine_proto, x, tmp_path, monkeypatch):
     monkeypatch.setenv("HEDDLE_CACHE", str(tmp_path / "default"))
     heddle.compile(affine_proto, cache=False)
     assert not entries()
-    heddle.compile(affine_proto)
+    heddle.compile(affine_proto, cache=True)
     first = entries()
     assert len(first) == 1
-    assert_array_equal(heddle.compile(affine_proto)(x, [0, 0]), [[2, 6], [6, 12]])
+    assert_array_equal(heddle.compile(affine_proto, cache=True)(x, [0, 0]), [[2, 6], [6, 12]])
     assert entries() == first
     monkeypatch.chdir(tmp_path)
     heddle.compile(affine_proto, cache="off")

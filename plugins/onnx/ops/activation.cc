@@ -51,6 +51,16 @@ Term Softplus(const Term& x, ActivationParameter) {
 
 Term Mish(const Term& x, ActivationParameter p) { return x * Tanh(Softplus(x, p)); }
 
+Term Affine(const Term& x, ActivationParameter p) { return x * p("alpha") + p("beta"); }
+
+Term ParametricSoftplus(const Term& x, ActivationParameter p) {
+  return Softplus(x * p("beta"), p) * p("alpha");
+}
+
+Term Scale(const Term& x, ActivationParameter p) { return x * p("scale"); }
+
+Term ScaledTanh(const Term& x, ActivationParameter p) { return Tanh(x * p("beta")) * p("alpha"); }
+
 Term Softsign(const Term& x, ActivationParameter) { return x / (Abs(x) + 1); }
 
 Term Swish(const Term& x, ActivationParameter p) { return x * Sigmoid(x * p("alpha")); }
@@ -60,15 +70,15 @@ Term ThresholdedRelu(const Term& x, ActivationParameter p) {
 }
 
 constexpr std::pair<std::string_view, Formula> kBuiltIn[] = {
-    {"Affine", [](const Term& x, ActivationParameter p) { return x * p("alpha") + p("beta"); }},
+    {"Affine", Affine},
     {"Clip", [](const Term& x, ActivationParameter p) { return Clamp(x, p("min"), p("max")); }},
     {"Elu", Elu},
     {"HardSigmoid", HardSigmoid},
     {"HardSwish", HardSwish},
     {"LeakyRelu", LeakyRelu},
+    {"ParametricSoftplus", ParametricSoftplus},
     {"Relu", [](const Term& x, ActivationParameter) { return Relu(x); }},
-    {"ScaledTanh",
-     [](const Term& x, ActivationParameter p) { return Tanh(x * p("beta")) * p("alpha"); }},
+    {"ScaledTanh", ScaledTanh},
     {"Selu", Selu},
     {"Sigmoid", [](const Term& x, ActivationParameter) { return Sigmoid(x); }},
     {"Softplus", Softplus},
@@ -131,7 +141,15 @@ Schema GeluSchema() { return MakeSchema({Reals("X")}, 1); }
 
 Schema QuickGeluSchema() { return MakeSchema({Reals("X")}, 1, {{"alpha", 1.702}}); }
 
+Schema SwiGluSchema() { return MakeSchema({Reals("A"), Reals("B")}, 1, {{"alpha", 1.0}}); }
+
+// These were experimental, and the standard withdrew them in opset 10.
+Schema AffineSchema() { return MakeSchema({Reals("X")}, 1, {{"alpha", 1.0}, {"beta", 0.0}}); }
+Schema ScaleSchema() { return MakeSchema({Reals("input")}, 1, {{"scale", 1.0}}); }
+Schema ThresholdedReluSchema() { return MakeSchema({Reals("X")}, 1, {{"alpha", 1.0}}); }
+
 constexpr Converter kConverters[] = {
+    {"Affine", InWideType<Affine>, AffineSchema},
     {"Celu", InWideType<Celu>},
     {"Clip", ConvertClip},
     {"Elu", InWideType<Elu>},
@@ -141,13 +159,17 @@ constexpr Converter kConverters[] = {
     {"LeakyRelu", InWideType<LeakyRelu>},
     {"Mish", InWideType<Mish>},
     {"PRelu", ConvertPRelu},
+    {"ParametricSoftplus", InWideType<ParametricSoftplus>, AffineSchema},
     {"Relu", [](Context& c) { return Relu(c.input()); }},
+    {"Scale", InWideType<Scale>, ScaleSchema},
+    {"ScaledTanh", InWideType<ScaledTanh>, AffineSchema},
     {"Selu", InWideType<Selu>},
     {"Shrink", ConvertShrink},
     {"Softplus", InWideType<Softplus>},
     {"Softsign", InWideType<Softsign>},
+    {"SwiGLU", [](Context& c) { return InWideType<Swish>(c) * c.input(1); }, SwiGluSchema},
     {"Swish", InWideType<Swish>},
-    {"ThresholdedRelu", InWideType<ThresholdedRelu>},
+    {"ThresholdedRelu", InWideType<ThresholdedRelu>, ThresholdedReluSchema},
     {"com.microsoft.BiasGelu", ConvertGelu, BiasGeluSchema},
     {"com.microsoft.FastGelu", [](Context& c) { return Gelu(c, /*approximate=*/true); },
      FastGeluSchema},

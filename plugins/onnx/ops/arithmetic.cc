@@ -75,7 +75,10 @@ Term ConvertMod(Context& c) {
   Term remainder = Binary(ops::kRem, c.input(0), divisor);
   if (c.Flag("fmod") || IsUnsigned(divisor.dtype())) return remainder;
   const Term signs_differ = Binary(ops::kXor, Lt(remainder, 0), Lt(divisor, 0));
-  return Select(And(signs_differ, Not(Eq(remainder, 0))), remainder + divisor, remainder);
+  const Term floored =
+      Select(And(signs_differ, Not(Eq(remainder, 0))), remainder + divisor, remainder);
+  if (!IsFloat(divisor.dtype())) return floored;
+  return Select(Eq(floored, 0), Select(Lt(divisor, 0), -Abs(floored), Abs(floored)), floored);
 }
 
 Term ConvertSign(Context& c) {

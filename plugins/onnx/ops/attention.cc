@@ -249,8 +249,8 @@ Term Extend(const Term& past, const Term& kept, const Term& fresh, const Expr& c
 
 Outputs ConvertGroupQueryAttention(Context& c) {
   Emitter& emitter = c.emitter();
-  ABSL_RETURN_IF_ERROR(RefuseFlags(c, {"qk_output", "smooth_softmax"}));
-  ABSL_RETURN_IF_ERROR(RefuseInputsFrom(c, 9));
+  ABSL_RETURN_IF_ERROR(RefuseFlags(c, {"qk_output"}));
+  ABSL_RETURN_IF_ERROR(RefuseInputsFrom(c, 12));
   ABSL_ASSIGN_OR_RETURN(const int64_t heads, c.Count("num_heads"));
   ABSL_ASSIGN_OR_RETURN(const int64_t groups, c.Count("kv_num_heads"));
   if (heads % groups != 0) return Invalid("\"kv_num_heads\" must divide \"num_heads\"");
@@ -289,7 +289,8 @@ Outputs ConvertGroupQueryAttention(Context& c) {
   const bool interleaved = c.Flag("rotary_interleaved");
   if (c.Flag("do_rotary")) {
     if (!c.has_input(7)) return Invalid("\"do_rotary\" needs the caches of cosines and sines");
-    for (int k = 0; k < 2; ++k) qkv[k] = Rotate(c, qkv[k], positions, 7, interleaved);
+    const Term angles = c.has_input(9) ? c.Shaped(9, {batch, queries}) : positions;
+    for (int k = 0; k < 2; ++k) qkv[k] = Rotate(c, qkv[k], angles, 7, interleaved);
   }
   for (int k = 1; k < 3; ++k) {
     const Term past = c.has_input(3) ? c.Shaped(2 + k, cache) : emitter.Zeros(x.dtype(), cache);
@@ -300,17 +301,39 @@ Outputs ConvertGroupQueryAttention(Context& c) {
   const Term grouped = Reshape(qkv[0], {batch, groups, heads / groups, queries, features});
   Term scores = Scores(c, grouped, InsertAxis(qkv[1], 2));
   if (const double cap = c.Float("softcap"); cap > 0) scores = Tanh(scores / cap) * cap;
+  if (c.has_input(10)) {
+    // It has a column for each key so far, and the cache may have room for more.
+    ABSL_RETURN_IF_ERROR(c.RequireRank(10, 4));
+    const Term bias = BroadcastTo(Widen(c.input(10)), {batch, heads, queries, c.input(10).dim(3)});
+    const Exprs room = {0, 0, 0, ir::Simplify(capacity - bias.dim(3))};
+    const Term padded =
+        Apply(ops::kPad, {bias, bias.Like(0)}, {{"before", Exprs(4, 0)}, {"after", room}});
+    scores = scores + Reshape(padded, scores.shape());
+  }
   // A query that is padding sees what the last real one does.
   const Term last = Min(positions, AppendAxes(Max(lengths - 1, 0), 1));
   const int64_t window = c.Int("local_window_size");
+  const bool is_causal = c.Flag("causal");
   ABSL_RETURN_IF_ERROR(scores.status());
   // As one op, the mask is never stored, though all layers have the same.
-  scores = Compute({scores, last}, scores.shape(), [&](TeInputs in, te::Indices i) {
-    const Expr distance = in[1]({i[0], i[3]}) - i[4];
-    return Select(window > 0 ? InRange(distance, window) : Le(0, distance), in[0](i),
-                  ir::Constant(scores.dtype(), -kInfinity));
-  });
-  const Term y = WeighValues(scores, InsertAxis(qkv[2], 2));
+  scores =
+      Compute({scores, is_causal ? last : BroadcastTo(AppendAxes(lengths - 1, 1), last.shape())},
+              scores.shape(), [&](TeInputs in, te::Indices i) {
+                const Expr distance = in[1]({i[0], i[3]}) - i[4];
+                return Select(window > 0 ? InRange(distance, window) : Le(0, distance), in[0](i),
+                              ir::Constant(scores.dtype(), -kInfinity));
+              });
+  Term y = WeighValues(scores, InsertAxis(qkv[2], 2));
+  // A sink takes its share of each softmax as if it were a key, but has no value.
+  if (c.Int("smooth_softmax") > 0 || c.has_input(11)) {
+    const Term sink = c.has_input(11)
+                          ? Reshape(Widen(c.Shaped(11, {heads})), {groups, heads / groups, 1, 1})
+                          : scores.Like(0);
+    const Term top = Reduce(scores, "max", {4});
+    y = (Widen(y) * Sigmoid(top + Log(Reduce(Exp(scores - top), "add", {4})) - sink)).As(y.dtype());
+  }
+  // The window counts the query's own key, so an empty one sees nothing.
+  if (window == 0) y = emitter.Zeros(y.dtype(), y.shape());
   return Terms{MergeHeads(Reshape(y, {batch, heads, queries, features})), qkv[1], qkv[2]};
 }
 
@@ -329,18 +352,21 @@ Schema AttentionSchema() {
 }
 
 Schema GroupQueryAttentionSchema() {
-  return MakeSchema({Reals("query"), Reals("key?"), Reals("value?"), Reals("past_key?"),
-                     Reals("past_value?"), Integers("seqlens_k"), Integers("total_sequence_length"),
-                     Reals("cos_cache?"), Reals("sin_cache?"), Further()},
-                    4,
-                    {{"do_rotary", kNo},
-                     {"local_window_size", int64_t{-1}},
-                     {"qk_output", kNo},
-                     {"rotary_interleaved", kNo},
-                     {"scale", 0.0},
-                     {"smooth_softmax", kNo},
-                     {"softcap", 0.0}},
-                    {"kv_num_heads", "num_heads"});
+  return MakeSchema(
+      {Reals("query"), Reals("key?"), Reals("value?"), Reals("past_key?"), Reals("past_value?"),
+       Integers("seqlens_k"), Integers("total_sequence_length"), Reals("cos_cache?"),
+       Reals("sin_cache?"), Typed("position_ids?", {DType::kI64}), Reals("attention_bias?"),
+       Reals("head_sink?"), Further()},
+      4,
+      {{"causal", int64_t{1}},
+       {"do_rotary", kNo},
+       {"local_window_size", int64_t{-1}},
+       {"qk_output", kNo},
+       {"rotary_interleaved", kNo},
+       {"scale", 0.0},
+       {"smooth_softmax", kNo},
+       {"softcap", 0.0}},
+      {"kv_num_heads", "num_heads"});
 }
 
 Schema MultiHeadAttentionSchema() {

@@ -9,6 +9,7 @@
 #include "plugins/onnx/ops/contraction.h"
 #include "plugins/onnx/ops/pooling.h"
 #include "plugins/onnx/ops/quantization.h"
+#include "plugins/onnx/ops/window.h"
 
 namespace heddle::onnx_import {
 namespace {
@@ -127,7 +128,6 @@ Term Middle(Context& c, int64_t bits) { return c.emitter().Scalar(DType::kF32, 1
 Term ConvertMatMulNBits(Context& c) {
   c.Ignore("accuracy_level");  // It permits less accuracy.
   if (c.Flag("weight_prepacked")) return Unsupported("\"weight_prepacked\" is not supported");
-  if (c.has_input(4)) return Unsupported("the input g_idx is not supported");
   ABSL_ASSIGN_OR_RETURN(const int64_t bits, ReadBits(c));
   ABSL_ASSIGN_OR_RETURN(const int64_t rows, c.Count("K"));
   ABSL_ASSIGN_OR_RETURN(const int64_t columns, c.Count("N"));
@@ -137,7 +137,12 @@ Term ConvertMatMulNBits(Context& c) {
   const auto fields = [&](int input, const Expr& count) {
     return Fields(Reshape(c.input(input), {columns, CeilDiv(count * bits, 8)}), bits);
   };
-  const auto per_block = [&](const Term& x) { return PerBlock(x, {columns, rows}, 1, block); };
+  const auto per_block = [&](const Term& x) {
+    // GPTQ reorders the rows, and then says which block each is in.
+    if (c.has_input(4))
+      return Gather(x, Slice(Reshape(c.input(4), {c.input(4).type().size()}), 0, 0, rows), 1);
+    return PerBlock(x, {columns, rows}, 1, block);
+  };
   Term zero_point = Middle(c, bits);
   if (c.has_input(3)) {
     const bool packed = c.input(3).dtype() == DType::kU8;
@@ -148,6 +153,39 @@ Term ConvertMatMulNBits(Context& c) {
   const Term y =
       MatrixProduct(c.input().As(DType::kF32), Transpose(weights, {1, 0})).As(c.input().dtype());
   return c.has_input(5) ? y + c.Shaped(5, {columns}) : y;
+}
+
+// The weights of bitsandbytes: each four bits pick a number, which is scaled by its block's
+// largest.
+Term ConvertMatMulBnb4(Context& c) {
+  // A float of 1, 2 and 1 bits, and the quantiles of a normal distribution (Dettmers et al.,
+  // QLoRA).
+  constexpr double kFp4[] = {0, 1. / 192,  2. / 3,  1,  1. / 3,  0.5,  1. / 6,  0.25,
+                             0, -1. / 192, -2. / 3, -1, -1. / 3, -0.5, -1. / 6, -0.25};
+  constexpr double kNf4[] = {-1,          -0.69619280, -0.52507305,  -0.39491749,
+                             -0.28444138, -0.18477343, -0.091050036, 0,
+                             0.079580300, 0.16093020,  0.24611230,   0.33791524,
+                             0.44070983,  0.56261700,  0.72295684,   1};
+  c.Ignore("training_mode");
+  ABSL_ASSIGN_OR_RETURN(const int64_t rows, c.Count("K"));
+  ABSL_ASSIGN_OR_RETURN(const int64_t columns, c.Count("N"));
+  ABSL_ASSIGN_OR_RETURN(const int64_t block, c.Count("block_size"));
+  const int64_t kind = c.Int("quant_type");
+  if (kind != 0 && kind != 1) return Invalid("\"quant_type\" must be 0 or 1");
+  const Term numbers =
+      c.emitter().Constant(Tensor::FromFloats(DType::kF32, {16}, kind == 0 ? kFp4 : kNf4));
+  const Terms operands = {
+      Reshape(c.input(1), {ir::CeilDiv(rows * columns, 2)}), numbers,
+      Reshape(c.input(2), {ir::CeilDiv(rows * columns, block)}).As(DType::kF32)};
+  const Term weights = Compute(operands, {columns, rows}, [&](TeInputs in, te::Indices i) {
+    const Expr position = i[0] * rows + i[1];
+    const Expr byte = ir::Cast(DType::kI64, in[0]({FloorDiv(position, 2)}));
+    const Expr code = Select(Eq(FloorMod(position, 2), 0), FloorDiv(byte, 16), FloorMod(byte, 16));
+    return in[1]({code}) * in[2]({FloorDiv(position, block)});
+  });
+  return MatrixProduct(c.input().As(DType::kF32),
+                       c.Flag("transB") ? Transpose(weights, {1, 0}) : weights)
+      .As(c.input().dtype());
 }
 
 Term ConvertGatherBlockQuantized(Context& c) {
@@ -198,6 +236,12 @@ Schema GatherBlockQuantizedSchema() {
        {"quantize_axis", int64_t{1}}});
 }
 
+Schema MatMulBnb4Schema() {
+  return MakeSchema({Reals("A"), Typed("B", {DType::kU8}), Reals("absmax")}, 1,
+                    {{"training_mode", kNo}, {"transB", int64_t{1}}},
+                    {"K", "N", "block_size", "quant_type"});
+}
+
 Schema MatMulIntegerToFloatSchema() {
   return MakeSchema({Bytes("A", "TA"), Bytes("B", "TB"), Reals("a_scale"), Reals("b_scale"),
                      Bytes("a_zero_point?", "TA"), Bytes("b_zero_point?", "TB"), Reals("bias?")},
@@ -227,14 +271,9 @@ Schema QLinearBinarySchema() {
 }
 
 Schema QLinearAveragePoolSchema() {
-  return MakeSchema(UnaryInputs(), 1,
-                    {{"auto_pad", std::string("NOTSET")},
-                     {"ceil_mode", kNo},
-                     {"channels_last", kNo},
-                     {"count_include_pad", kNo},
-                     {"kernel_shape", Ints()},
-                     {"pads", Ints()},
-                     {"strides", Ints()}});
+  return MakeSchema(
+      UnaryInputs(), 1,
+      WindowAttributes({{"ceil_mode", kNo}, {"channels_last", kNo}, {"count_include_pad", kNo}}));
 }
 
 Schema QLinearConcatSchema() {
@@ -267,6 +306,7 @@ constexpr Converter kConverters[] = {
     {"com.microsoft.DynamicQuantizeMatMul", ConvertDynamicQuantizeMatMul,
      DynamicQuantizeMatMulSchema},
     {"com.microsoft.GatherBlockQuantized", ConvertGatherBlockQuantized, GatherBlockQuantizedSchema},
+    {"com.microsoft.MatMulBnb4", ConvertMatMulBnb4, MatMulBnb4Schema},
     {"com.microsoft.MatMulIntegerToFloat", ConvertMatMulIntegerToFloat, MatMulIntegerToFloatSchema},
     {"com.microsoft.MatMulNBits", ConvertMatMulNBits, MatMulNBitsSchema},
     {"com.microsoft.QGemm", ConvertQGemm, QGemmSchema},

@@ -1,10 +1,12 @@
 // Branches and loops.
 
 #include <array>
+#include <functional>
 #include <limits>
 #include <span>
 #include <utility>
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/loop.h"
 #include "plugins/onnx/value.h"
@@ -34,7 +36,7 @@ class IfConverter {
       // Exporters branch on shapes, and a branch need not fit the shapes that it is not meant for.
       // Likewise a branch may guard the use of a sequence or an optional that is empty.
       const bool excused = absl::IsOutOfRange(status) || (known && absl::IsInvalidArgument(status));
-      if (excused) return Assume(branch == kThen ? kElse : kThen, status.message());
+      if (excused) return Insist(branch == kThen ? kElse : kThen, status.message());
       ABSL_RETURN_IF_ERROR(status);
     }
     if (outputs[kThen]->size() != outputs[kElse]->size()) {
@@ -43,11 +45,10 @@ class IfConverter {
     }
     std::vector<Form> forms;
     for (size_t i = 0; i < outputs[kThen]->size(); ++i) {
-      const auto form = Form((*outputs[kThen])[i]).Join((*outputs[kElse])[i], outer_symbols_);
-      // This is how PyTorch exports squeezing a dynamic dimension, which is meant to be 1.
-      if (!form.ok() && known) return Assume(kThen, form.status().message());
-      ABSL_RETURN_IF_ERROR(form.status());
-      forms.push_back(*form);
+      const Form first((*outputs[kThen])[i]);
+      if (first.DiffersInRank((*outputs[kElse])[i])) return Speculate();
+      ABSL_ASSIGN_OR_RETURN(Form both, first.Join((*outputs[kElse])[i], outer_symbols_));
+      forms.push_back(std::move(both));
     }
     for (const Branch branch : {kThen, kElse}) {
       ABSL_RETURN_IF_ERROR(Return(blocks_[branch], forms, *outputs[branch]));
@@ -60,10 +61,24 @@ class IfConverter {
 
   ValueOutputs ConvertBranch(Branch branch) { return c_.ConvertSubgraph(*graphs_[branch], {}); }
 
-  // Compiles one branch alone, and fails a run that needs the other.
-  ValueOutputs Assume(Branch branch, std::string_view reason) {
+  // Gives up on the `if` node, and reads its condition.
+  absl::StatusOr<Expr> Abandon() {
     for (ir::Block& block : blocks_) emitter_.Discard(std::move(block));
-    ABSL_ASSIGN_OR_RETURN(const Expr holds, emitter_.ReadScalar(condition_));
+    return emitter_.ReadScalar(condition_);
+  }
+
+  // Compiles one branch alone, and leaves the other to another variant. The first is the likelier:
+  // this is how PyTorch exports squeezing a dynamic dimension, which is meant to be 1.
+  ValueOutputs Speculate() {
+    ABSL_ASSIGN_OR_RETURN(const Expr holds, Abandon());
+    ABSL_ASSIGN_OR_RETURN(const bool first,
+                          emitter_.Assume("the condition", Ne(holds, 0), /*likely=*/true));
+    return ConvertBranch(first ? kThen : kElse);
+  }
+
+  // Compiles one branch alone, and fails a run that needs the other.
+  ValueOutputs Insist(Branch branch, std::string_view reason) {
+    ABSL_ASSIGN_OR_RETURN(const Expr holds, Abandon());
     ABSL_RETURN_IF_ERROR(c_.Require(
         branch == kThen ? Ne(holds, 0) : Eq(holds, 0),
         absl::StrCat("these inputs need the branch that could not be compiled: ", reason,
@@ -111,47 +126,111 @@ class IfConverter {
   std::vector<ir::Block> blocks_ = std::vector<ir::Block>(2);
 };
 
-ValueOutputs ConvertLoop(Context& c) {
-  Emitter& emitter = c.emitter();
-  const auto body = c.Get<GraphPtr>("body");
-  Values initial;
-  for (int i = 2; i < c.input_count(); ++i) initial.push_back(c.value(i));
-  const int64_t carried_end = 1 + std::ssize(initial);
-  if (std::ssize(body->outputs) < carried_end) {
-    return Invalid("its body must return a condition and ", initial.size(), " carried values");
+class LoopConverter {
+ public:
+  explicit LoopConverter(Context& c)
+      : c_(c),
+        emitter_(c.emitter()),
+        body_(c.Get<GraphPtr>("body")),
+        yes_(emitter_.Scalar(DType::kBool, 1)),
+        enter_(c.has_input(1) ? AsScalar(c.input(1)) : yes_),
+        limit_(c.has_input(0) ? AsScalar(c.input(0)) : emitter_.Size(INT64_MAX)) {
+    for (int i = 2; i < c.input_count(); ++i) carried_.push_back(c.value(i));
   }
-  const Term yes = emitter.Scalar(DType::kBool, 1);
-  const Term limit =
-      c.has_input(0) ? AsScalar(c.input(0)) : emitter.Size(std::numeric_limits<int64_t>::max());
 
-  Values returned;
-  const auto iterate = [&](const Term& index,
-                           const Values& carried) -> absl::StatusOr<IterationOf<Values>> {
-    Values arguments = {index, yes};
+  ValueOutputs Convert() {
+    if (body_->inputs.size() < 2 || body_->outputs.size() <= carried_.size()) {
+      return Invalid("its body must take and return a condition and ", carried_.size(),
+                     " carried values");
+    }
+    // A rank may take a few iterations to settle, as when a scalar sum has vectors added to it.
+    // Those are peeled off.
+    absl::StatusOr<LoopResults> results = Emit();
+    while (!results.ok() && ranks_changed_ && std::ssize(peeled_) < kMostPeeled) {
+      ABSL_RETURN_IF_ERROR(Peel());
+      results = Emit();
+    }
+    ABSL_RETURN_IF_ERROR(results.status());
+
+    Values outputs = std::move(results->carried);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      // An output has the body's type, which need not be optional just because the input is.
+      if (returned_[i].present) continue;
+      ABSL_ASSIGN_OR_RETURN(outputs[i], outputs[i].Unwrap());
+    }
+    for (size_t k = 0; k < results->stacked.size(); ++k) {
+      Terms rows;
+      for (const Terms& stacked : peeled_) rows.push_back(InsertAxis(stacked[k], 0));
+      rows.push_back(results->stacked[k].Stack());
+      outputs.emplace_back(Concat(rows, 0));
+    }
+    return outputs;
+  }
+
+ private:
+  static constexpr int kMostPeeled = 3;
+
+  // The body may declare its counter and its condition as vectors of one element.
+  Term AsDeclared(const Term& scalar, int input) const {
+    const absl::StatusOr<DeclaredType>& type = body_->inputs[input].type;
+    return type.ok() && !type->shape.empty() ? InsertAxis(scalar, 0) : scalar;
+  }
+
+  absl::StatusOr<IterationOf<Values>> Iterate(const Term& index, const Values& carried) {
+    const Term count = peeled_.empty() ? index : index + emitter_.Size(peeled_.size());
+    Values arguments = {AsDeclared(count, 0), AsDeclared(yes_, 1)};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
-    ABSL_ASSIGN_OR_RETURN(const Values outputs, c.ConvertSubgraph(*body, arguments));
-    returned.assign(outputs.begin() + 1, outputs.begin() + carried_end);
-    IterationOf<Values> iteration = {.carried = returned};
-    ABSL_ASSIGN_OR_RETURN(iteration.stacked, TensorsOf(std::span(outputs).subspan(carried_end)));
-    ABSL_ASSIGN_OR_RETURN(const Terms condition, TensorsOf(std::span(outputs).first(1)));
+    ABSL_ASSIGN_OR_RETURN(const Values outputs, c_.ConvertSubgraph(*body_, arguments));
+    const std::span<const Value> all = outputs;
+    returned_.assign(outputs.begin() + 1, outputs.begin() + 1 + std::ssize(carried));
+    IterationOf<Values> iteration = {.carried = is_over_ ? carried : returned_};
+    ABSL_ASSIGN_OR_RETURN(iteration.stacked, TensorsOf(all.subspan(1 + carried.size())));
+    ABSL_ASSIGN_OR_RETURN(const Terms condition, TensorsOf(all.first(1)));
     // The standard ignores this if the node has no condition, but ONNX Runtime, which models are
     // tested with, does not.
     iteration.proceed = AsScalar(condition.front());
+    for (size_t i = 0; i < carried.size(); ++i) {
+      ranks_changed_ |= Form(carried[i]).DiffersInRank(iteration.carried[i]);
+    }
     return iteration;
-  };
-  ABSL_ASSIGN_OR_RETURN(
-      LoopResults results,
-      EmitValueLoop(c.has_input(1) ? AsScalar(c.input(1)) : yes, limit, initial, iterate));
-
-  Values outputs = std::move(results.carried);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    // An output has the body's type, which need not be optional just because the input is.
-    if (returned[i].present) continue;
-    ABSL_ASSIGN_OR_RETURN(outputs[i], outputs[i].Unwrap());
   }
-  for (const Sequence& stack : results.stacked) outputs.emplace_back(stack.Stack());
-  return outputs;
-}
+
+  absl::StatusOr<LoopResults> Emit() {
+    ranks_changed_ = false;
+    return EmitValueLoop(enter_, limit_, carried_, std::bind_front(&LoopConverter::Iterate, this));
+  }
+
+  absl::Status Peel() {
+    ABSL_ASSIGN_OR_RETURN(const Expr enters, emitter_.ReadScalar(And(enter_, Lt(0, limit_))));
+    ABSL_ASSIGN_OR_RETURN(
+        const bool runs,
+        emitter_.Assume(absl::StrCat("whether there is an iteration ", peeled_.size()),
+                        Ne(enters, 0), /*likely=*/true));
+    is_over_ = !runs;
+    if (is_over_) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(const IterationOf<Values> iteration, Iterate(emitter_.Size(0), carried_));
+    carried_ = iteration.carried;
+    enter_ = *iteration.proceed;
+    limit_ = limit_ - 1;
+    peeled_.push_back(iteration.stacked);
+    return absl::OkStatus();
+  }
+
+  Context& c_;
+  Emitter& emitter_;
+  const GraphPtr body_;
+  const Term yes_;
+
+  // Of the iterations that have not been peeled off.
+  Term enter_;
+  Term limit_;
+  Values carried_;
+  bool is_over_ = false;  // If so, the loop serves only to give its empty stacks their types.
+
+  std::vector<Terms> peeled_;  // What each of the others adds to the stacks.
+  Values returned_;
+  bool ranks_changed_ = false;
+};
 
 class ScanConverter {
  public:
@@ -259,10 +338,17 @@ class ScanConverter {
   Ints write_back_;
 };
 
+ValueOutputs ConvertIdentity(Context& c) { return Values{c.value(0)}; }
+
+Schema MemcpySchema() { return MakeSchema({Anything("X")}, 1); }
+
 constexpr Converter kConverters[] = {
-    {"Identity", [](Context& c) -> ValueOutputs { return Values{c.value(0)}; }},
+    {"Identity", ConvertIdentity},
+    // ONNX Runtime leaves these in a model that it has optimised for a GPU.
+    {"MemcpyFromHost", ConvertIdentity, MemcpySchema},
+    {"MemcpyToHost", ConvertIdentity, MemcpySchema},
     {"If", [](Context& c) { return IfConverter(c).Convert(); }},
-    {"Loop", ConvertLoop},
+    {"Loop", [](Context& c) { return LoopConverter(c).Convert(); }},
     {"Scan", [](Context& c) { return ScanConverter(c).Convert(); }},
 };
 const Registration kRegistration(kConverters);

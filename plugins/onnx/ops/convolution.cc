@@ -86,10 +86,20 @@ absl::StatusOr<Shape> TransposedImageShape(Context& c, Window& window, const Sha
   return shape;
 }
 
+// ONNX Runtime's own op takes its padding as an input, ahead of the bias.
+template <bool DynamicPads>
 Term ConvertConvTranspose(Context& c) {
   const Term x = Widen(c.input(0));
   const Term weights = Widen(c.input(1));
   ABSL_ASSIGN_OR_RETURN(Window window, ReadFilterWindow(c, x, weights));
+  if (DynamicPads && c.has_input(2)) {
+    ABSL_ASSIGN_OR_RETURN(Exprs pads, c.emitter().Read(c.Shaped(2, {2 * window.rank()})));
+    for (Expr& pad : pads) {
+      ABSL_ASSIGN_OR_RETURN(pad, c.emitter().Extent(pad, "padding"));
+    }
+    window.before = Dims(pads, 0, window.rank());
+    window.after = Dims(pads, window.rank(), 2 * window.rank());
+  }
   ABSL_ASSIGN_OR_RETURN(const Shape image, TransposedImageShape(c, window, SpatialDims(x)));
   const int64_t groups = c.Int("group");
   ABSL_RETURN_IF_ERROR(
@@ -121,7 +131,7 @@ Term ConvertConvTranspose(Context& c) {
     const Expr part = in[0](Join(Join(covers.tap, {i[0], i[1]}), covers.placement));
     return te::Sum(If(covers.exists, part, ir::Constant(x.dtype(), 0)), covers.axes);
   });
-  return AddBias(c, y.As(c.input().dtype()), 2);
+  return AddBias(c, y.As(c.input().dtype()), DynamicPads ? 3 : 2);
 }
 
 Term ConvertCol2Im(Context& c) {
@@ -235,22 +245,24 @@ Term ConvertDeformConv(Context& c) {
 }
 
 Schema FusedConvSchema() {
-  return MakeSchema({Reals("X"), Reals("W"), Reals("B?"), Reals("Z?")}, 1,
-                    {{"activation", std::string()},
-                     {"activation_params", Floats()},
-                     {"auto_pad", std::string("NOTSET")},
-                     {"dilations", Ints()},
-                     {"group", int64_t{1}},
-                     {"kernel_shape", Ints()},
-                     {"pads", Ints()},
-                     {"strides", Ints()}});
+  return MakeSchema(
+      {Reals("X"), Reals("W"), Reals("B?"), Reals("Z?")}, 1,
+      WindowAttributes(
+          {{"activation", std::string()}, {"activation_params", Floats()}, {"group", int64_t{1}}}));
+}
+
+Schema ConvTransposeWithDynamicPadsSchema() {
+  return MakeSchema({Reals("X"), Reals("W"), Integers("Pads?"), Reals("B?")}, 1,
+                    WindowAttributes({{"group", int64_t{1}}, {"output_padding", Ints()}}));
 }
 
 constexpr Converter kConverters[] = {
     {"Col2Im", ConvertCol2Im},
     {"Conv", ConvertConv},
-    {"ConvTranspose", ConvertConvTranspose},
+    {"ConvTranspose", ConvertConvTranspose<false>},
     {"DeformConv", ConvertDeformConv},
+    {"com.microsoft.ConvTransposeWithDynamicPads", ConvertConvTranspose<true>,
+     ConvTransposeWithDynamicPadsSchema},
     {"com.microsoft.FusedConv", ConvertFusedConv, FusedConvSchema},
 };
 const Registration kRegistration(kConverters);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 
 namespace heddle::onnx_import {
@@ -75,7 +76,7 @@ Term ConvertRange(Context& c) {
   c.Ignore("stash_type");  // 16-bit floats are always widened.
   const Term start = Widen(AsScalar(c.input(0)));
   const Term limit = Widen(AsScalar(c.input(1)));
-  const Term delta = Widen(AsScalar(c.input(2)));
+  const Term delta = c.has_input(2) ? Widen(AsScalar(c.input(2))) : start.Like(1);
   ABSL_ASSIGN_OR_RETURN(const Expr length, RangeLength(c, start, limit, delta));
   const DType dtype = c.input().dtype();
   return (c.emitter().Iota(Max(length, 0)).As(Widened(dtype)) * delta + start).As(dtype);
@@ -104,6 +105,13 @@ Term ConvertOneHot(Context& c) {
   return Select(hot, At(values, 0, 1), At(values, 0, 0));
 }
 
+Schema RangeSchema() {
+  const auto number = [](std::string_view name) {
+    return Typed(name, {DType::kI16, DType::kI32, DType::kI64, DType::kF32, DType::kF64}, "T");
+  };
+  return MakeSchema({number("start"), number("limit"), number("delta?")}, 1);
+}
+
 constexpr Converter kConverters[] = {
     {"Constant", ConvertConstant},
     {"ConstantOfShape", ConvertConstantOfShape},
@@ -112,6 +120,7 @@ constexpr Converter kConverters[] = {
     {"Range", ConvertRange},
     {"Shape", ConvertShape},
     {"Size", [](Context& c) { return c.emitter().Size(c.input().type().size()); }},
+    {"com.microsoft.Range", ConvertRange, RangeSchema},
 };
 const Registration kRegistration(kConverters);
 

@@ -1,7 +1,11 @@
 // Ops that pick some of a tensor's elements, or surround them with others.
 
+#include <limits>
+
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/axes.h"
+#include "plugins/onnx/ops/window.h"
 
 namespace heddle::onnx_import {
 namespace {
@@ -59,6 +63,61 @@ Term ConvertSlice(Context& c) {
                 {"shape", Replace(x.shape(), axes, extents)}});
 }
 
+// The border is left, top, right and bottom. A height and a width take the place of the last two.
+Term ConvertCrop(Context& c) {
+  ABSL_RETURN_IF_ERROR(c.RequireRank(0, 4));
+  ABSL_ASSIGN_OR_RETURN(const Ints border, ReadWindowList(c, "border", 4, 0));
+  ABSL_ASSIGN_OR_RETURN(const Ints size, ReadWindowList(c, "scale", 2, 0));
+  Term y = c.input();
+  for (int d = 0; d < 2; ++d) {
+    const int64_t start = border[1 - d];
+    ABSL_ASSIGN_OR_RETURN(
+        const Expr extent,
+        c.emitter().Extent(c.Has("scale") ? size[d] : y.dim(d + 2) - start - border[3 - d],
+                           "the cropped size"));
+    y = Slice(y, d + 2, start, extent);
+  }
+  return y;
+}
+
+Term ConvertUnfoldTensor(Context& c) {
+  const Term& x = c.input();
+  ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("dim", x.rank()));
+  ABSL_ASSIGN_OR_RETURN(const int64_t size, c.Count("size"));
+  ABSL_ASSIGN_OR_RETURN(const int64_t step, c.Count("step"));
+  ABSL_ASSIGN_OR_RETURN(const Expr slack,
+                        c.emitter().Extent(x.dim(axis) - size, "the axis less the window"));
+  const Shape shape = Join(Replace(x.shape(), {axis}, {FloorDiv(slack, step) + 1}), {size});
+  return Compute({x}, shape, [&](TeInputs in, Exprs i) {
+    i[axis] = i[axis] * step + i.back();
+    i.pop_back();
+    return in[0](i);
+  });
+}
+
+// Bans each token that would end an n-gram which its sequence already has.
+Term ConvertNGramRepeatBlock(Context& c) {
+  ABSL_RETURN_IF_ERROR(c.RequireRank(0, 2));
+  ABSL_RETURN_IF_ERROR(c.RequireRank(1, 2));
+  ABSL_ASSIGN_OR_RETURN(const int64_t n, c.Count("ngram_size"));
+  const Term& tokens = c.input(0);
+  const Term scores = c.Shaped(1, {tokens.dim(0), c.input(1).dim(1)});
+  const Expr grams = Max(tokens.dim(1) - n + 1, 0);
+  const Term mismatches =
+      Compute({tokens}, {tokens.dim(0), grams}, [&](TeInputs in, te::Indices i) {
+        const ir::Axis k = ir::MakeAxis("k", n - 1);
+        return te::Sum(Select(Eq(in[0]({i[0], i[1] + k.var}), in[0]({i[0], grams + k.var})), 0, 1),
+                       {k});
+      });
+  const Term repeats =
+      Compute({tokens, mismatches}, scores.shape(), [&](TeInputs in, te::Indices i) {
+        const ir::Axis gram = ir::MakeAxis("gram", grams);
+        return te::Reduce(ir::ExprKind::kAdd, Select(Eq(in[1]({i[0], gram.var}), 0), 1, 0), {gram},
+                          Eq(in[0]({i[0], gram.var + (n - 1)}), i[1]));
+      });
+  return Select(Eq(repeats, 0), scores, -std::numeric_limits<double>::infinity());
+}
+
 Outputs ConvertSplit(Context& c) {
   const Term& x = c.input();
   const int count = c.output_count();
@@ -101,6 +160,10 @@ Term ConvertGather(Context& c) {
 Term ConvertGatherElements(Context& c) {
   ABSL_ASSIGN_OR_RETURN(const int64_t axis, c.Axis("axis", c.input().rank()));
   return Apply(ops::kGatherElements, c.inputs(), {{"axis", axis}});
+}
+
+Term ConvertGatherNd(Context& c) {
+  return Apply(ops::kGatherNd, c.inputs(), {{"batch_dims", c.Int("batch_dims")}});
 }
 
 Term ConvertArrayFeatureExtractor(Context& c) {
@@ -211,13 +274,39 @@ Term ConvertTensorScatter(Context& c) {
   });
 }
 
+Schema CropSchema() {
+  return MakeSchema({Reals("input")}, 1, {{"border", Ints()}, {"scale", Ints()}});
+}
+
+Schema DynamicSliceSchema() {
+  return MakeSchema({Anything("data"), Integers("starts"), Integers("ends"), Integers("axes?")}, 1);
+}
+
+Schema GatherNdSchema() { return MakeSchema({Anything("data"), Integers("indices")}, 1); }
+
+Schema NGramRepeatBlockSchema() {
+  return MakeSchema({Typed("input_ids", {DType::kI64}), Reals("scores")}, 1, {}, {"ngram_size"});
+}
+
+Schema PadSchema() {
+  return MakeSchema({Reals("data"), Integers("pads"), Reals("value?")}, 1,
+                    {{"mode", std::string("constant")}});
+}
+
+Schema TriluSchema() {
+  return MakeSchema({Anything("X"), Typed("k?", {DType::kI64})}, 1, {{"upper", int64_t{1}}});
+}
+
+Schema UnfoldTensorSchema() {
+  return MakeSchema({Anything("input")}, 1, {{"dim", int64_t{-1}}, {"step", int64_t{1}}}, {"size"});
+}
+
 constexpr Converter kConverters[] = {
+    {"Crop", ConvertCrop, CropSchema},
+    {"DynamicSlice", ConvertSlice, DynamicSliceSchema},
     {"Gather", ConvertGather},
     {"GatherElements", ConvertGatherElements},
-    {"GatherND",
-     [](Context& c) {
-       return Apply(ops::kGatherNd, c.inputs(), {{"batch_dims", c.Int("batch_dims")}});
-     }},
+    {"GatherND", ConvertGatherNd},
     {"Pad", ConvertPad},
     {"ReverseSequence", ConvertReverseSequence},
     {"Slice", ConvertSlice},
@@ -225,6 +314,11 @@ constexpr Converter kConverters[] = {
     {"TensorScatter", ConvertTensorScatter},
     {"Trilu", ConvertTrilu},
     {"ai.onnx.ml.ArrayFeatureExtractor", ConvertArrayFeatureExtractor},
+    {"com.microsoft.GatherND", ConvertGatherNd, GatherNdSchema},
+    {"com.microsoft.NGramRepeatBlock", ConvertNGramRepeatBlock, NGramRepeatBlockSchema},
+    {"com.microsoft.Pad", ConvertPad, PadSchema},
+    {"com.microsoft.Trilu", ConvertTrilu, TriluSchema},
+    {"com.microsoft.UnfoldTensor", ConvertUnfoldTensor, UnfoldTensorSchema},
 };
 const Registration kRegistration(kConverters);
 

@@ -1,4 +1,4 @@
-// Matrix products, and determinants.
+// Matrix products, determinants and inverses.
 
 #include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
@@ -65,16 +65,18 @@ Term ConvertFusedMatMul(Context& c) {
   return Scale(MatrixProduct(a, b), c.Float("alpha"));
 }
 
-Term ConvertDet(Context& c) {
+// Applies a host function to each square matrix. It gives the last `rank` axes of one.
+Term MapMatrices(Context& c, std::string function, int rank) {
   ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 2));
   const Term& x = c.input();
   const Shape batch = Dims(x.shape(), 0, x.rank() - 2);
   const Expr count = ir::Simplify(Product(batch));
   const Expr& n = x.shape().back();
   const Term matrices = Reshape(c.Shaped(0, Join(batch, {n, n})), {count, n, n}).As(DType::kF64);
-  ABSL_ASSIGN_OR_RETURN(const Terms y,
-                        HostCall(c.emitter(), "determinant", {matrices}, {{DType::kF64, {count}}}));
-  return Reshape(y[0], batch).As(x.dtype());
+  const Shape result(rank, n);
+  ABSL_ASSIGN_OR_RETURN(const Terms y, HostCall(c.emitter(), std::move(function), {matrices},
+                                                {{DType::kF64, Join({count}, result)}}));
+  return Reshape(y[0], Join(batch, result)).As(x.dtype());
 }
 
 Schema FusedGemmSchema() {
@@ -98,12 +100,27 @@ Schema FusedMatMulSchema() {
                      {"transBatchB", kNo}});
 }
 
+Schema InverseSchema() { return MakeSchema({Reals("X")}, 1); }
+
+Schema MatMulInteger16Schema() {
+  const std::set<DType> halves = {DType::kI16, DType::kU16};
+  return MakeSchema({Typed("A", halves), Typed("B", halves)}, 1);
+}
+
 constexpr Converter kConverters[] = {
-    {"Det", ConvertDet},
+    {"Det", [](Context& c) { return MapMatrices(c, "determinant", 0); }},
     {"Gemm", ConvertGemm},
     {"MatMul", ConvertMatMul},
     {"com.microsoft.FusedGemm", ConvertFusedGemm, FusedGemmSchema},
     {"com.microsoft.FusedMatMul", ConvertFusedMatMul, FusedMatMulSchema},
+    {"com.microsoft.Inverse", [](Context& c) { return MapMatrices(c, "invert", 2); },
+     InverseSchema},
+    {"com.microsoft.MatMulInteger16",
+     [](Context& c) {
+       return MatrixProduct(c.input(0).As(DType::kI32), c.input(1).As(DType::kI32));
+     },
+     MatMulInteger16Schema},
+    {"com.microsoft.TransposeMatMul", ConvertFusedMatMul, FusedMatMulSchema},
 };
 const Registration kRegistration(kConverters);
 

@@ -155,10 +155,25 @@ Outputs ConvertBatchNormalization(Context& c) {
 Term ConvertMeanVarianceNormalization(Context& c) {
   const Term x = Widen(c.input());
   ABSL_ASSIGN_OR_RETURN(Exprs given, c.Sizes(1, "axes"));
+  // The experimental op before opset 9 takes images.
+  if (c.version() < 9) given = c.Flag("across_channels") ? Exprs{0, 1, 2, 3} : Exprs{0, 2, 3};
   ABSL_ASSIGN_OR_RETURN(given, NormalizeAxes(c, given, c.input().rank()));
   const Ints axes = *AsConstants(given);
   const Term mean = Mean(x, axes);
+  if (!c.Flag("normalize_variance", true)) return (x - mean).As(c.input().dtype());
   return ((x - mean) / (Sqrt(Variance(x, mean, axes)) + 1e-9)).As(c.input().dtype());
+}
+
+Term ConvertImageScaler(Context& c) {
+  ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 2));
+  const Term& x = c.input();
+  const Floats bias = c.Get<Floats>("bias");
+  const Term scaled = x * c.Float("scale");
+  if (bias.empty()) return scaled;
+  ABSL_RETURN_IF_ERROR(c.Require(Eq(x.dim(1), bias.size()), "it needs a bias for each channel"));
+  return scaled +
+         AppendAxes(c.emitter().Constant(Tensor::FromFloats(x.dtype(), {std::ssize(bias)}, bias)),
+                    x.rank() - 2);
 }
 
 Term ConvertLpNormalization(Context& c) {
@@ -226,14 +241,25 @@ Schema SkipSimplifiedLayerNormalizationSchema() {
                     {{"epsilon", 1e-12}});
 }
 
+Schema ImageScalerSchema() {
+  return MakeSchema({Reals("input")}, 1, {{"bias", Floats()}, {"scale", 1.0}});
+}
+
+Schema MeanVarianceNormalizationSchema() {
+  return MakeSchema({Reals("input")}, 1,
+                    {{"across_channels", kNo}, {"normalize_variance", int64_t{1}}});
+}
+
 constexpr Converter kConverters[] = {
     {"BatchNormalization", ConvertBatchNormalization},
     {"GroupNormalization", ConvertGroupNormalization},
+    {"ImageScaler", ConvertImageScaler, ImageScalerSchema},
     {"InstanceNormalization", ConvertInstanceNormalization},
     {"LRN", ConvertLrn},
     {"LayerNormalization", ConvertLayerNormalization, LayerNormalizationSchema},
     {"LpNormalization", ConvertLpNormalization},
-    {"MeanVarianceNormalization", ConvertMeanVarianceNormalization},
+    {"MeanVarianceNormalization", ConvertMeanVarianceNormalization,
+     MeanVarianceNormalizationSchema},
     {"RMSNormalization", ConvertRmsNormalization},
     {"SimplifiedLayerNormalization", ConvertRmsNormalization, SimplifiedLayerNormalizationSchema},
     {"com.microsoft.EmbedLayerNormalization", ConvertEmbedLayerNormalization<false>,

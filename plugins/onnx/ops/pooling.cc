@@ -2,6 +2,7 @@
 
 #include "plugins/onnx/ops/pooling.h"
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/window.h"
 
@@ -97,6 +98,14 @@ Outputs ConvertMaxPool(Context& c) {
   return Terms{y, MaximumPositions(c.input(), y, pooling.window, column_major)};
 }
 
+Term ConvertNhwcMaxPool(Context& c) {
+  ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 3));
+  const int last = c.input().rank() - 1;
+  const Term x = MoveAxis(c.input(), last, 1);
+  ABSL_ASSIGN_OR_RETURN(const Pooling pooling, ReadPooling(c, x));
+  return MoveAxis(Pool(x, "max", pooling), 1, last);
+}
+
 // The p-norm of whatever `sum` adds up.
 Term Norm(Context& c, absl::FunctionRef<Term(const Term&)> sum) {
   const double p = c.version() < 2 ? c.Float("p") : static_cast<double>(c.Int("p"));
@@ -111,6 +120,10 @@ Term ConvertLpPool(Context& c) {
 
 Ints SpatialAxes(const Context& c) { return AxisRange(2, c.input().rank()); }
 
+Schema NhwcMaxPoolSchema() {
+  return MakeSchema({Bytes("x")}, 1, WindowAttributes({{"ceil_mode", kNo}}));
+}
+
 constexpr Converter kConverters[] = {
     {"AveragePool", [](Context& c) { return AveragePool(c, c.input()); }},
     {"GlobalAveragePool", [](Context& c) { return Mean(c.input(), SpatialAxes(c)); }},
@@ -121,6 +134,7 @@ constexpr Converter kConverters[] = {
     {"GlobalMaxPool", [](Context& c) { return Reduce(c.input(), "max", SpatialAxes(c)); }},
     {"LpPool", ConvertLpPool},
     {"MaxPool", ConvertMaxPool},
+    {"com.microsoft.NhwcMaxPool", ConvertNhwcMaxPool, NhwcMaxPoolSchema},
 };
 const Registration kRegistration(kConverters);
 

@@ -8,6 +8,7 @@
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/cast.h"
 #include "plugins/onnx/ops/contraction.h"
+#include "plugins/onnx/ops/window.h"
 
 namespace heddle::onnx_import {
 namespace {
@@ -84,10 +85,12 @@ Term ConvertConvInteger(Context& c) {
 Term ConvertQLinearConv(Context& c) {
   ABSL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 3));
   const int rank = c.input().rank();
-  const Term sums = Convolve(c, Centered(c, c.input(kA), kAZero, rank - 2),
+  const int channels = c.Flag("channels_last") ? rank - 1 : 1;
+  const Term sums = Convolve(c, Centered(c, MoveAxis(c.input(kA), channels, 1), kAZero, rank - 2),
                              Centered(c, c.input(kB), kBZero, rank - 1));
-  return Requantize(c, AddBias(c, sums, kBias), AsScalar(c.input(kAScale)),
-                    PerSlice(c.input(kBScale), rank - 2));
+  const Term y = Requantize(c, AddBias(c, sums, kBias), AsScalar(c.input(kAScale)),
+                            PerSlice(c.input(kBScale), rank - 2));
+  return MoveAxis(y, 1, channels);
 }
 
 std::set<DType> CodeTypes() {
@@ -106,6 +109,13 @@ Schema QuantizeLinearSchema() {
                     {{"axis", int64_t{1}}});
 }
 
+Schema QLinearConvSchema() {
+  return MakeSchema({Bytes("x", "X"), Singles("x_scale"), Bytes("x_zero_point", "X"),
+                     Bytes("w", "W"), Singles("w_scale"), Bytes("w_zero_point", "W"),
+                     Singles("y_scale"), Bytes("y_zero_point", "Y"), Typed("B?", {DType::kI32})},
+                    1, WindowAttributes({{"channels_last", kNo}, {"group", int64_t{1}}}));
+}
+
 constexpr Converter kConverters[] = {
     {"ConvInteger", ConvertConvInteger},
     {"DynamicQuantizeLinear", [](Context& c) { return QuantizeDynamically(c.input()); }},
@@ -115,6 +125,7 @@ constexpr Converter kConverters[] = {
     {"QLinearMatMul", ConvertQLinearMatMul},
     {"QuantizeLinear", ConvertQuantizeLinear},
     {"com.microsoft.DequantizeLinear", ConvertDequantizeLinear, DequantizeLinearSchema},
+    {"com.microsoft.QLinearConv", ConvertQLinearConv, QLinearConvSchema},
     {"com.microsoft.QuantizeLinear", ConvertQuantizeLinear, QuantizeLinearSchema},
 };
 const Registration kRegistration(kConverters);

@@ -1,5 +1,6 @@
 // Random ops. An element is a hash of a seed and its position, so they are parallel, fuse, and give
-// the same numbers on every target. A node without a seed draws a new one each time it runs.
+// the same numbers on every target. Each time a node runs it draws a new seed: the next of the
+// stream that its own seed starts, or else a random one.
 
 #include <bit>
 #include <cmath>
@@ -25,14 +26,17 @@ Expr SplitMix(const Expr& state, const Expr& steps) {
 
 Term Seed(Context& c, bool is_integer) {
   Emitter& emitter = c.emitter();
-  if (c.Has("seed")) {
-    const Ints seed = {is_integer ? c.Int("seed") : std::bit_cast<int64_t>(c.Float("seed"))};
-    return emitter.Constant(Tensor::FromInts(DType::kI64, {}, seed));
-  }
-  ABSL_ASSIGN_OR_RETURN(
-      const Terms drawn,
-      HostCall(emitter, "random_seed", {}, {ir::Type{DType::kI64}}, ops::kStatefulHostCall));
-  return drawn[0];
+  const bool is_seeded = c.Has("seed");
+  ABSL_ASSIGN_OR_RETURN(const Terms drawn,
+                        HostCall(emitter, is_seeded ? "next_in_stream" : "random_seed", {},
+                                 {ir::Type{DType::kI64}}, ops::kStatefulHostCall));
+  if (!is_seeded) return drawn[0];
+  const int64_t seed = is_integer ? c.Int("seed") : std::bit_cast<int64_t>(c.Float("seed"));
+  return Compute(drawn, {}, [&](TeInputs in, te::Indices) {
+    // The step is odd and large, so the streams of like seeds do not run into each other.
+    return ir::Cast(DType::kI64,
+                    Bits(seed) + ir::Cast(DType::kU64, in[0]({})) * Bits(0xd1342543de82ef95));
+  });
 }
 
 // Uniform numbers that are neither 0 nor 1, in f64 if that is `wanted` and otherwise in f32.

@@ -1,5 +1,6 @@
 // Pools over regions of interest, which divide a box of an image into a grid of cells.
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/window.h"
 
@@ -148,9 +149,63 @@ Term ConvertMaxRoiPool(Context& c) {
   return Select(filled, y, 0).As(x.dtype());
 }
 
+// TensorFlow's op: a box is (top, left, bottom, right) from 0 to 1, and its corners are sampled.
+Term ConvertCropAndResize(Context& c) {
+  Emitter& emitter = c.emitter();
+  ABSL_RETURN_IF_ERROR(c.RequireRank(0, 4));
+  ABSL_RETURN_IF_ERROR(c.RequireRank(1, 2));
+  const Term& x = c.input();
+  ABSL_ASSIGN_OR_RETURN(const std::string mode, c.Choice("mode", {"bilinear", "nearest"}));
+  ABSL_ASSIGN_OR_RETURN(Shape size, emitter.Read(c.Shaped(3, {2})));
+  const Expr& regions = c.input(1).dim(0);
+  const Term boxes = c.Shaped(1, {regions, 4});
+
+  // Along each axis, the taps of every sample and their weights.
+  Terms operands = {x, Images(c, c.Shaped(2, {regions}))};
+  Terms inside;
+  for (int d = 0; d < 2; ++d) {
+    ABSL_ASSIGN_OR_RETURN(size[d], emitter.Extent(size[d], "the size of a crop"));
+    ABSL_RETURN_IF_ERROR(c.Require(Lt(0, x.dim(d + 2)), "the image must not be empty"));
+    const Term last = x.Like(x.dim(d + 2) - 1);
+    const Term start = Slice(boxes, 1, d, 1);
+    const Term end = Slice(boxes, 1, d + 2, 1);
+    const Term steps = x.Like(size[d] - 1);
+    const Term index = emitter.Iota(size[d]).As(x.dtype());
+    // The last sample is the corner itself, which rounding might otherwise push outside the image.
+    const Term along =
+        Select(Eq(index, steps), end * last, start * last + index * ((end - start) * last / steps));
+    const Term position = Select(Eq(steps, 0), (start + end) * 0.5 * last, along);
+    inside.push_back(And(Le(0, position), Le(position, last)));
+    const Term center =
+        AppendAxes(Select(inside[d], mode == "nearest" ? Floor(position + 0.5) : position, 0), 1);
+    const Term taps = Floor(center) + emitter.Iota(mode == "nearest" ? 1 : 2).As(x.dtype());
+    operands.insert(operands.end(), {Min(taps, last).As(DType::kI64), 1 - Abs(taps - center)});
+  }
+  const Term y =
+      Compute(operands, {regions, x.dim(1), size[0], size[1]}, [&](TeInputs in, te::Indices i) {
+        const ir::Axis row = ir::MakeAxis("row", in[2].shape()[2]);
+        const ir::Axis column = ir::MakeAxis("column", in[4].shape()[2]);
+        const Exprs down = {i[0], i[2], row.var};
+        const Exprs across = {i[0], i[3], column.var};
+        return te::Sum(
+            in[0]({in[1]({i[0]}), i[1], in[2](down), in[4](across)}) * in[3](down) * in[5](across),
+            {row, column});
+      });
+  return Select(And(Reshape(inside[0], {regions, 1, size[0], 1}),
+                    Reshape(inside[1], {regions, 1, 1, size[1]})),
+                y, c.Float("extrapolation_value"));
+}
+
+Schema CropAndResizeSchema() {
+  return MakeSchema(
+      {Singles("X"), Singles("rois"), Integers("batch_indices"), Integers("crop_size")}, 1,
+      {{"extrapolation_value", 0.0}, {"mode", std::string("bilinear")}});
+}
+
 constexpr Converter kConverters[] = {
     {"MaxRoiPool", ConvertMaxRoiPool},
     {"RoiAlign", ConvertRoiAlign},
+    {"com.microsoft.CropAndResize", ConvertCropAndResize, CropAndResizeSchema},
 };
 const Registration kRegistration(kConverters);
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 
 namespace heddle::onnx_import {
@@ -339,11 +340,19 @@ Term ConvertAffineGrid(Context& c) {
   return grid.As(c.input().dtype());
 }
 
+Schema GridSampleSchema() {
+  return MakeSchema({Reals("X"), Reals("Grid")}, 1,
+                    {{"align_corners", kNo},
+                     {"mode", std::string("bilinear")},
+                     {"padding_mode", std::string("zeros")}});
+}
+
 constexpr Converter kConverters[] = {
     {"AffineGrid", ConvertAffineGrid},
     {"GridSample", ConvertGridSample},
     {"Resize", ConvertResize},
     {"Upsample", ConvertResize},
+    {"com.microsoft.GridSample", ConvertGridSample, GridSampleSchema},
 };
 const Registration kRegistration(kConverters);
 

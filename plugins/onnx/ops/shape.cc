@@ -1,7 +1,10 @@
 // Ops that rearrange or repeat all the elements of a tensor.
 
 #include <algorithm>
+#include <ranges>
 
+#include "absl/container/flat_hash_set.h"
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/known_dims.h"
 #include "plugins/onnx/ops/axes.h"
@@ -12,18 +15,21 @@ namespace {
 // Applies Reshape's rule that a zero copies the input's dimension. `original` is undefined where
 // the input has none.
 absl::StatusOr<Expr> CopyIfZero(Context& c, const Expr& entry, const Expr& original) {
-  // An entry that is computed from sizes is meant literally, even if its exporter did not say so.
-  // Holding it to that keeps a select out of every later shape.
-  const bool is_size =
-      !entry.AsInt() && KnownDims(c.emitter().builder().block()).IsNonNegative(entry);
-  if (original && !is_size) return Select(Eq(entry, 0), original, entry);
-  const Expr harmless = original ? Eq(original, 0) : ir::Bool(false);
-  if (entry != original) {
+  if (entry == original) return entry;
+  if (!original) {
     ABSL_RETURN_IF_ERROR(c.Require(
-        Or(Ne(entry, 0), harmless),
-        "an entry of the shape is 0, but the input has no such empty dimension. Set allowzero"));
+        Ne(entry, 0),
+        "an entry of the shape is 0, but the input has no such dimension. Set allowzero"));
+    return entry;
   }
-  return entry;
+  // An entry that is computed from sizes is hardly ever 0. Ruling that out keeps a select out of
+  // every later shape.
+  if (!entry.AsInt() && KnownDims(c.emitter().builder().block()).IsNonNegative(entry)) {
+    ABSL_ASSIGN_OR_RETURN(const bool is_literal,
+                          c.emitter().RuleOutEmptiness(And(Eq(entry, 0), Ne(original, 0))));
+    if (is_literal) return entry;
+  }
+  return Select(Eq(entry, 0), original, entry);
 }
 
 Term ConvertReshape(Context& c) {
@@ -69,15 +75,11 @@ Term ConvertSqueeze(Context& c) {
   const Term& x = c.input();
   ABSL_ASSIGN_OR_RETURN(Exprs axes, c.Sizes(1, "axes"));
   if (axes.empty()) {
-    // The rank is settled now, so a dimension that is only known at run time has to stay.
     for (int i = 0; i < x.rank(); ++i) {
-      if (x.dim(i) == 1) {
-        axes.emplace_back(i);
-        continue;
-      }
-      ABSL_RETURN_IF_ERROR(c.Require(Ne(x.dim(i), 1),
-                                     "a dynamic dimension is 1, so the rank would change. Give the "
-                                     "node its axes, or fix the dimension when compiling"));
+      ABSL_ASSIGN_OR_RETURN(const bool is_one,
+                            c.emitter().Assume(absl::StrCat("whether dimension ", i, " is 1"),
+                                               Eq(x.dim(i), 1), /*likely=*/false));
+      if (is_one) axes.emplace_back(i);
     }
   }
   ABSL_ASSIGN_OR_RETURN(axes, NormalizeAxes(c, axes, x.rank()));
@@ -126,9 +128,58 @@ Term ConvertTile(Context& c) {
   return Reshape(BroadcastTo(Reshape(x, single), repeated), tiled);
 }
 
+// As in ONNX Runtime, a part that has nothing along the axis need not fit the others. This gives it
+// the other dimensions of the first part that has something.
+Outputs FitEmptyParts(Context& c, Terms parts, int axis) {
+  Shape shape = parts.front().shape();
+  for (const Term& part : std::views::reverse(parts)) {
+    for (int d = 0; d < part.rank(); ++d) {
+      shape[d] = ir::Simplify(Select(Eq(part.dim(axis), 0), shape[d], part.dim(d)));
+    }
+  }
+  for (Term& part : parts) {
+    shape[axis] = part.dim(axis);
+    if (part.shape() == shape) continue;
+    Expr fits = ir::Bool(true);
+    for (int d = 0; d < part.rank(); ++d) fits = And(fits, Eq(part.dim(d), shape[d]));
+    ABSL_RETURN_IF_ERROR(c.Require(
+        Or(fits, Eq(shape[axis], 0)),
+        absl::StrCat(ToString(part.type()), " differs from the other parts outside axis ", axis)));
+    part = Compute({part}, shape, [](TeInputs in, te::Indices i) { return in[0](i); });
+  }
+  return parts;
+}
+
 Term ConvertConcat(Context& c) {
-  ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("axis", c.input().rank(), 1));
-  return Concat(c.inputs(), axis);
+  Terms parts = c.inputs();
+  // PyTorch starts a list that it will extend as an empty vector, whatever its rank is to be.
+  const int rank = std::ranges::max(parts, {}, &Term::rank).rank();
+  std::erase_if(parts, [&](const Term& x) { return x.rank() < rank && x.type().size() == 0; });
+  ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("axis", rank, 1));
+  if (std::ranges::count(parts, rank, &Term::rank) != std::ssize(parts)) return Concat(parts, axis);
+
+  Expr differ = ir::Bool(false);
+  absl::flat_hash_set<Expr> extents;
+  absl::flat_hash_set<Shape> shapes;
+  for (const Term& part : parts) {
+    Shape others = part.shape();
+    extents.insert(std::exchange(others[axis], 0));
+    if (!shapes.insert(others).second) continue;
+    for (int d = 0; d < rank; ++d) {
+      if (d != axis) differ = Or(differ, Ne(part.dim(d), parts.front().dim(d)));
+    }
+  }
+  if (differ == ir::Bool(false)) return Concat(parts, axis);
+  Expr shortest = parts.front().dim(axis);
+  for (const Term& part : parts) {
+    if (extents.erase(part.dim(axis)) > 0) shortest = Min(shortest, part.dim(axis));
+  }
+  ABSL_ASSIGN_OR_RETURN(const bool must_fit,
+                        c.emitter().RuleOutEmptiness(And(differ, Eq(shortest, 0))));
+  if (!must_fit) {
+    ABSL_ASSIGN_OR_RETURN(parts, FitEmptyParts(c, parts, axis));
+  }
+  return Concat(parts, axis);
 }
 
 absl::StatusOr<Expr> BlockSize(Context& c) {
@@ -156,16 +207,25 @@ Term ConvertSpaceToDepth(Context& c) {
   const Expr height = FloorDiv(x.dim(2), block);
   const Expr width = FloorDiv(x.dim(3), block);
   const Term blocks = Reshape(x, {x.dim(0), x.dim(1), height, block, width, block});
-  return Reshape(Transpose(blocks, {0, 3, 5, 1, 2, 4}),
+  ABSL_ASSIGN_OR_RETURN(const std::string mode, c.Choice("mode", {"DCR", "CRD"}));
+  return Reshape(Transpose(blocks, mode == "DCR" ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4}),
                  {x.dim(0), x.dim(1) * block * block, height, width});
 }
 
+Schema ExpandDimsSchema() { return MakeSchema({Anything("X"), Integers("axis")}, 1); }
+
 constexpr Converter kConverters[] = {
-    {"Concat", ConvertConcat},       {"DepthToSpace", ConvertDepthToSpace},
-    {"Expand", ConvertExpand},       {"Flatten", ConvertFlatten},
-    {"Reshape", ConvertReshape},     {"SpaceToDepth", ConvertSpaceToDepth},
-    {"Squeeze", ConvertSqueeze},     {"Tile", ConvertTile},
-    {"Transpose", ConvertTranspose}, {"Unsqueeze", ConvertUnsqueeze},
+    {"com.microsoft.ExpandDims", ConvertUnsqueeze, ExpandDimsSchema},
+    {"Concat", ConvertConcat},
+    {"DepthToSpace", ConvertDepthToSpace},
+    {"Expand", ConvertExpand},
+    {"Flatten", ConvertFlatten},
+    {"Reshape", ConvertReshape},
+    {"SpaceToDepth", ConvertSpaceToDepth},
+    {"Squeeze", ConvertSqueeze},
+    {"Tile", ConvertTile},
+    {"Transpose", ConvertTranspose},
+    {"Unsqueeze", ConvertUnsqueeze},
 };
 const Registration kRegistration(kConverters);
 

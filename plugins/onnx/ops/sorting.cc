@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
 #include "plugins/onnx/ops/host_call.h"
 
@@ -53,6 +54,12 @@ Outputs ConvertUnique(Context& c) {
   return Terms{Gather(x, found[0], axis), found[0], found[1], found[2]};
 }
 
+// ONNX Runtime's own op is unsorted, and lacks the first positions.
+Outputs ConvertContribUnique(Context& c) {
+  ABSL_ASSIGN_OR_RETURN(const Terms all, ConvertUnique(c));
+  return Terms{all[0], all[2], all[3]};
+}
+
 Term ConvertNonMaxSuppression(Context& c) {
   Emitter& emitter = c.emitter();
   ABSL_RETURN_IF_ERROR(c.RequireRank(1, 3));
@@ -73,10 +80,13 @@ Term ConvertNonMaxSuppression(Context& c) {
   return found[0];
 }
 
+Schema UniqueSchema() { return MakeSchema({Anything("x")}, 3); }
+
 constexpr Converter kConverters[] = {
     {"NonMaxSuppression", ConvertNonMaxSuppression},
     {"TopK", ConvertTopK},
     {"Unique", ConvertUnique},
+    {"com.microsoft.Unique", ConvertContribUnique, UniqueSchema},
 };
 const Registration kRegistration(kConverters);
 

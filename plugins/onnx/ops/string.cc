@@ -3,7 +3,9 @@
 #include <string>
 
 #include "absl/strings/match.h"
+#include "plugins/onnx/contrib_schema.h"
 #include "plugins/onnx/converter.h"
+#include "plugins/onnx/ops/cast.h"
 #include "plugins/onnx/ops/host_call.h"
 
 namespace heddle::onnx_import {
@@ -59,11 +61,64 @@ Term ConvertStringNormalizer(Context& c) {
   return MapOnHost("change_case", {y, flag(action == "UPPER")}, DType::kString);
 }
 
+Term ConvertTokenizer(Context& c) {
+  Emitter& emitter = c.emitter();
+  const Term& x = c.input();
+  const auto expression = c.Get<std::string>("tokenexp");
+  Strings patterns = c.Get<Strings>("separators");
+  if (expression.empty() == patterns.empty())
+    return Invalid("it needs either separators or tokenexp");
+  // Both of these stand for single characters, even line ends.
+  const bool by_character = expression == "." || patterns == Strings{""};
+  if (patterns.empty() || by_character) patterns = {by_character ? "(?s)." : expression};
+  ABSL_ASSIGN_OR_RETURN(const int64_t shortest, c.Count("mincharnum"));
+
+  const Expr count = x.type().size();
+  const Expr most = emitter.FreshSymbol("tokens");
+  const Terms operands = {Reshape(x, {count}),
+                          emitter.Texts(patterns),
+                          emitter.Scalar(DType::kBool, expression.empty() && !by_character),
+                          emitter.Size(shortest),
+                          emitter.Scalar(DType::kBool, c.Flag("mark")),
+                          emitter.Text(c.Get<std::string>("pad_value"))};
+  ABSL_ASSIGN_OR_RETURN(const Terms tokens,
+                        HostCall(emitter, "tokenize", operands, {{DType::kString, {count, most}}}));
+  return Reshape(tokens[0], Join(x.shape(), {most}));
+}
+
+// A number is hashed as its bytes.
+Term ConvertMurmurHash3(Context& c) {
+  Emitter& emitter = c.emitter();
+  const Term& x = c.input();
+  const int bits = BitWidth(x.dtype());
+  const Term keys = x.dtype() == DType::kString
+                        ? x
+                        : Bitcast(x, bits == 32 ? DType::kU32 : DType::kU64).As(DType::kI64);
+  const Term hashes = MapOnHost(
+      "murmur3", {keys, emitter.Size(bits / 8), emitter.Size(c.Int("seed"))}, DType::kI64);
+  return hashes.As(c.Flag("positive") ? DType::kU32 : DType::kI32);
+}
+
+Schema MurmurHash3Schema() {
+  using enum DType;
+  return MakeSchema({Typed("X", {kI32, kU32, kI64, kU64, kF32, kF64, kString})}, 1,
+                    {{"positive", int64_t{1}}, {"seed", kNo}});
+}
+
+Schema TokenizerSchema() {
+  return MakeSchema(
+      {Typed("X", {DType::kString})}, 1,
+      {{"pad_value", std::string()}, {"separators", Strings()}, {"tokenexp", std::string()}},
+      {"mark", "mincharnum"});
+}
+
 constexpr Converter kConverters[] = {
     {"RegexFullMatch", ConvertRegexFullMatch},
     {"StringConcat", ConvertStringConcat},
     {"StringNormalizer", ConvertStringNormalizer},
     {"StringSplit", ConvertStringSplit},
+    {"com.microsoft.MurmurHash3", ConvertMurmurHash3, MurmurHash3Schema},
+    {"com.microsoft.Tokenizer", ConvertTokenizer, TokenizerSchema},
 };
 const Registration kRegistration(kConverters);
 

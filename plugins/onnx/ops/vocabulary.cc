@@ -4,18 +4,11 @@
 #include <string>
 
 #include "plugins/onnx/converter.h"
+#include "plugins/onnx/ops/classical.h"
 #include "plugins/onnx/ops/lookup.h"
 
 namespace heddle::onnx_import {
 namespace {
-
-Term Vector(Context& c, const Ints& values) {
-  return c.emitter().Constant(Tensor::FromInts(DType::kI64, {std::ssize(values)}, values));
-}
-
-Term Vector(Context& c, const Floats& values) {
-  return c.emitter().Constant(Tensor::FromFloats(DType::kF32, {std::ssize(values)}, values));
-}
 
 Term TensorAttribute(Context& c, std::string_view name) {
   ABSL_ASSIGN_OR_RETURN(const Tensor tensor, c.Get(name, absl::StatusOr<Tensor>()));
@@ -26,7 +19,7 @@ Term TensorAttribute(Context& c, std::string_view name) {
 Term ListAttribute(Context& c, const std::string& stem) {
   if (c.Has(stem + "_strings")) return c.emitter().Texts(c.Get<Strings>(stem + "_strings"));
   if (c.Has(stem + "_int64s")) return Vector(c, c.Get<Ints>(stem + "_int64s"));
-  if (c.Has(stem + "_floats")) return Vector(c, c.Get<Floats>(stem + "_floats"));
+  if (c.Has(stem + "_floats")) return Vector(c, DType::kF32, c.Get<Floats>(stem + "_floats"));
   if (c.Has(stem + "_tensor")) return TensorAttribute(c, stem + "_tensor");
   return Invalid("it needs one of the attributes ", stem, "_*");
 }
@@ -50,7 +43,7 @@ Term DefaultValue(Context& c, DType dtype) {
   const int64_t integer = c.Int("default_int64");
   if (c.Has("default_tensor")) return Reshape(TensorAttribute(c, "default_tensor"), {1});
   if (dtype == DType::kString) return c.emitter().Texts({text});
-  return (IsFloat(dtype) ? Vector(c, Floats{real}) : Vector(c, Ints{integer})).As(dtype);
+  return (IsFloat(dtype) ? Vector(c, DType::kF32, {real}) : Vector(c, Ints{integer})).As(dtype);
 }
 
 Term Translate(Context& c, const Term& from, const Term& to) {
@@ -78,6 +71,28 @@ Term ConvertLabelEncoder(Context& c) {
 
 Term ConvertCategoryMapper(Context& c) {
   return TranslateEitherWay(c, c.Get<Strings>("cats_strings"), c.Get<Ints>("cats_int64s"));
+}
+
+Term ConvertOneHotEncoder(Context& c) {
+  const bool has_texts = c.input().dtype() == DType::kString;
+  const Strings texts = c.Get<Strings>("cats_strings");
+  const Ints numbers = c.Get<Ints>("cats_int64s");
+  const Term categories = has_texts ? c.emitter().Texts(texts) : Vector(c, numbers);
+  if (categories.dim(0) == 0)
+    return Invalid(c.Describe(0), ", but it has no categories of that kind");
+  const Tensor& listed = *ir::AsConstant(*categories.result());
+  LookupTable positions;
+  for (int64_t i = 0; i < listed.size(); ++i) positions[KeyAt(listed, i)] = i;
+  Term found = Lookup(positions, has_texts ? KeysOf(c.input()) : c.input().As(DType::kI64), -1);
+  // A cast makes 0 of NaN.
+  if (IsFloat(c.input().dtype())) found = Select(Eq(c.input(), c.input()), found, -1);
+  if (!c.Flag("zeros")) {
+    found = Compute({found}, found.shape(), [](TeInputs in, te::Indices i) {
+      return If(Le(0, in[0](i)), in[0](i),
+                ir::Fail(DType::kI64, "an element is in none of the categories"));
+    });
+  }
+  return Eq(AppendAxes(found, 1), c.emitter().Iota(listed.size())).As(DType::kF32);
 }
 
 // The n-grams of a pool, as a tree with a word on each edge. State 0 is that of the n-grams that
@@ -161,7 +176,7 @@ Term ColumnWeights(Context& c, const Ints& columns, const Floats& weights, const
     if (weights[grams.try_emplace(columns[i], i).first->second] == weights[i]) continue;
     return Unsupported("n-grams that share a column must have one weight");
   }
-  return Gather(Vector(c, weights), Lookup(grams, c.emitter().Iota(width), 0), 0);
+  return Gather(Vector(c, DType::kF32, weights), Lookup(grams, c.emitter().Iota(width), 0), 0);
 }
 
 Term ConvertTfIdfVectorizer(Context& c) {
@@ -191,6 +206,7 @@ constexpr Converter kConverters[] = {
     {"TfIdfVectorizer", ConvertTfIdfVectorizer},
     {"ai.onnx.ml.CategoryMapper", ConvertCategoryMapper},
     {"ai.onnx.ml.LabelEncoder", ConvertLabelEncoder},
+    {"ai.onnx.ml.OneHotEncoder", ConvertOneHotEncoder},
 };
 const Registration kRegistration(kConverters);
 

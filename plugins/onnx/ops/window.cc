@@ -38,6 +38,12 @@ absl::StatusOr<Ints> ReadWindowList(Context& c, std::string_view name, int count
   return values;
 }
 
+Attributes WindowAttributes(Attributes more) {
+  more["auto_pad"] = std::string("NOTSET");
+  for (const char* name : {"dilations", "kernel_shape", "pads", "strides"}) more[name] = Ints();
+  return more;
+}
+
 absl::StatusOr<Window> ReadWindow(Context& c, Shape size) {
   Window window = {.size = std::move(size)};
   const int rank = window.rank();

@@ -39,6 +39,9 @@ absl::StatusOr<Ints> ReadWindowList(Context& c, std::string_view name, int count
 // Reads the strides, dilations and padding of a window of this size.
 absl::StatusOr<Window> ReadWindow(Context& c, Shape size);
 
+// The defaults of the attributes that ReadWindow reads, and `more`, for the schema of a contrib op.
+Attributes WindowAttributes(Attributes more);
+
 // The dimensions of an image or a filter after the first two.
 inline Shape SpatialDims(const Term& x) { return Dims(x.shape(), 2, x.rank()); }
 

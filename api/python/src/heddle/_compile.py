@@ -27,13 +27,15 @@ def compile(
     placement: Literal["auto", "default"] | None = None,
     precision: Literal["f32", "bf16", "f16"] | None = None,
     dim: Mapping[str, int] | None = None,
+    rank: Mapping[str, int] | None = None,
+    external_data: Path | None = None,
     wrt: str | Sequence[str] = (),
     of: str | Sequence[str] = (),
     replaceable: str | Sequence[str] = (),
     state: Mapping[str, str] | None = None,
     threads: int | None = None,
     plugin_path: Path | Sequence[Path] = (),
-    cache: bool | Path = True,
+    cache: bool | Path | None = None,
     cache_limit: int | str | None = None,
     explain: bool = False,
 ) -> Model:
@@ -48,13 +50,15 @@ def compile(
         placement: "auto" places the other nodes by cost.
         precision: What the float32 operands of contractions are rounded to.
         dim: Values for symbolic dimensions.
+        rank: Ranks for inputs that declare none.
+        external_data: The folder of the model's external data. Bytes have none unless it is given.
         wrt: Inputs or weights to differentiate by. Each adds an output NAME_grad.
         of: Outputs to differentiate, by default all floats. Each adds an input NAME_grad.
         replaceable: Weights that a call may replace, beside those of `wrt`.
         state: Outputs that a `Context` keeps as inputs of its next call: {"present.*": "past.*"}.
         threads: For compiling, and for each call. By default all calls share a thread for each CPU.
         plugin_path: Folders of further plugins.
-        cache: Whether to use the compile cache, or a folder to keep it in.
+        cache: Whether to use the compile cache, or a folder for it. By default only paths do.
         cache_limit: The most that the cache holds: a number of bytes, or such as "4GiB".
         explain: Whether to keep the graph and the reasons for its placement, for `Model.explain`.
     """
@@ -66,15 +70,17 @@ def compile(
         placement=placement,
         precision=precision,
         dim=dim,
+        rank=rank,
+        external_data=external_data,
         wrt=wrt,
         of=of,
         replaceable=replaceable,
         state=state,
         threads=threads,
         plugin_path=plugin_path,
-        cache=None if cache is True else "off" if cache is False else os.path.abspath(cache),
+        cache=cache if cache is None or isinstance(cache, bool) else os.path.abspath(cache),
         cache_limit=cache_limit,
-        explain="on" if explain else None,
+        explain=explain,
     )
     if isinstance(model, str | os.PathLike):
         native = _native.compile(os.fsencode(model), options)

@@ -22,6 +22,11 @@ class Model:
         self._inputs = _ports.from_native(native.inputs())
         self._outputs = _ports.from_native(native.outputs())
         self._weights = {port.name: port for port in _ports.from_native(native.weights())}
+        self._initializers = _ports.from_native(native.initializers())
+        self._feedable = {port.name: port for port in self._initializers if port.is_optional}
+        self._feedable |= self._weights
+        # What every context starts with, for an `InferenceSession` that overrides initializers.
+        self._preset: dict[str, object] = {}
         self._input_names = tuple(port.name for port in self._inputs)
         # A call borrows a context. One cannot forget a replaced weight, so it serves only calls
         # that replace the same ones.
@@ -61,9 +66,9 @@ class Model:
         """Describes kernels, copies and memory, and after `explain=True` why a node is there."""
         return _text.from_bytes(self._native.explain(format.encode()))
 
-    def __reduce__(self) -> tuple[Callable[[bytes], "Model"], tuple[bytes]]:
+    def __reduce__(self) -> tuple[Callable[[bytes], "Model"], tuple[bytes], dict[str, object]]:
         loader = functools.partial(load, threads=self._threads, plugin_path=self._plugin_path)
-        return loader, (self._native.save_memory(),)
+        return loader, (self._native.save_memory(),), {"_preset": self._preset}
 
     def __repr__(self) -> str:
         return f"<heddle.Model ({_signature(self._inputs)}) -> ({_signature(self._outputs)})>"
@@ -83,15 +88,20 @@ class Model:
         context = caller._native if caller else self._borrow_context(replaced)
         try:
             for name in replaced:
-                weight = _values.encode(self._weights[name], named[name])
-                context.set_weight(_text.to_bytes(name), weight)
+                self._set_weight(context, name, named[name])
             outputs = context.run(encoded, caller is None or caller._is_new)
         finally:
             if caller is None:
                 self._idle[replaced].append(context)
 
         from_dlpack = _values.library_of(inputs[0]) if like_first_input and inputs else None
-        return [_values.decode(output, from_dlpack) for output in outputs]
+        return [
+            _values.decode_output(port, output, from_dlpack)
+            for port, output in zip(self._outputs, outputs, strict=True)
+        ]
+
+    def _set_weight(self, context: _native.Context, name: str, value: object) -> None:
+        context.set_weight(_text.to_bytes(name), _values.encode(self._feedable[name], value))
 
     def _borrow_context(self, replaced: tuple[str, ...] = ()) -> _native.Context:
         try:
@@ -100,7 +110,10 @@ class Model:
             return self._create_context()
 
     def _create_context(self) -> _native.Context:
-        return self._native.create_context(_options.spell(threads=self._threads))
+        context = self._native.create_context(_options.spell(threads=self._threads))
+        for name, value in self._preset.items():
+            self._set_weight(context, name, value)
+        return context
 
     def _bind(
         self, inputs: Sequence[object], named: Mapping[str, object]
@@ -113,7 +126,7 @@ class Model:
         for name in replaced:
             if name in self._input_names:
                 raise self._misuse(f'got "{name}" twice')
-            if name not in self._weights:
+            if name not in self._feedable:
                 raise self._misuse(f'"{name}" is neither an input nor a replaceable weight')
         return [*inputs, *map(named.get, rest)], replaced
 
@@ -145,15 +158,20 @@ class Context:
 
 
 def load(
-    file: Path | bytes, *, threads: int | None = None, plugin_path: Path | Sequence[Path] = ()
+    file: Path | bytes,
+    *,
+    threads: int | None = None,
+    plugin_path: Path | Sequence[Path] = (),
+    map: bool = False,
 ) -> Model:
     """Loads a compiled file, or its bytes. It holds native code: trust it as you would a library.
 
     Args:
         threads: For each call. By default all calls share a thread for each CPU.
         plugin_path: Folders of further plugins.
+        map: Whether processes share the file's memory. Nothing may then write into the file.
     """
-    options = _options.spell(plugin_path=plugin_path)
+    options = _options.spell(plugin_path=plugin_path, map=map)
     if isinstance(file, bytes):
         return Model(_native.load_memory(file, options), threads, plugin_path)
     return Model(_native.load(os.fsencode(file), options), threads, plugin_path)
@@ -164,8 +182,9 @@ def _signature(ports: Sequence[Port]) -> str:
 
 
 def _type_name(port: Port) -> str:
-    if port.shape is None:
-        name = f"list[{port.dtype}]"
-    else:
-        name = f"{port.dtype}[{', '.join(map(str, port.shape))}]"
+    name = f"dict[{port.key_dtype}, {port.dtype}]" if port.key_dtype else port.dtype
+    if port.is_sequence:
+        name = f"list[{name}]"
+    elif not port.key_dtype:
+        name += "[...]" if port.shape is None else f"[{', '.join(map(str, port.shape))}]"
     return f"{name} | None" if port.is_optional else name

@@ -17,6 +17,8 @@ def spell(**options: object) -> list[tuple[bytes, bytes]]:
 def _texts(value: object) -> list[Path]:
     if value is None:
         return []
+    if isinstance(value, bool):
+        return ["on" if value else "off"]
     if isinstance(value, str | os.PathLike):
         return [value]
     if isinstance(value, Mapping):

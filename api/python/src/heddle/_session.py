@@ -1,17 +1,20 @@
 """The part of ONNX Runtime's Python interface that runs a model."""
 
+import contextlib
 import dataclasses
 import enum
+import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from heddle import _devices, _dtypes
+from heddle import _devices, _dtypes, _foreign
 from heddle._compile import Source, compile
 from heddle._error import Error
 from heddle._ports import Port
 
 _CPU = "CPUExecutionProvider"
+_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 _GPU_KINDS = {"CUDAExecutionProvider": "cuda", "ROCMExecutionProvider": "rocm"}
 
 ProviderOptions = Mapping[str, object]
@@ -43,8 +46,30 @@ class SessionOptions:
     def __setattr__(self, name: str, value: object) -> None:  # So that type checkers agree.
         super().__setattr__(name, value)
 
+    @functools.cached_property
+    def _entries(self) -> dict[str, str]:
+        return {}
+
+    @functools.cached_property
+    def _initializers(self) -> dict[str, object]:
+        return {}
+
     def add_session_config_entry(self, key: str, value: str) -> None:
-        """Accepted and ignored."""
+        """Only the folder of a model's external data counts."""
+        self._entries[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        if key not in self._entries:
+            raise Error(f"there is no entry {key}")
+        return self._entries[key]
+
+    def add_initializer(self, name: str, value: Any) -> None:
+        """Gives the initializer of this name another value: an array, or an `OrtValue`."""
+        self._initializers[name] = value.numpy() if _foreign.is_onnxruntimes(value) else value
+
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[object]) -> None:
+        for name, value in zip(names, values, strict=True):
+            self.add_initializer(name, value)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,8 +96,24 @@ class InferenceSession:
         **ignored: object,
     ) -> None:
         self._provider, targets = _choose(providers or [], provider_options)
-        threads = sess_options.intra_op_num_threads if sess_options else 0
-        self._model = compile(path_or_bytes, target=targets, threads=threads or None)
+        options = sess_options or SessionOptions()
+        folder = None
+        with contextlib.suppress(RuntimeError):
+            folder = options.get_session_config_entry(_DATA_FOLDER) or None
+        build = functools.partial(
+            compile,
+            path_or_bytes,
+            target=targets,
+            threads=options.intra_op_num_threads or None,
+            external_data=folder,
+        )
+        self._model = build()
+        names = {port.name for port in self._model._initializers}
+        if _foreign.is_onnxruntimes(options):
+            _foreign.check_session_options(options, names)
+        elif overrides := {k: v for k, v in options._initializers.items() if k in names}:
+            self._model = build(replaceable=list(overrides))
+            self._model._preset = overrides
         self._positions = {port.name: i for i, port in enumerate(self._model.outputs)}
 
     def run(
@@ -82,6 +123,8 @@ class InferenceSession:
         run_options: object = None,
     ) -> list[Any]:
         """Returns the named outputs, or all of them, as NumPy arrays."""
+        if self._model._feedable and _foreign.is_onnxruntimes(run_options):
+            _adapter_check()(run_options)
         outputs = self._model._run((), input_feed)
         if not output_names:
             return outputs
@@ -96,6 +139,10 @@ class InferenceSession:
     def get_outputs(self) -> list[NodeArg]:
         return [_node_arg(port) for port in self._model.outputs]
 
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        ports = [port for port in self._model._initializers if port.is_optional]
+        return [_node_arg(dataclasses.replace(port, is_optional=False)) for port in ports]
+
     def get_providers(self) -> list[str]:
         return [_CPU] if self._provider == _CPU else [self._provider, _CPU]
 
@@ -103,6 +150,9 @@ class InferenceSession:
 def get_available_providers() -> list[str]:
     """The providers that `InferenceSession` can use on this machine."""
     return [*(name for name, kind in _GPU_KINDS.items() if _devices.is_usable(kind)), _CPU]
+
+
+_adapter_check = functools.cache(_foreign.AdapterCheck)
 
 
 def _choose(
@@ -123,6 +173,8 @@ def _choose(
 
 def _node_arg(port: Port) -> NodeArg:
     name = f"tensor({_dtypes.BY_NAME[port.dtype].onnx})"
+    if port.key_dtype:
+        name = f"map({_dtypes.BY_NAME[port.key_dtype].onnx},{name})"
     if port.is_sequence:
         name = f"seq({name})"
     if port.is_optional:

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ def encode(port: Port, value: Any) -> object:
             if not port.is_optional:
                 raise ValueError("it is missing")
             return None
+        if port.key_dtype:
+            return _encode_map(port.key_dtype, port.dtype, value)
         if not port.is_sequence:
             return _encode_tensor(port, value)
         if not isinstance(value, list | tuple):
@@ -31,6 +33,15 @@ def encode(port: Port, value: Any) -> object:
         return [_encode_tensor(port, item) for item in value]
     except (BufferError, OverflowError, TypeError, ValueError) as error:
         raise Error(f'input "{port.name}": {error}') from error
+
+
+def decode_output(port: Port, value: Any, from_dlpack: FromDlpack | None) -> Any:
+    if not port.key_dtype:
+        return decode(value, from_dlpack)
+    keys, values = (decode(part, None).tolist() for part in value)
+    if port.is_sequence:
+        return [dict(zip(keys, row, strict=True)) for row in values]
+    return dict(zip(keys, values, strict=True))
 
 
 def decode(value: Any, from_dlpack: FromDlpack | None) -> Any:
@@ -60,26 +71,51 @@ def library_of(value: Any) -> FromDlpack | None:
     return next((x.from_dlpack for x in libraries if hasattr(x, "from_dlpack")), None)
 
 
+def _encode_map(key_dtype: str, dtype: str, value: object) -> list[Dense]:
+    if isinstance(value, list) and len(value) == 1:  # As ONNX Runtime allows.
+        [value] = value
+    if not isinstance(value, Mapping):
+        raise TypeError(f"a map must be a dict, not {type(value).__name__}")
+    return [
+        _encode_array(_convert(list(part), _dtypes.BY_NAME[name]))
+        for part, name in ((value.keys(), key_dtype), (value.values(), dtype))
+    ]
+
+
 def _encode_tensor(port: Port, value: Any) -> object:
     if isinstance(value, np.ndarray):
         return _encode_array(value)
     if not hasattr(value, "__dlpack__"):
         return _encode_array(_convert(value, _dtypes.BY_NAME[port.dtype]))
     try:
-        return value.__dlpack__(max_version=(1, 0))
+        capsule = value.__dlpack__(max_version=(1, 0))
     except TypeError:  # How the protocol says that a producer is older than version 1.
-        return value.__dlpack__()
+        capsule = value.__dlpack__()
+    return _native.check_dlpack(capsule)
 
 
 def _convert(value: object, dtype: _dtypes.DType) -> NDArray[Any]:
     """Python's numbers and lists have no element type, so they take the input's."""
-    array = np.array(value, _dtypes.to_numpy(dtype.dlpack))
-    if dtype != _dtypes.STRING:
-        given = np.array(value)
-        exact = "float" in dtype.name or np.array_equal(array, given)
-        if given.dtype.kind in "OSU" or not exact:
-            raise ValueError(f"its elements are not all of type {dtype.name}")
+    with np.errstate(over="ignore", invalid="ignore"):
+        array = np.array(value, _dtypes.to_numpy(dtype.dlpack))
+    if dtype == _dtypes.STRING:
+        return array
+    given = np.array(value)
+    is_float = "float" in dtype.name
+    if given.dtype.kind in "OSU" or not (is_float or np.array_equal(array, given)):
+        raise ValueError(f"its elements are not all of type {dtype.name}")
+    if is_float and not _only_rounds(given, array):
+        raise OverflowError(f"it has an element that {dtype.name} cannot hold")
     return array
+
+
+def _only_rounds(given: NDArray[Any], rounded: NDArray[Any]) -> bool:
+    """Some types overflow to infinity, some to NaN, and one to its largest number."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        largest = float(np.array(np.inf).astype(rounded.dtype))
+    wide = rounded.astype(np.float64)
+    same_kind = (np.isnan(given) == np.isnan(wide)) & (np.isinf(given) == np.isinf(wide))
+    return bool(np.all(same_kind & ~(np.abs(given) > largest)))
 
 
 def _encode_array(array: NDArray[Any]) -> Dense:

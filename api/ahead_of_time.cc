@@ -1,0 +1,111 @@
+#include "api/ahead_of_time.h"
+
+#include <algorithm>
+#include <deque>
+#include <numeric>
+#include <set>
+
+#include "absl/status/status_macros.h"
+#include "glog/logging.h"
+#include "plugins/importer.h"
+#include "runtime/inputs.h"
+
+namespace heddle {
+namespace {
+
+using runtime::Guard;
+using runtime::Program;
+using runtime::Specialization;
+
+// A small model gets every variant that it could need, and a large one few.
+constexpr size_t kMostTries = 64;
+constexpr size_t kMostInstructions = 2000;
+
+// Each way to give `count` inputs likely ranks, with those first in which they are nearest alike.
+std::vector<std::vector<int>> LikelyRanks(size_t count) {
+  std::vector<std::vector<int>> ways;
+  for (int rank = 0; rank < (count == 0 ? 1 : kLikelyRanks); ++rank) ways.emplace_back(count, rank);
+  std::set<std::vector<int>> seen(ways.begin(), ways.end());
+  for (size_t next = 0; next < ways.size() && ways.size() < kMostTries; ++next) {
+    for (size_t i = 0; i < count * kLikelyRanks; ++i) {
+      std::vector<int> way = ways[next];
+      way[i / kLikelyRanks] = static_cast<int>(i % kLikelyRanks);
+      if (seen.insert(way).second) ways.push_back(way);
+    }
+  }
+  return ways;
+}
+
+// One that takes nothing for granted but the `ranks` of the inputs that declare none.
+Specialization General(const Program& first, const std::vector<int>& ranks) {
+  Specialization general = {.choices = {{kEmptinessMatters, 1}}};
+  auto rank = ranks.begin();
+  for (int64_t next = 0; const runtime::Port& port : first.inputs) {
+    if (port.role != Role::kTensor) continue;
+    std::vector<int64_t>& pattern = general.patterns[port.name];
+    pattern.resize(IsUnranked(first, port) ? *rank++ : port.shape.size());
+    std::iota(pattern.begin(), pattern.end(), next);
+    next += std::ssize(pattern);
+  }
+  return general;
+}
+
+bool Serves(const Program& program, const Specialization& wanted, const Program& first) {
+  const auto has_rank = [&](const runtime::Port& port) {
+    return port.role != Role::kTensor || port.shape.size() == wanted.patterns.at(port.name).size();
+  };
+  const auto agrees = [&](const Guard* guard) {
+    const auto choice = wanted.choices.find(guard->choice);
+    return choice == wanted.choices.end() || choice->second == guard->assumed;
+  };
+  return !program.speculation.trusts_names && program.weights.size() == first.weights.size() &&
+         (&program != &first || first.speculation.unranked.empty()) &&
+         std::ranges::all_of(program.inputs, has_rank) &&
+         std::ranges::all_of(GuardsOf(program), agrees);
+}
+
+// Returns why the first that could not be compiled could not be.
+absl::Status Explore(runtime::Variants& variants) {
+  const Program& first = variants.first();
+  std::deque<Specialization> wanted;
+  for (const std::vector<int>& ranks : LikelyRanks(first.speculation.unranked.size())) {
+    wanted.push_back(General(first, ranks));
+  }
+  absl::Status failure;
+  size_t instructions = 0;
+  for (size_t i = 0; i < std::min(wanted.size(), kMostTries) && instructions < kMostInstructions;
+       ++i) {
+    const absl::StatusOr<const Program*> found = variants.Add(
+        wanted[i], [&](const Program& program) { return Serves(program, wanted[i], first); });
+    failure.Update(found.status());
+    VLOG_IF(1, !found.ok()) << "a variant is left out: " << found.status().message();
+    if (!found.ok()) continue;
+    if (*found != &first) instructions += (*found)->instructions.size();
+    // A run may pass some of its guards, and then fail the next.
+    for (Specialization passed = wanted[i]; const Guard* guard : GuardsOf(**found)) {
+      if (!passed.choices.try_emplace(guard->choice, guard->assumed).second) continue;
+      for (int64_t value = 0; value < guard->likely_values && wanted.size() < kMostTries; ++value) {
+        if (value != guard->assumed) wanted.emplace_back(passed).choices[guard->choice] = value;
+      }
+    }
+  }
+  return failure;
+}
+
+}  // namespace
+
+absl::StatusOr<runtime::Programs> CompileAheadOfTime(runtime::Variants& variants) {
+  const absl::Status failure = variants.can_compile() ? Explore(variants) : absl::OkStatus();
+  runtime::Programs programs;
+  for (const Program* program : variants.List()) {
+    // Nobody can feed an initializer of a compiled file.
+    if (program->weights.size() != variants.first().weights.size()) continue;
+    programs.emplace_back(*program).speculation.initializers.clear();
+  }
+  if (std::ranges::all_of(programs, [](const Program& p) { return p.speculation.is_stub; })) {
+    ABSL_RETURN_IF_ERROR(failure) << "no likely rank fits the model. Give the ranks with --rank.";
+  }
+  return programs;
+}
+
+}  // namespace heddle

@@ -1,0 +1,40 @@
+#include "api/value_file.h"
+
+#include "absl/status/status_macros.h"
+#include "api/formats.h"
+#include "runtime/file.h"
+#include "runtime/npy.h"
+
+namespace heddle {
+
+absl::StatusOr<runtime::Value> LoadValue(const std::string& path, runtime::ValueKind kind,
+                                         LazyPlugins& plugins) {
+  const std::string extension = Extension(path);
+  if (extension == ".npy") {
+    runtime::Value value;
+    ABSL_ASSIGN_OR_RETURN(value.tensors.emplace_back(), runtime::ReadNpy(path, &value.strings));
+    return value;
+  }
+  ABSL_ASSIGN_OR_RETURN(const PluginSet* loaded, plugins.Get());
+  if (const ImporterDef* importer = loaded->FindTensorImporter(extension)) {
+    return importer->import_value(path, kind);
+  }
+  // That the file is missing is the more useful thing to say.
+  ABSL_RETURN_IF_ERROR(runtime::MapFile(path).status());
+  return UnknownFormat(path, "tensor", {".npy"}, *loaded, &ImporterDef::tensor_extensions);
+}
+
+absl::Status SaveValue(const runtime::Value& value, const std::string& path, LazyPlugins& plugins) {
+  const std::string extension = Extension(path);
+  if (extension == ".npy" && value.kind == runtime::ValueKind()) {
+    return runtime::WriteNpy(value.tensors.front(), path, &value.strings);
+  }
+  ABSL_ASSIGN_OR_RETURN(const PluginSet* loaded, plugins.Get());
+  const ImporterDef* importer = loaded->FindTensorImporter(extension);
+  if (importer != nullptr && importer->export_value != nullptr) {
+    return importer->export_value(value, path);
+  }
+  return Invalid(path, ": no plugin writes such a value to a file with this extension.");
+}
+
+}  // namespace heddle

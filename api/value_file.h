@@ -1,0 +1,19 @@
+// Reads and writes the values that users name: a `.npy` file, which needs no plugins and holds one
+// tensor, or a file of an importer's. Every error starts with the path of the file.
+
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "api/plugin_set.h"
+#include "runtime/value.h"
+
+namespace heddle {
+
+// `kind` is what the model takes.
+absl::StatusOr<runtime::Value> LoadValue(const std::string& path, runtime::ValueKind kind,
+                                         LazyPlugins& plugins);
+absl::Status SaveValue(const runtime::Value& value, const std::string& path, LazyPlugins& plugins);
+
+}  // namespace heddle
