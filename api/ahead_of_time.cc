@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <numeric>
 #include <set>
 
@@ -18,6 +19,7 @@ using runtime::Program;
 using runtime::Specialization;
 
 // A small model gets every variant that it could need, and a large one few.
+constexpr int kMostLaunchesOfSmallModel = 32;
 constexpr size_t kMostTries = 64;
 constexpr size_t kMostInstructions = 2000;
 
@@ -36,32 +38,54 @@ std::vector<std::vector<int>> LikelyRanks(size_t count) {
   return ways;
 }
 
-// One that takes nothing for granted but the `ranks` of the inputs that declare none.
+bool IsSmall(const Program& program) {
+  return std::ranges::count_if(program.instructions, [](const runtime::Instruction& step) {
+           return std::holds_alternative<runtime::Launch>(step);
+         }) <= kMostLaunchesOfSmallModel;
+}
+
+// For a small model, one that takes nothing for granted but the `ranks` of the inputs that declare
+// none. For a large one that can take ten times as long to compile, since any dimension might
+// broadcast in every layer. So it doubts only a name that turns up on different axes.
 Specialization General(const Program& first, const std::vector<int>& ranks) {
-  Specialization general = {.choices = {{kEmptinessMatters, 1}}};
+  const bool is_small = IsSmall(first);
+  Specialization general = {.choices = {{kEmptinessMatters, is_small}}};
   auto rank = ranks.begin();
   for (int64_t next = 0; const runtime::Port& port : first.inputs) {
     if (port.role != Role::kTensor) continue;
     std::vector<int64_t>& pattern = general.patterns[port.name];
     pattern.resize(IsUnranked(first, port) ? *rank++ : port.shape.size());
     std::iota(pattern.begin(), pattern.end(), next);
-    next += std::ssize(pattern);
+    if (is_small) next += std::ssize(pattern);
   }
   return general;
 }
 
+// Whether the inputs have the patterns' ranks, and share a variable only where those share a
+// number.
+bool Fits(const Program& program, const Specialization::Shapes& patterns) {
+  std::map<runtime::SizeId, int64_t> numbers;
+  for (const runtime::Port& port : program.inputs) {
+    if (port.role != Role::kTensor) continue;
+    const std::vector<int64_t>& pattern = patterns.at(port.name);
+    if (port.shape.size() != pattern.size()) return false;
+    for (size_t axis = 0; axis < pattern.size(); ++axis) {
+      if (!program.speculation.trusts_names || FixedSize(program, port.shape[axis])) continue;
+      const auto [number, is_new] = numbers.try_emplace(port.shape[axis].size, pattern[axis]);
+      if (number->second != pattern[axis]) return false;
+    }
+  }
+  return true;
+}
+
 bool Serves(const Program& program, const Specialization& wanted, const Program& first) {
-  const auto has_rank = [&](const runtime::Port& port) {
-    return port.role != Role::kTensor || port.shape.size() == wanted.patterns.at(port.name).size();
-  };
   const auto agrees = [&](const Guard* guard) {
     const auto choice = wanted.choices.find(guard->choice);
     return choice == wanted.choices.end() || choice->second == guard->assumed;
   };
-  return !program.speculation.trusts_names && program.weights.size() == first.weights.size() &&
+  return program.weights.size() == first.weights.size() &&
          (&program != &first || first.speculation.unranked.empty()) &&
-         std::ranges::all_of(program.inputs, has_rank) &&
-         std::ranges::all_of(GuardsOf(program), agrees);
+         Fits(program, wanted.patterns) && std::ranges::all_of(GuardsOf(program), agrees);
 }
 
 // Returns why the first that could not be compiled could not be.

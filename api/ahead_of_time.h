@@ -7,8 +7,8 @@
 namespace heddle {
 
 // Returns the programs for a compiled file, which will have no compiler to turn to. They are the
-// variants that runs have needed so far, and those that others are likely to: one that trusts no
-// name and takes empty tensors, and as far as a budget goes, the like for each rank that may occur.
+// variants that runs have needed so far, and those that others are likely to: one that trusts fewer
+// names, and as far as a budget goes, the like for each rank that may occur.
 absl::StatusOr<runtime::Programs> CompileAheadOfTime(runtime::Variants& variants);
 
 }  // namespace heddle

@@ -123,6 +123,20 @@ def test_a_compiled_file_says_what_it_lacks(parse):
     assert pickle.loads(pickle.dumps(model))(deep).shape == deep.shape
 
 
+def test_a_large_compiled_model_doubts_only_names_on_different_axes(parse):
+    layers = " ".join(f"h{i + 1} = MatMul(h{i}, w)" for i in range(40))
+    proto = parse(f"""g (float[n,2] h0, float[2,2] w, float[n] same, float[1,n] other) => (h40, a, b) {{
+        {layers} a = Neg(same) b = Neg(other)
+    }}""")
+    model = heddle.compile(proto)
+    saved = pickle.loads(pickle.dumps(model))
+    start = [ramp(3, 2), np.eye(2, dtype=np.float32)]
+    assert_array_equal(saved(*start, ramp(3), ramp(1, 5))[2], -ramp(1, 5))
+    with pytest.raises(heddle.Error, match="no variant"):
+        saved(*start, ramp(4), ramp(1, 3))
+    assert_array_equal(model(*start, ramp(4), ramp(1, 3))[1], -ramp(4))
+
+
 def test_a_rank_can_be_fixed(parse):
     model = heddle.compile(parse("g (float[] x) => (y) { y = Neg(x) }"), rank={"x": 2})
     assert model.inputs[0].shape == ("x_dim0", "x_dim1")

@@ -22,6 +22,7 @@ class Model:
         self._inputs = _ports.from_native(native.inputs())
         self._outputs = _ports.from_native(native.outputs())
         self._weights = {port.name: port for port in _ports.from_native(native.weights())}
+        self._maps = [i for i, port in enumerate(self._outputs) if port.key_dtype]
         self._initializers = _ports.from_native(native.initializers())
         self._feedable = {port.name: port for port in self._initializers if port.is_optional}
         self._feedable |= self._weights
@@ -95,10 +96,10 @@ class Model:
                 self._idle[replaced].append(context)
 
         from_dlpack = _values.library_of(inputs[0]) if like_first_input and inputs else None
-        return [
-            _values.decode_output(port, output, from_dlpack)
-            for port, output in zip(self._outputs, outputs, strict=True)
-        ]
+        results = [_values.decode(output, from_dlpack) for output in outputs]
+        for i in self._maps:
+            results[i] = _values.to_dicts(self._outputs[i], results[i])
+        return results
 
     def _set_weight(self, context: _native.Context, name: str, value: object) -> None:
         context.set_weight(_text.to_bytes(name), _values.encode(self._feedable[name], value))

@@ -35,10 +35,9 @@ def encode(port: Port, value: Any) -> object:
         raise Error(f'input "{port.name}": {error}') from error
 
 
-def decode_output(port: Port, value: Any, from_dlpack: FromDlpack | None) -> Any:
-    if not port.key_dtype:
-        return decode(value, from_dlpack)
-    keys, values = (decode(part, None).tolist() for part in value)
+def to_dicts(port: Port, parts: list[Any]) -> Any:
+    """Makes a map, or a sequence of them, of its decoded keys and values."""
+    keys, values = (part.tolist() for part in parts)
     if port.is_sequence:
         return [dict(zip(keys, row, strict=True)) for row in values]
     return dict(zip(keys, values, strict=True))
