@@ -27,7 +27,7 @@ class Engine:
 def _load_heddle(file: Path, threads: int) -> Runner:
     import heddle
 
-    model = heddle.load(file, threads=threads)
+    model = heddle.load(file, threads=threads, map=True)
     if len(model.outputs) == 1:
         return lambda inputs: [model(*inputs.values())]
     return lambda inputs: list(model(*inputs.values()))

@@ -40,7 +40,7 @@ class Heddle:
     def __init__(self, compiled: Path, threads: int):
         import heddle
 
-        self._context = heddle.load(compiled, threads=threads).context()
+        self._context = heddle.load(compiled, threads=threads, map=True).context()
         self.reset: Callable[[], None] = self._context.reset
 
     def __call__(self, inputs: dict[str, Array]) -> Array:
