@@ -1,4 +1,4 @@
-"""Keeps the list of ONNX Runtime's ops that Heddle lacks true. As a program, it updates the list."""
+"""Checks the docs' list of ONNX Runtime's ops that Heddle lacks. As a program, it updates that."""
 
 import re
 import textwrap
@@ -21,8 +21,8 @@ def comparison(page):
     }
     missing = sorted(theirs - supported)
     return textwrap.fill(
-        f"Of the {len(theirs)} ops that ONNX Runtime {onnxruntime.__version__} has CPU kernels for, "
-        f"Heddle lacks {len(missing)}: {', '.join(missing)}.",
+        f"Of the {len(theirs)} ops that ONNX Runtime {onnxruntime.__version__} has CPU kernels "
+        f"for, Heddle lacks {len(missing)}: {', '.join(missing)}.",
         width=100,
     )
 

@@ -125,9 +125,8 @@ def test_a_compiled_file_says_what_it_lacks(parse):
 
 def test_a_large_compiled_model_doubts_only_names_on_different_axes(parse):
     layers = " ".join(f"h{i + 1} = MatMul(h{i}, w)" for i in range(40))
-    proto = parse(f"""g (float[n,2] h0, float[2,2] w, float[n] same, float[1,n] other) => (h40, a, b) {{
-        {layers} a = Neg(same) b = Neg(other)
-    }}""")
+    inputs = "float[n,2] h0, float[2,2] w, float[n] same, float[1,n] other"
+    proto = parse(f"g ({inputs}) => (h40, a, b) {{ {layers} a = Neg(same) b = Neg(other) }}")
     model = heddle.compile(proto)
     saved = pickle.loads(pickle.dumps(model))
     start = [ramp(3, 2), np.eye(2, dtype=np.float32)]
