@@ -1,8 +1,8 @@
 """All that another workspace loads from Heddle. See docs/bazel.md."""
 
-load("//api/bazel:model.bzl", _heddle_model = "heddle_model")
-load("//api/bazel:plugin.bzl", _heddle_plugin = "heddle_plugin")
 load("//bazel:stand_ins.bzl", _heddle_stand_ins = "heddle_stand_ins")
+load("//bindings/bazel:model.bzl", _heddle_model = "heddle_model")
+load("//bindings/bazel:plugin.bzl", _heddle_plugin = "heddle_plugin")
 load("//third_party:repositories.bzl", _heddle_dependencies = "heddle_dependencies")
 
 # For BUILD files.

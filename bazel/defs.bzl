@@ -28,6 +28,8 @@ def _prelude(copts, testonly):
 def cc_library(name, srcs = [], copts = [], testonly = None, **kwargs):
     """Bazel's `cc_library`, with the headers that most files include precompiled.
 
+    Its sources may include only the headers of its direct dependencies.
+
     Args:
       name: The library's name.
       srcs: C++ sources.
@@ -39,6 +41,7 @@ def cc_library(name, srcs = [], copts = [], testonly = None, **kwargs):
         prelude = _prelude(copts, testonly)
         copts = copts + ["-include-pch $(execpath {})".format(prelude)]
         kwargs["additional_compiler_inputs"] = [prelude]
+        kwargs["features"] = ["layering_check"]
     native.cc_library(name = name, srcs = srcs, copts = copts, testonly = testonly, **kwargs)
 
 def heddle_library(name, **kwargs):
@@ -48,7 +51,7 @@ def heddle_library(name, **kwargs):
       name: The library is lib<name>.so.
       **kwargs: Passed on to `cc_shared_library`.
     """
-    exports = Label("//api/c:exports.lds")
+    exports = Label("//bindings/c:exports.lds")
     native.cc_shared_library(
         name = name,
         additional_linker_inputs = [exports],
@@ -79,7 +82,7 @@ def linked_plugin(name, srcs = [], deps = [], runtime_only = False, tags = [], t
         load no other plugins.
       tags: Bazel's tags.
       testonly: Whether only tests may use the plugin.
-      visibility: Who may use the plugin. The default is all of its repository.
+      visibility: Who may use the plugin. The default is the installation and the tests.
       **kwargs: Passed on to the `cc_library` that compiles `srcs`.
     """
     is_outside = native.repo_name() != _CORE.repo_name
@@ -109,7 +112,7 @@ def linked_plugin(name, srcs = [], deps = [], runtime_only = False, tags = [], t
         }),
         tags = tags,
         testonly = testonly,
-        visibility = visibility or ["//:__subpackages__"],
+        visibility = visibility or [Label("//bazel/layers:assembly")],
     )
 
 def _linked_test(name, srcs, deps, tags = [], **kwargs):

@@ -35,7 +35,10 @@ def precompile(ctx, compiler, flags, headers, output):
 def _prelude_impl(ctx):
     output = ctx.actions.declare_file(ctx.label.name + ".pch")
     compiler = find_cpp_toolchain(ctx).compiler_executable
-    precompile(ctx, compiler, compile_flags(ctx, ctx.attr.copts), ctx.attr.headers, output)
+
+    # The files that use it get this flag from `layering_check`.
+    flags = compile_flags(ctx, ctx.attr.copts + ["-fmodules-strict-decluse"])
+    precompile(ctx, compiler, flags, ctx.attr.headers, output)
     return [DefaultInfo(files = depset([output]))]
 
 prelude = rule(

@@ -107,7 +107,8 @@ def main() -> None:
     if not results.machine:
         sys.exit(f"{args.results}: there are no results yet")
     for name, text in results.sections(PARTS).items():
-        print(f"## {name}\n\n{text}\n")
+        if name != "summary":  # The targets have it all.
+            print(f"## {name}\n\n{text}\n")
     if not succeeded:
         sys.exit("What FAILED above keeps any earlier results, and the docs are left as they were.")
     if args.write_docs:

@@ -12,10 +12,9 @@ from pathlib import Path
 import heddle
 import tokenizers
 
-from benchmarks import commands, decoders, generators, report, timing
+from benchmarks import decoders, generators, report, timing
 from benchmarks.generators import Decoder, Text
 
-PAGE = commands.REPOSITORY / "docs/generation.md"
 LENGTHS = (32, 900)
 _ROUNDS, _STEPS = 5, 6
 _PAUSE_SECONDS = 0.1  # Lets the threads of the previous engine stop spinning.
@@ -89,7 +88,7 @@ def main() -> None:
     choices = ["float32", "4-bit"]
     parser.add_argument("--weights", nargs="+", choices=choices, default=choices)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], help="default: 1 2")
-    parser.add_argument("--write-docs", action="store_true", help="update docs/generation.md")
+    parser.add_argument("--write-docs", action="store_true", help="update docs/performance.md")
     args = parser.parse_args()
 
     tokenizer = tokenizers.Tokenizer.from_file(str(decoders.float32() / "tokenizer.json"))
@@ -119,7 +118,7 @@ def main() -> None:
     section = "\n".join([report.table(header, rows), "", f"{machine}.", *notes])
     print(section)
     if args.write_docs:
-        report.write_docs({"generation": section}, PAGE)
+        report.write_docs({"generation": section})
 
 
 if __name__ == "__main__":

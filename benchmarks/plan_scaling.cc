@@ -13,9 +13,9 @@
 
 #include "absl/strings/str_format.h"
 #include "glog/logging.h"
-#include "ir/annotations.h"
 #include "ir/builder.h"
-#include "ir/config.h"
+#include "ir/devices/annotations.h"
+#include "ir/devices/config.h"
 #include "ir/ops.h"
 #include "passes/device_planning/device_planning.h"
 

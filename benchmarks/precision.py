@@ -15,11 +15,10 @@ import numpy as np
 
 from benchmarks import heddle_cli, models, precision_models, report, timing, workers
 from benchmarks.cases import Case
-from benchmarks.commands import REPOSITORY, CommandError
+from benchmarks.commands import CommandError
 from benchmarks.engines import ENGINES, PEERS
 from benchmarks.parts import Record
 
-_PAGE = REPOSITORY / "docs/precision.md"
 _COLUMNS = {
     "heddle": "Heddle",
     "onnxruntime": "ONNX Runtime",
@@ -167,7 +166,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/run precision", description=__doc__)
     add = parser.add_argument
     add("--models", nargs="+", choices=ENTRIES, default=list(ENTRIES), help="default: all")
-    add("--write-docs", action="store_true", help=f"puts the tables in docs/{_PAGE.name}")
+    add("--write-docs", action="store_true", help="puts the tables in docs/performance.md")
     timing.add_arguments(parser)
     parser.set_defaults(seconds=0.25)
     args = parser.parse_args()
@@ -177,11 +176,13 @@ def main() -> None:
         records = [record for name in args.models for record in _measure(ENTRIES[name], args)]
     except CommandError as error:
         sys.exit(f"FAILED: {error}")
-    speeds = [_describe_machine(), _speed_table(records), "\n".join(_verdicts(records))]
-    sections = {"speed": "\n\n".join(speeds).strip(), "deviation": _deviation_table(records)}
-    print(*sections.values(), sep="\n\n")
+    sections = {
+        "speed": f"{_describe_machine()}\n\n{_speed_table(records)}",
+        "deviation": _deviation_table(records),
+    }
+    print(*sections.values(), *_verdicts(records), sep="\n\n")
     if args.write_docs:
-        report.write_docs(sections, _PAGE)
+        report.write_docs(sections)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: in
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, rule, *rows])
 
 
-def write_docs(sections: Mapping[str, str], page: Path = PAGE) -> None:
+def write_docs(sections: Mapping[str, str]) -> None:
     """Puts each section between the page's <!-- NAME --> and <!-- end -->."""
 
     def fill(old: re.Match[str]) -> str:
@@ -28,7 +28,7 @@ def write_docs(sections: Mapping[str, str], page: Path = PAGE) -> None:
             f"<!-- {name} -->\n\n{sections[name]}\n\n<!-- end -->" if name in sections else old[0]
         )
 
-    page.write_text(re.sub(r"(?s)<!-- (\w+) -->\n.*?<!-- end -->", fill, page.read_text()))
+    PAGE.write_text(re.sub(r"(?s)<!-- (\w+) -->\n.*?<!-- end -->", fill, PAGE.read_text()))
 
 
 def count(number: int, noun: str) -> str:

@@ -49,5 +49,8 @@ class Results:
         return {
             "machine": report.describe_machine(self._data["machine"]),
             "targets": report.table(["Work", "Target", "Measured", "Result"], rows, text_columns=4),
+            "summary": report.table(
+                ["Work", "Measured"], [row[::2] for row in rows], text_columns=2
+            ),
             **tables,
         }

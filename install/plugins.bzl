@@ -13,9 +13,10 @@ COMPILER_PLUGINS = {
     "//passes/placement": "always",
     "//passes/precision": "precision",
     "//passes/simplify": "always",
+    "//passes/state": "state",
     "//passes/te_inline": "always",
-    "//plugins/onnx:onnx_importer": ".onnx",
-    "//plugins/opencl": "opencl",
+    "//frontends/onnx:onnx_importer": ".onnx",
+    "//targets/opencl": "opencl",
     "//targets/cuda:cuda_target": "cuda",
     "//targets/interpreter": "interpreter",
     "//targets/llvm": "always",  # The host of any other target.
@@ -23,10 +24,10 @@ COMPILER_PLUGINS = {
 }
 
 RUNTIME_PLUGINS = {
-    "//plugins/host:host_functions": "always",
-    "//plugins/opencl:opencl_driver": "opencl",
-    "//targets/cuda:cuda_driver": "cuda",
-    "//targets/rocm:rocm_driver": "rocm",
+    "//runtime/functions:host_functions": "always",
+    "//runtime/drivers/opencl:opencl_driver": "opencl",
+    "//runtime/drivers/cuda:cuda_driver": "cuda",
+    "//runtime/drivers/rocm:rocm_driver": "rocm",
 }
 
 def installed(plugin):

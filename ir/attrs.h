@@ -8,10 +8,10 @@
 #include <variant>
 #include <vector>
 
+#include "base/tensor.h"
 #include "ir/device.h"
 #include "ir/expr.h"
 #include "ir/type.h"
-#include "runtime/tensor.h"
 
 namespace heddle::te {
 struct Program;

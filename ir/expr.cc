@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
-#include "ir/arithmetic.h"
+#include "ir/analysis/arithmetic.h"
 
 namespace heddle::ir {
 namespace {

@@ -18,7 +18,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/dtype.h"
+#include "base/dtype.h"
 
 namespace heddle::ir {
 

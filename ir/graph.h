@@ -5,7 +5,7 @@
 //
 // Every value is a tensor. A tuple is the list of a node's or a function's results, and a
 // projection is the use of one. Importers spell sequences and optionals in tensors
-// (runtime/role.h).
+// (base/role.h).
 
 #pragma once
 
@@ -17,12 +17,12 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "base/role.h"
+#include "base/strings.h"
 #include "ir/attrs.h"
 #include "ir/device.h"
 #include "ir/expr.h"
 #include "ir/type.h"
-#include "runtime/role.h"
-#include "runtime/strings.h"
 
 namespace heddle::ir {
 

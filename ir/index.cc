@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/analysis/polynomial.h"
 #include "ir/expr_walk.h"
-#include "ir/polynomial.h"
 
 namespace heddle::ir {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/analysis/polynomial.h"
 #include "ir/expr_walk.h"
 #include "ir/index.h"
-#include "ir/polynomial.h"
 #include "ir/te.h"
 
 namespace heddle::ir {

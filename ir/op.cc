@@ -4,10 +4,10 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "base/invalid.h"
+#include "base/limits.h"
 #include "ir/ops.h"
-#include "ir/te_rewrite.h"
-#include "runtime/invalid.h"
-#include "runtime/limits.h"
+#include "ir/transforms/te_rewrite.h"
 
 namespace heddle::ir {
 namespace {

@@ -64,7 +64,7 @@ extern const OpDef kReadSizes;
 // place.
 extern const OpDef kAppend;
 
-// Placement (ops/placement.cc). ir/annotations.h builds and reads these.
+// Placement (ops/placement.cc). ir/devices/annotations.h builds and reads these.
 //
 // (x...) {body: Device, result: Device}. The same tensors, at a place where the planner may copy
 // them. `body` is where the operands are and `result` where the results are; either may be open.

@@ -5,7 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
-#include "ir/host_reads.h"
+#include "ir/devices/host_reads.h"
 #include "ir/ops.h"
 
 namespace heddle::ir {

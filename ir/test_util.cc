@@ -4,9 +4,9 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "gtest/gtest.h"
+#include "ir/analysis/verifier.h"
 #include "ir/text/parser.h"
 #include "ir/text/printer.h"
-#include "ir/verifier.h"
 
 namespace heddle::ir {
 

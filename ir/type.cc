@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include "absl/strings/str_cat.h"
+#include "base/invalid.h"
+#include "base/limits.h"
 #include "ir/index.h"
-#include "runtime/invalid.h"
-#include "runtime/limits.h"
 
 namespace heddle::ir {
 

@@ -13,18 +13,17 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/file.h"
+#include "base/specialization.h"
+#include "base/value.h"
 #include "ir/graph.h"
-#include "ir/op_registry.h"
+#include "ir/ops/registry.h"
 #include "plugins/table.h"
-#include "runtime/file.h"
-#include "runtime/program.h"
-#include "runtime/specialization.h"
-#include "runtime/value.h"
 
 namespace heddle {
 
 // Gives a file that holds part of a model (plugins/side_files.h), by the model's name for it.
-using ReadSideFile = std::function<absl::StatusOr<runtime::MappedFile>(const std::string& name)>;
+using ReadSideFile = std::function<absl::StatusOr<MappedFile>(const std::string& name)>;
 
 // The one choice for all of the places where an empty tensor would change what a node means. Where
 // it is 1, each takes a slower form that is right either way, and needs no guard.
@@ -41,9 +40,9 @@ struct ImportOptions {
   // Whether dimensions that have one name must be equal. Otherwise that is only likely.
   bool names_bind = false;
   // What to compile for, where the model leaves that open.
-  runtime::Specialization specialization;
+  Specialization specialization;
   // If set, it receives what the module takes for granted, and the module may be a stub.
-  runtime::Speculation* speculation = nullptr;
+  Speculation* speculation = nullptr;
   // The weights with these names become replaceable (ir::Input::initial), and follow the model's
   // own inputs. A name that is no weight's is passed over.
   std::set<std::string> replaceable;
@@ -67,10 +66,9 @@ struct ImporterDef {
                                              const ImportOptions& options);
   std::vector<std::string> tensor_extensions;
   // `kind` is what the model expects, for a format whose files do not say what they hold.
-  absl::StatusOr<runtime::Value> (*import_value)(const std::filesystem::path& path,
-                                                 runtime::ValueKind kind) = nullptr;
-  absl::Status (*export_value)(const runtime::Value& value,
-                               const std::filesystem::path& path) = nullptr;
+  absl::StatusOr<HostValue> (*import_value)(const std::filesystem::path& path,
+                                            ValueKind kind) = nullptr;
+  absl::Status (*export_value)(const HostValue& value, const std::filesystem::path& path) = nullptr;
 };
 
 inline HeddlePluginEntry Entry(const ImporterDef& def) {

@@ -15,12 +15,12 @@
 #include <system_error>
 #include <utility>
 
-#include "absl/log/absl_check.h"
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "glog/logging.h"
 
 namespace heddle {
 namespace {
@@ -219,7 +219,7 @@ class Loader {
 
 std::string LibraryOf(const void* address) {
   Dl_info library;
-  ABSL_CHECK(dladdr(address, &library) != 0);
+  CHECK(dladdr(address, &library) != 0);
   std::error_code error;
   const fs::path resolved = fs::canonical(library.dli_fname, error);
   return error ? library.dli_fname : resolved.string();

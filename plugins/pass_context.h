@@ -8,18 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "ir/config.h"
 #include "ir/device.h"
+#include "ir/devices/config.h"
 #include "plugins/pass.h"
 #include "plugins/target.h"
 
 namespace heddle {
-
-// Which gradients to add to the entry function.
-struct GradientRequest {
-  std::vector<std::string> wrt;  // Names of inputs and replaceable weights.
-  std::vector<std::string> of;   // Names of outputs. If empty, every float output.
-};
 
 // Where the nodes go that the user has not pinned. A pin is the device of a node's results.
 enum class Placement : uint8_t {
@@ -44,8 +38,7 @@ struct Decision {
 
 // What the user asked of one compilation, and what its passes have to tell the user.
 struct PassContext {
-  GradientRequest gradients;
-  DType precision = DType::kF32;  // What the f32 operands of contractions are rounded to.
+  PassOptions options;  // Those of all the passes.
   const ir::CompilationConfig* config = nullptr;
   Placement placement = Placement::kDefaultDevice;
   // The default device comes first, and ahead of the others of a type comes that type's default.
@@ -53,6 +46,18 @@ struct PassContext {
 
   std::map<std::string, Decision> decisions;  // By the name of the source node.
   std::vector<std::string> warnings;
+  // This many of the entry function's last parameters and results are pairs of state.
+  int state_count = 0;
 };
+
+// Returns whether the module changed.
+inline absl::StatusOr<bool> RunPass(const PassDef& pass, ir::Module& module, PassContext& context) {
+  if (const auto* run = std::get_if<PassDef::Plain>(&pass.run)) return (*run)(module);
+  if (const auto* run = std::get_if<PassDef::WithContext>(&pass.run))
+    return (*run)(module, context);
+  PassOptions own;
+  for (const PassOption& option : pass.options) own[option.name] = context.options[option.name];
+  return std::get<PassDef::WithOptions>(pass.run)(module, own);
+}
 
 }  // namespace heddle

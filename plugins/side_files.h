@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "runtime/invalid.h"
+#include "base/invalid.h"
 
 namespace heddle {
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/kernel.h"
 #include "ir/device.h"
 #include "ir/te.h"
-#include "runtime/kernel.h"
 
 namespace heddle {
 

@@ -7,8 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/program.h"
-#include "runtime/tensor.h"
+#include "base/tensor.h"
+#include "base/test_files.h"
+#include "runtime/format/program.h"
 
 namespace heddle::runtime {
 
@@ -23,11 +24,5 @@ BufferId AddInput(Program& program, std::string name, DType dtype, std::vector<N
 // Returns a program from "x" to "y", both f32[n], that launches `kernel` twice, by way of the
 // arena. The kernel gets a source and a destination, and one task per element.
 Program ApplyTwice(Kernel kernel);
-
-// Returns a path in a folder that is the running test's own.
-std::string TestPath(std::string_view name);
-// Writes TestPath(name) and returns that path.
-std::string WriteTestFile(std::string_view name, std::string_view contents);
-std::string ReadTestFile(const std::string& path);
 
 }  // namespace heddle::runtime

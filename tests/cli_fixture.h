@@ -15,10 +15,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/npy.h"
+#include "base/tensor.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "runtime/npy.h"
-#include "runtime/tensor.h"
 
 namespace heddle {
 
@@ -79,10 +79,10 @@ class CliTest : public testing::Test {
 
   void Save(std::string_view name, const Tensor& tensor) const {
     fs::create_directories(Path(name).parent_path());
-    ASSERT_EQ(runtime::WriteNpy(tensor, Path(name)), absl::OkStatus());
+    ASSERT_EQ(WriteNpy(tensor, Path(name)), absl::OkStatus());
   }
 
-  Tensor Load(std::string_view name) const { return runtime::ReadNpy(Path(name)).value(); }
+  Tensor Load(std::string_view name) const { return ReadNpy(Path(name)).value(); }
 
   // `prefix` is for the shell: variables, or commands that end in a semicolon.
   Outcome Heddle(std::string_view args, std::string_view prefix = "") const {

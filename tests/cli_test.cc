@@ -74,7 +74,12 @@ TEST_F(CliTest, PrecisionRoundsOperandsAndNeedsItsPlugin) {
   ExpectFailure("run sum.heddle --precision f32", {"sum.heddle: --precision was settled"});
   ASSERT_TRUE(fs::remove(Path("install/heddle_plugins/libprecision.so")));
   EXPECT_THAT(Succeed(run + " --precision f32"), HasSubstr("{2306}"));
-  ExpectFailure(run + " --precision bf16", {"no plugin", "--precision"});
+  ExpectFailure(run + " --precision bf16", {"no plugin", R"(the option "precision")"});
+}
+
+TEST_F(CliTest, APassOptionMustBeOneThatIsListed) {
+  EXPECT_THAT(Succeed("plugins"), HasSubstr("Option precision: "));
+  ExpectFailure("compile digits -o out --pass-option unroll=4", {R"(the option "unroll")"});
 }
 
 TEST_F(CliTest, DimFixesADimension) {
@@ -214,6 +219,7 @@ TEST_F(CliTest, WrongUsageExitsWithTwo) {
        {"", "frobnicate", "run", "check", "compile digits", "run digits --frobnicate",
         "run digits squares.hir", "run digits --input image", "run digits --dim batch=-1",
         "run digits --dim n=1 --dim n=2", "run digits --threads 0", "run digits --target llvm:cpu",
+        "run digits --pass-option unroll", "run digits --pass-option wrt=image",
         "bench digits --runs 0", "check digits --rtol -1", "check digits --atol nan"}) {
     const Outcome outcome = Heddle(args);
     EXPECT_EQ(outcome.status, 2) << args;

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "api/compiler.h"
-#include "api/executable.h"
+#include "compiler/compiler.h"
+#include "compiler/executable.h"
 #include "gtest/gtest.h"
 #include "ir/text/parser.h"
 #include "passes/device_planning/random_program.h"
-#include "runtime/context.h"
+#include "runtime/exec/context.h"
 
 namespace heddle {
 namespace {

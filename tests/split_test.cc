@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "api/compiler.h"
-#include "api/executable.h"
-#include "api/explain/explanation.h"
+#include "compiler/compiler.h"
+#include "compiler/executable.h"
+#include "compiler/explain/explanation.h"
 #include "gtest/gtest.h"
 #include "ir/test_util.h"
-#include "runtime/context.h"
-#include "runtime/program_file.h"
+#include "runtime/exec/context.h"
+#include "runtime/format/program_file.h"
 
 namespace heddle {
 namespace {

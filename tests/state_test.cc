@@ -7,13 +7,13 @@
 #include <utility>
 #include <vector>
 
-#include "api/compiler.h"
-#include "api/executable.h"
+#include "compiler/compiler.h"
+#include "compiler/executable.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ir/test_util.h"
-#include "runtime/context.h"
-#include "runtime/program_file.h"
+#include "runtime/exec/context.h"
+#include "runtime/format/program_file.h"
 
 namespace heddle {
 namespace {
@@ -72,7 +72,7 @@ absl::StatusOr<Compiled> CompileTied(std::string_view text, const std::vector<st
   ir::Module module = ir::ParseModule(text);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::string& name = module.functions[0].outputs[i].name = "next_" + inputs[i];
-    if (!inputs[i].empty()) options.state.push_back({name, inputs[i]});
+    if (!inputs[i].empty()) options.pass_options["state"].push_back(name + "=" + inputs[i]);
   }
   options.verify = true;
   return Compile(std::move(module), Plugins(), options);
@@ -179,19 +179,21 @@ TEST_P(StateTest, InputsMustFitTheStateUntilItIsReset) {
 INSTANTIATE_TEST_SUITE_P(On, StateTest, testing::Values("cpu", "opencl"));
 
 TEST(TieTest, RefusesPairsThatCannotBeState) {
-  const auto error = [](const std::vector<std::string>& inputs, std::vector<Tie> ties = {}) {
+  const auto error = [](const std::vector<std::string>& inputs,
+                        const std::vector<std::string>& ties = {}) {
     constexpr std::string_view kModel = R"(
       func @f(%a: f32[2], %b: f32[3], %c: i64[2], %d: f32[k]) {
         return %a, %a, %d
       })";
-    return std::string(CompileTied(kModel, inputs, {.state = std::move(ties)}).status().message());
+    return std::string(
+        CompileTied(kModel, inputs, {.pass_options = {{"state", ties}}}).status().message());
   };
   EXPECT_THAT(error({"z"}), HasSubstr("there is no input \"z\""));
   EXPECT_THAT(error({"a", "a"}), HasSubstr("tied twice"));
   EXPECT_THAT(error({"b"}), HasSubstr("is f32[3], so it cannot become f32[2]"));
   EXPECT_THAT(error({"c"}), HasSubstr("one element type and rank"));
   EXPECT_THAT(error({"", "", "d"}), HasSubstr("--dim k=N"));
-  EXPECT_THAT(error({}, {{"new.*", "old.*"}}), HasSubstr("no output's name matches \"new.*\""));
+  EXPECT_THAT(error({}, {"new.*=old.*"}), HasSubstr("no output's name matches \"new.*\""));
 }
 
 }  // namespace

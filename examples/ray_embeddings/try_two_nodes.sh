@@ -11,10 +11,10 @@ cd "$(dirname "$script")/../.."
 if [[ $$ != 1 || -z ${HEDDLE_RAY_SCRATCH:-} ]]; then
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
-  ./bazelw build //api/python:wheel
+  ./bazelw build //bindings/python:wheel
   python3 -m venv "$scratch/venv"
   "$scratch/venv/bin/pip" install --quiet --disable-pip-version-check \
-    --requirement examples/ray_embeddings/requirements.txt bazel-bin/api/python/wheel/*.whl
+    --requirement examples/ray_embeddings/requirements.txt bazel-bin/bindings/python/wheel/*.whl
   "$scratch/venv/bin/hf" download Xenova/all-MiniLM-L6-v2 onnx/model.onnx tokenizer.json \
     --local-dir "$scratch/minilm"
   HEDDLE_RAY_SCRATCH=$scratch unshare --map-root-user --net --pid --mount-proc --kill-child "$script"

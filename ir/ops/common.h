@@ -8,8 +8,8 @@
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "base/invalid.h"
 #include "ir/ops.h"
-#include "runtime/invalid.h"
 
 namespace heddle::ir::ops {
 

@@ -1,6 +1,6 @@
 #include <array>
 
-#include "ir/broadcast.h"
+#include "ir/ops/broadcast.h"
 #include "ir/ops/common.h"
 
 namespace heddle::ir::ops {

@@ -1,6 +1,6 @@
 #include <array>
 
-#include "ir/arg_combiner.h"
+#include "ir/ops/arg_combiner.h"
 #include "ir/ops/common.h"
 
 namespace heddle::ir::ops {

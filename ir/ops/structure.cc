@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "ir/ops/common.h"
-#include "ir/te_rewrite.h"
+#include "ir/transforms/te_rewrite.h"
 
 namespace heddle::ir::ops {
 namespace {

@@ -1,4 +1,4 @@
-#include "ir/broadcast.h"
+#include "ir/ops/broadcast.h"
 #include "ir/ops/common.h"
 
 namespace heddle::ir::ops {

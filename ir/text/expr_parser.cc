@@ -8,9 +8,9 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/limits.h"
 #include "ir/index.h"
 #include "ir/text/literal_parser.h"
-#include "runtime/limits.h"
 
 namespace heddle::ir::text {
 namespace {

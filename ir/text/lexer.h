@@ -13,7 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
-#include "runtime/limits.h"
+#include "base/limits.h"
 
 namespace heddle::ir::text {
 

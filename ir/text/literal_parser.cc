@@ -12,8 +12,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/strings.h"
 #include "ir/type.h"
-#include "runtime/strings.h"
 
 namespace heddle::ir::text {
 namespace {

@@ -7,10 +7,10 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/dtype.h"
+#include "base/strings.h"
+#include "base/tensor.h"
 #include "ir/text/lexer.h"
-#include "runtime/dtype.h"
-#include "runtime/strings.h"
-#include "runtime/tensor.h"
 
 namespace heddle::ir::text {
 

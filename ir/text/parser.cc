@@ -11,14 +11,14 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/limits.h"
+#include "ir/analysis/verifier.h"
 #include "ir/builder.h"
 #include "ir/text/expr_parser.h"
 #include "ir/text/lexer.h"
 #include "ir/text/literal_parser.h"
 #include "ir/text/printer.h"
 #include "ir/text/te_parser.h"
-#include "ir/verifier.h"
-#include "runtime/limits.h"
 
 namespace heddle::ir::text {
 namespace {

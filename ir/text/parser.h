@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "ir/graph.h"
-#include "ir/op_registry.h"
+#include "ir/ops/registry.h"
 
 namespace heddle::ir {
 

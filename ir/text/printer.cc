@@ -13,10 +13,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "ir/expr_printer.h"
+#include "base/strings.h"
 #include "ir/op.h"
 #include "ir/te.h"
-#include "runtime/strings.h"
+#include "ir/text/expr_printer.h"
 
 namespace heddle::ir::text {
 namespace {

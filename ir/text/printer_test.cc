@@ -10,7 +10,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ir/builder.h"
-#include "ir/lower.h"
+#include "ir/kernel/lower.h"
 #include "ir/ops.h"
 #include "ir/text/parser.h"
 

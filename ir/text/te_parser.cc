@@ -13,8 +13,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "base/limits.h"
 #include "ir/index.h"
-#include "runtime/limits.h"
 
 namespace heddle::ir::text {
 namespace {

@@ -9,9 +9,9 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ir/clone.h"
 #include "ir/expr_walk.h"
-#include "ir/inline_calls.h"
+#include "ir/transforms/clone.h"
+#include "ir/transforms/inline_calls.h"
 #include "passes/autodiff/backward.h"
 
 namespace heddle::autodiff {

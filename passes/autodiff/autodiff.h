@@ -6,6 +6,12 @@
 
 namespace heddle::autodiff {
 
+// Which gradients to add to the entry function.
+struct GradientRequest {
+  std::vector<std::string> wrt;  // Names of inputs and replaceable weights.
+  std::vector<std::string> of;   // Names of outputs. If empty, every float output.
+};
+
 // Makes the entry function compute gradients as well:
 //
 //   func @main(%x) {              func @main(%x, %y_grad role(head)) {

@@ -6,9 +6,9 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "ir/analysis/verifier.h"
 #include "ir/ops.h"
 #include "ir/test_util.h"
-#include "ir/verifier.h"
 
 namespace heddle::autodiff {
 namespace {

@@ -8,8 +8,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "ir/builder.h"
-#include "ir/clone.h"
 #include "ir/ops.h"
+#include "ir/transforms/clone.h"
 #include "passes/autodiff/node_gradient.h"
 
 namespace heddle::autodiff {

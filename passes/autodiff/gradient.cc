@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "ir/te_rewrite.h"
+#include "ir/transforms/te_rewrite.h"
 #include "passes/autodiff/jacobian.h"
 #include "passes/autodiff/simplify_sums.h"
 #include "passes/common/lists.h"

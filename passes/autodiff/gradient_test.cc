@@ -10,9 +10,9 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "ir/evaluate.h"
-#include "ir/te_rewrite.h"
+#include "ir/analysis/evaluate.h"
 #include "ir/test_util.h"
+#include "ir/transforms/te_rewrite.h"
 #include "passes/autodiff/jacobian.h"
 
 namespace heddle::autodiff {

@@ -5,8 +5,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "ir/arg_combiner.h"
-#include "ir/te_rewrite.h"
+#include "ir/ops/arg_combiner.h"
+#include "ir/transforms/te_rewrite.h"
 #include "passes/autodiff/derivative.h"
 
 namespace heddle::autodiff {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "ir/analysis/polynomial.h"
 #include "ir/expr.h"
-#include "ir/polynomial.h"
 
 namespace heddle::autodiff {
 

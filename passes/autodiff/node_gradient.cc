@@ -3,12 +3,12 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "ir/lower.h"
+#include "base/invalid.h"
+#include "ir/kernel/lower.h"
 #include "ir/ops.h"
-#include "ir/te_rewrite.h"
+#include "ir/transforms/te_rewrite.h"
 #include "passes/autodiff/gradient.h"
 #include "passes/common/emit_compute.h"
-#include "runtime/invalid.h"
 
 namespace heddle::autodiff {
 namespace {

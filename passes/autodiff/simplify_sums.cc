@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "ir/te_rewrite.h"
+#include "ir/transforms/te_rewrite.h"
 #include "passes/autodiff/linear.h"
 #include "passes/autodiff/solve.h"
 #include "passes/autodiff/terms.h"

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "ir/evaluate.h"
+#include "ir/analysis/evaluate.h"
 #include "ir/expr_walk.h"
-#include "ir/te_rewrite.h"
+#include "ir/transforms/te_rewrite.h"
 
 namespace heddle::autodiff {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
-#include "ir/te_rewrite.h"
+#include "ir/transforms/te_rewrite.h"
 #include "passes/common/lists.h"
 
 namespace heddle::passes {

@@ -7,6 +7,7 @@ const heddle::PassDef kPass = {
     .name = "bucket",
     .description = "Sorts a scatter's keys, so that it takes linear time.",
     .phase = heddle::Phase::kExpand,
+    .after = {"grow_state"},
     .run = heddle::passes::BucketReductions,
 };
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/annotations.h"
-#include "ir/host_reads.h"
+#include "ir/devices/annotations.h"
+#include "ir/devices/host_reads.h"
 #include "ir/ops.h"
 
 namespace heddle::passes {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "ir/config.h"
+#include "ir/devices/config.h"
 #include "ir/graph.h"
 
 namespace heddle::passes {
@@ -17,7 +17,7 @@ namespace heddle::passes {
 //   }                                         }
 //
 // Copies arise only at annotations and where the host reads a value. Any other clash of devices is
-// an error, after which `module` is valid but unplanned. docs/placement.md has the rules.
+// an error, after which `module` is valid but unplanned. docs/text-ir.md has the rules.
 //
 // Run this before fusion, which keeps to the devices. Planning a planned module changes nothing.
 // Returns whether `module` changed.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/annotations.h"
+#include "ir/devices/annotations.h"
 #include "ir/ops.h"
 
 namespace heddle::passes {

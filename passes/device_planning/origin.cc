@@ -4,7 +4,7 @@
 
 #include "absl/functional/overload.h"
 #include "absl/strings/str_cat.h"
-#include "ir/annotations.h"
+#include "ir/devices/annotations.h"
 #include "ir/ops.h"
 
 namespace heddle::passes {

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "ir/host_reads.h"
+#include "ir/analysis/verifier.h"
+#include "ir/devices/host_reads.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "ir/test_util.h"
 #include "ir/text/printer.h"
-#include "ir/verifier.h"
 #include "passes/device_planning/device_planning.h"
 #include "passes/device_planning/random_program.h"
 #include "passes/device_planning/test_util.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "ir/config.h"
+#include "ir/devices/config.h"
 #include "ir/graph.h"
 
 namespace heddle::passes {

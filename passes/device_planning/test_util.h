@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/config.h"
+#include "ir/devices/config.h"
 
 namespace heddle::passes {
 

@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "absl/container/flat_hash_set.h"
-#include "ir/lower.h"
+#include "ir/kernel/lower.h"
 #include "ir/ops.h"
 #include "passes/common/expansions.h"
 #include "passes/fuse/kind.h"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ir/ops.h"
-#include "ir/te_rewrite.h"
+#include "ir/transforms/te_rewrite.h"
 
 namespace heddle::passes {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "ir/annotations.h"
-#include "ir/lower.h"
+#include "ir/devices/annotations.h"
+#include "ir/kernel/lower.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "passes/placement/reasons.h"

@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/byte_count.h"
 #include "passes/placement/ledger.h"
-#include "runtime/byte_count.h"
 
 namespace heddle::placement {
 namespace {

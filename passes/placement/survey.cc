@@ -9,11 +9,11 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
-#include "ir/config.h"
-#include "ir/host_reads.h"
-#include "ir/lower.h"
+#include "ir/devices/config.h"
+#include "ir/devices/host_reads.h"
+#include "ir/kernel/lower.h"
 #include "ir/ops.h"
-#include "ir/te_rewrite.h"
+#include "ir/transforms/te_rewrite.h"
 #include "plugins/target.h"
 
 namespace heddle::placement {

@@ -76,7 +76,7 @@ const Node* ViewToRoundAheadOf(const Value* value) {
 
 class Rounder {
  public:
-  explicit Rounder(PassContext& context) : context_(context), dtype_(context.precision) {}
+  Rounder(PassContext& context, DType dtype) : context_(context), dtype_(dtype) {}
 
   ir::Replacement Rewrite(const Node& node, ir::Builder& b) {
     NoteIfAsStored(node);
@@ -153,8 +153,10 @@ class Rounder {
 }  // namespace
 
 absl::StatusOr<bool> RoundContractions(ir::Module& module, PassContext& context) {
-  if (context.precision == DType::kF32) return false;
-  Rounder rounder(context);
+  const std::vector<std::string>& given = context.options["precision"];
+  const DType dtype = given.empty() ? DType::kF32 : ParseDType(given.front()).value();
+  if (dtype == DType::kF32) return false;
+  Rounder rounder(context, dtype);
   return ir::RewriteNodes(module,
                           [&](Node& node, ir::Builder& b) { return rounder.Rewrite(node, b); });
 }

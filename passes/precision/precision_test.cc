@@ -12,7 +12,7 @@ namespace {
 class PrecisionTest : public testing::Test {
  protected:
   void ExpectRewrite(DType precision, std::string_view before, std::string_view after) {
-    context_ = {.precision = precision};
+    context_ = {.options = {{"precision", {std::string(Name(precision))}}}};
     ir::ExpectRewrite([&](ir::Module& module) { return RoundContractions(module, context_); },
                       before, after);
   }

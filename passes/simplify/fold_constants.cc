@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "ir/evaluate.h"
-#include "ir/lower.h"
+#include "ir/analysis/evaluate.h"
+#include "ir/kernel/lower.h"
 #include "ir/ops.h"
-#include "ir/te_rewrite.h"
+#include "ir/transforms/te_rewrite.h"
 
 namespace heddle::passes {
 namespace {

@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "absl/status/status_macros.h"
-#include "ir/inline_calls.h"
-#include "ir/lower.h"
+#include "ir/analysis/symbolic.h"
+#include "ir/kernel/lower.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
-#include "ir/symbolic.h"
-#include "ir/te_rewrite.h"
+#include "ir/transforms/inline_calls.h"
+#include "ir/transforms/te_rewrite.h"
 #include "passes/simplify/dequantized.h"
 #include "passes/simplify/fold_constants.h"
 #include "passes/simplify/integer_sums.h"

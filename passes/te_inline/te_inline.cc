@@ -4,12 +4,12 @@
 #include <ranges>
 
 #include "absl/status/status_macros.h"
-#include "ir/lower.h"
+#include "base/limits.h"
+#include "ir/kernel/lower.h"
 #include "ir/rewrite.h"
-#include "ir/te_rewrite.h"
+#include "ir/transforms/te_rewrite.h"
 #include "passes/common/emit_compute.h"
 #include "passes/common/expansions.h"
-#include "runtime/limits.h"
 
 namespace heddle::passes {
 namespace {

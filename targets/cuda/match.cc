@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "ir/expr_walk.h"
 #include "ir/index.h"
-#include "targets/cuda/library_calls.h"
+#include "runtime/drivers/cuda/library_calls.h"
 
 namespace heddle::cuda {
 namespace {
@@ -21,7 +21,7 @@ bool Equal(const Expr& a, const Expr& b) { return ir::Simplify(a - b) == Expr(0)
 
 // A plain f32 sum of products. Axes of extent 1 are left out, as no index mentions them.
 struct Contraction {
-  std::array<Expr, 2> factors;
+  std::array<Expr, 2> operands;
   std::vector<Axis> outer;
   std::vector<Axis> inner;
   ir::Simplifier simplifier;
@@ -34,7 +34,7 @@ std::optional<Contraction> AsContraction(const te::Tensor& tensor) {
       sum.start()[0].AsFloat() != 0.0 || !sum.sources[0].is(ExprKind::kMul)) {
     return std::nullopt;
   }
-  Contraction c = {.factors = {sum.sources[0].operand(0), sum.sources[0].operand(1)}};
+  Contraction c = {.operands = {sum.sources[0].operand(0), sum.sources[0].operand(1)}};
   for (const auto& [all, kept] : {std::pair{&tensor.axes(), &c.outer}, {&sum.axes, &c.inner}}) {
     for (const Axis& axis : *all) {
       if (axis.min != Expr(0) || !ir::IsSizeExpr(axis.extent)) return std::nullopt;
@@ -64,7 +64,7 @@ std::optional<std::vector<Expr>> Strides(Contraction& c, const Expr& read) {
   return strides;
 }
 
-// One or more adjacent axes that both factors step through as if they were one.
+// One or more adjacent axes that both operands step through as if they were one.
 struct Run {
   Expr extent = 1;
   std::array<Expr, 2> strides = {0, 0};
@@ -87,14 +87,14 @@ std::vector<Run> MergeAxes(std::span<const Axis> axes, std::span<const Expr> fir
 
 // A library takes a matrix whose rows or columns are contiguous and do not overlap.
 std::optional<Matmul<Expr>::Operand> AsMatrix(const Run& batch, const Run& rows, const Run& columns,
-                                              int factor) {
+                                              int operand) {
   for (const int transposed : {0, 1}) {
     const Run& minor = transposed ? rows : columns;
     const Run& major = transposed ? columns : rows;
-    const Expr leading = major.extent == Expr(1) ? minor.extent : major.strides[factor];
-    if ((minor.extent == Expr(1) || minor.strides[factor] == Expr(1)) &&
+    const Expr leading = major.extent == Expr(1) ? minor.extent : major.strides[operand];
+    if ((minor.extent == Expr(1) || minor.strides[operand] == Expr(1)) &&
         ir::CanProve(ir::Le(minor.extent, leading))) {
-      return Matmul<Expr>::Operand{transposed, leading, batch.strides[factor]};
+      return Matmul<Expr>::Operand{transposed, leading, batch.strides[operand]};
     }
   }
   return std::nullopt;
@@ -194,15 +194,15 @@ std::optional<gpu::LibraryCall> MatchConvolution(const te::Tensor& y, Contractio
 std::optional<gpu::LibraryCall> MatchMatmul(const te::Tensor& reduction) {
   std::optional<Contraction> c = AsContraction(reduction);
   if (!c) return std::nullopt;
-  const auto first = Strides(*c, c->factors[0]);
-  const auto second = Strides(*c, c->factors[1]);
+  const auto first = Strides(*c, c->operands[0]);
+  const auto second = Strides(*c, c->operands[1]);
   if (!first || !second) return std::nullopt;
   std::vector<Run> outer = MergeAxes(c->outer, *first, *second);
   const std::vector<Run> inner = MergeAxes(c->inner, std::span(*first).last(c->inner.size()),
                                            std::span(*second).last(c->inner.size()));
   if (outer.empty() || inner.size() != 1) return std::nullopt;
 
-  // The result's last axis is n, and the factor that does not depend on it is the left one.
+  // The result's last axis is n, and the operand that does not depend on it is the left one.
   const int a = outer.back().strides[0] == Expr(0) ? 0 : 1;
   const int b = 1 - a;
   if (outer.back().strides[a] != Expr(0)) return std::nullopt;
@@ -221,7 +221,7 @@ std::optional<gpu::LibraryCall> MatchMatmul(const te::Tensor& reduction) {
   if (!outer.empty() || !left || !right) return std::nullopt;
   return gpu::LibraryCall{
       .name = std::string(kMatmulCall),
-      .operands = {te::Tensor::ReadBy(c->factors[a]), te::Tensor::ReadBy(c->factors[b])},
+      .operands = {te::Tensor::ReadBy(c->operands[a]), te::Tensor::ReadBy(c->operands[b])},
       .sizes = {batch.extent, m.extent, n.extent, k.extent, left->transposed, left->leading,
                 left->batch_stride, right->transposed, right->leading, right->batch_stride}};
 }
@@ -229,8 +229,8 @@ std::optional<gpu::LibraryCall> MatchMatmul(const te::Tensor& reduction) {
 std::optional<gpu::LibraryCall> MatchConvolution(const te::Tensor& reduction) {
   std::optional<Contraction> c = AsContraction(reduction);
   if (!c) return std::nullopt;
-  if (auto call = MatchConvolution(reduction, *c, c->factors[0], c->factors[1])) return call;
-  return MatchConvolution(reduction, *c, c->factors[1], c->factors[0]);
+  if (auto call = MatchConvolution(reduction, *c, c->operands[0], c->operands[1])) return call;
+  return MatchConvolution(reduction, *c, c->operands[1], c->operands[0]);
 }
 
 }  // namespace heddle::cuda

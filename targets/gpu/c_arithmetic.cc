@@ -176,7 +176,7 @@ std::string Arithmetic(const ir::Expr& e, std::span<const std::string> operands)
   return absl::StrCat("(", ValueType(from), ")(", fill(IntegerPattern(e.kind(), from)), ")");
 }
 
-std::string Exchanged(DType dtype, const std::string& value, int distance) {
+std::string Shuffled(DType dtype, const std::string& value, int distance) {
   const char* pattern = BitWidth(dtype) == 64
                             ? "(u64)exchange((u32)($0 >> 32), $1) << 32 | exchange((u32)$0, $1)"
                             : "exchange((u32)$0, $1)";

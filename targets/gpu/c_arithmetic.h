@@ -1,4 +1,5 @@
-// Scalar arithmetic in the C that all GPU dialects share. It must agree with ir/arithmetic.h.
+// Scalar arithmetic in the C that all GPU dialects share. It must agree with
+// ir/analysis/arithmetic.h.
 //
 // A 16-bit float is held as its bits and widened for each operation, so no header is needed.
 
@@ -27,7 +28,7 @@ std::string Literal(const ir::Expr& constant);
 // Computes `e` from variables or literals. An i64 may be held in an i32.
 std::string Arithmetic(const ir::Expr& e, std::span<const std::string> operands);
 
-// The `value` of the thread at `distance`; see loop::Exchange.
-std::string Exchanged(DType dtype, const std::string& value, int distance);
+// The `value` of the thread at `distance`; see loop::Shuffle.
+std::string Shuffled(DType dtype, const std::string& value, int distance);
 
 }  // namespace heddle::gpu

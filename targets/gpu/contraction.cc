@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "targets/gpu/block.h"
+#include "targets/gpu/thread_block.h"
 #include "targets/schedule/tile.h"
 #include "targets/schedule/vectorize.h"
 
@@ -78,19 +78,19 @@ std::optional<Roles> AssignRoles(const Stage& stage) {
   return Roles{std::move(sides), std::move(batch)};
 }
 
-// `factor` as a `dtype`, or nothing if that might lose anything.
-Expr Narrowed(const Expr& factor, DType dtype) {
-  if (factor.is(ExprKind::kCast) && factor.operand(0).dtype() == dtype) return factor.operand(0);
-  if (factor.AsFloat() == 0.0) return Cast(dtype, factor);
-  if (!factor.is(ExprKind::kIf)) return {};
-  const Expr then = Narrowed(factor.operand(1), dtype);
-  const Expr otherwise = Narrowed(factor.operand(2), dtype);
-  return then && otherwise ? If(factor.operand(0), then, otherwise) : Expr();
+// `operand` as a `dtype`, or nothing if that might lose anything.
+Expr Narrowed(const Expr& operand, DType dtype) {
+  if (operand.is(ExprKind::kCast) && operand.operand(0).dtype() == dtype) return operand.operand(0);
+  if (operand.AsFloat() == 0.0) return Cast(dtype, operand);
+  if (!operand.is(ExprKind::kIf)) return {};
+  const Expr then = Narrowed(operand.operand(1), dtype);
+  const Expr otherwise = Narrowed(operand.operand(2), dtype);
+  return then && otherwise ? If(operand.operand(0), then, otherwise) : Expr();
 }
 
 class Contraction {
  public:
-  Contraction(Stage stage, Roles roles, Block& block)
+  Contraction(Stage stage, Roles roles, ThreadBlock& block)
       : stage_(std::move(stage)),
         sides_(std::move(roles.sides)),
         batch_(std::move(roles.batch)),
@@ -224,8 +224,8 @@ class Contraction {
   }
 
   // Moves the slice from registers to shared memory.
-  loop::Block Share() {
-    loop::Block stores;
+  loop::Stmts Share() {
+    loop::Stmts stores;
     for (const Side& side : sides_) {
       for (int i = 0; const Expr& var : side.in_flight) {
         const auto [run, position, exists] = PlaceOf(side, i++);
@@ -256,7 +256,7 @@ class Contraction {
   }
 
   // Adds the product of the shared slices to the tile, each thread on its own.
-  loop::Block MultiplyByThreads(Tile& tile, const Strip& strip) {
+  loop::Stmts MultiplyByThreads(Tile& tile, const Strip& strip) {
     const Axis k = ir::MakeAxis("k", slice_.depth());
     const auto element = [&](const Side& side) {
       return loop::Load(side.shared, SharedRun(side, k.var, side.axis.var - side.first()));
@@ -270,7 +270,7 @@ class Contraction {
   // gives four k of rows r and r + 8 and of column r, and gets columns 2c and 2c + 1 of those rows.
   // Which k, rows and columns of the tile these stand for is ours to choose. So the thread takes
   // all its k from run c, in one load, and its columns of all the products adjoin.
-  loop::Block MultiplyByWarps(const Tile& tile) {
+  loop::Stmts MultiplyByWarps(const Tile& tile) {
     loop::Assign loads;
     const auto load = [&](const Side& side, const Expr& position) {
       loads.values.push_back(loop::Load(side.shared, SharedRun(side, ColumnInWarp(), position)));
@@ -284,11 +284,11 @@ class Contraction {
 
     const auto sum = [&](int i, int j) { return loop::Lanes(tile.Accumulators(i, 0)[0], j, 1); };
     const auto two = [](const Expr& run, int k) { return loop::Lanes(run, k, 2); };
-    loop::Block block = {std::move(loads)};
+    loop::Stmts block = {std::move(loads)};
     for (int k = 0; k < slice_.run; k += 4) {
       for (int i = 0; i < rows().per_thread; i += 2) {
         for (int j = 0; j < columns().per_thread; j += 2) {
-          block.emplace_back(loop::WarpProduct{
+          block.emplace_back(loop::Mma{
               .sums = {sum(i, j), sum(i, j + 1), sum(i + 1, j), sum(i + 1, j + 1)},
               .a = {two(a[i], k), two(a[i + 1], k), two(a[i], k + 2), two(a[i + 1], k + 2)},
               .b = {two(b[j / 2], k), two(b[j / 2], k + 2)}});
@@ -298,7 +298,7 @@ class Contraction {
     return block;
   }
 
-  loop::Block Body() {
+  loop::Stmts Body() {
     const Axis slice = BlocksOf(depth_.extent, slice_.depth());
     ranges_.Bind(slice);
 
@@ -314,12 +314,12 @@ class Contraction {
     Tile tile(stage_, tile_rows, stored, ranges_);
 
     // The next slice is on its way from device memory while this one is multiplied.
-    loop::Block step = {loop::Barrier{}, Fetch(slice.var + 1)};
+    loop::Stmts step = {loop::Barrier{}, Fetch(slice.var + 1)};
     loop::Append(step, by_warps_ ? MultiplyByWarps(tile) : MultiplyByThreads(tile, strip));
     step.emplace_back(loop::Barrier{});
     loop::Append(step, Share());
 
-    loop::Block body = {tile.StartLanes(), Fetch(0)};
+    loop::Stmts body = {tile.StartLanes(), Fetch(0)};
     loop::Append(body, Share());
     loop::Append(body, Loops({&slice, 1}, std::move(step)));
     const Expr exists =
@@ -332,7 +332,7 @@ class Contraction {
   Stage stage_;
   std::array<Side, 2> sides_;
   std::vector<Axis> batch_;
-  Block& block_;
+  ThreadBlock& block_;
   bool by_warps_ = false;
   SliceShape slice_ = kThreadSlice;
   Axis depth_;
@@ -342,7 +342,7 @@ class Contraction {
 
 }  // namespace
 
-std::optional<Nest> ScheduleContraction(const Stage& original, Block& block) {
+std::optional<Nest> ScheduleContraction(const Stage& original, ThreadBlock& block) {
   std::optional<Roles> roles = AssignRoles(original);
   if (!roles) return std::nullopt;
   Stage stage = original;

@@ -28,7 +28,7 @@ int LanesPerVector(DType dtype) { return std::ssize(kComponents) * LanesPerWord(
 
 // A thread has no vector arithmetic, so each lane of an expression becomes a scalar of its own.
 // Vectors survive only as the 16-byte loads and stores that memory is fastest at.
-absl::flat_hash_set<Expr> LoadedAndStored(const loop::Block& body) {
+absl::flat_hash_set<Expr> LoadedAndStored(const loop::Stmts& body) {
   const std::vector<Expr> expressions = loop::Expressions(body);
   absl::flat_hash_set<Expr> loaded;
   for (const Expr& e : ir::PostOrder(expressions)) {
@@ -120,7 +120,7 @@ class Emitter {
     return name;
   }
 
-  void EmitBlock(const loop::Block& block) {
+  void EmitBlock(const loop::Stmts& block) {
     for (const loop::Stmt& stmt : block) {
       values_.clear();  // The last statement may have changed a variable or a buffer.
       std::visit([&](const auto& node) { EmitStmt(node); }, stmt.node);
@@ -128,7 +128,7 @@ class Emitter {
     values_.clear();
   }
 
-  void EmitNested(const loop::Block& block) {
+  void EmitNested(const loop::Stmts& block) {
     ++depth_;
     EmitBlock(block);
     --depth_;
@@ -196,7 +196,7 @@ class Emitter {
     }
   }
 
-  void EmitStmt(const loop::WarpProduct& stmt) {
+  void EmitStmt(const loop::Mma& stmt) {
     has_warp_products_ = true;
     std::vector<std::string> arguments;
     for (const Expr& sum : stmt.sums) arguments.push_back(Value(sum));
@@ -210,13 +210,13 @@ class Emitter {
 
   void EmitStmt(const loop::Barrier&) { Line(dialect_.barrier, ";"); }
 
-  void EmitStmt(const loop::Exchange& stmt) {
-    const std::string theirs = Exchanged(stmt.var.dtype(), Value(stmt.value), stmt.distance);
+  void EmitStmt(const loop::Shuffle& stmt) {
+    const std::string theirs = Shuffled(stmt.var.dtype(), Value(stmt.value), stmt.distance);
     Line(Local(stmt.var, 0), " = ", theirs, ";");
   }
 
   static void EmitStmt(const loop::View&) { LOG(FATAL) << "a GPU kernel has no views"; }
-  static void EmitStmt(const loop::Dot&) { LOG(FATAL) << "a GPU kernel has no dot products"; }
+  static void EmitStmt(const loop::VectorMma&) { LOG(FATAL) << "a GPU kernel has no dot products"; }
   static void EmitStmt(const loop::Prefetch&) { LOG(FATAL) << "a GPU kernel does not prefetch"; }
 
   // Whether the lanes are whole, aligned vectors, of which all are accessed or none.

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ir/loop.h"
+#include "ir/kernel/loop.h"
 #include "targets/gpu/gpu.h"
 
 namespace heddle::gpu {

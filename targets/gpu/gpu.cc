@@ -5,19 +5,19 @@
 
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
-#include "targets/gpu/block.h"
 #include "targets/gpu/emitter.h"
+#include "targets/gpu/thread_block.h"
 #include "targets/schedule/tile.h"
 
 namespace heddle::gpu {
 namespace {
 
-Nest ScheduleUntiled(const Stage& stage, Block& block) {
+Nest ScheduleUntiled(const Stage& stage, ThreadBlock& block) {
   if (std::optional<Nest> nest = ScheduleGroupReduction(stage, block)) return *std::move(nest);
   return SchedulePointwise(stage, block);
 }
 
-Nest ScheduleStage(const std::optional<Stage>& stage, Block& block) {
+Nest ScheduleStage(const std::optional<Stage>& stage, ThreadBlock& block) {
   if (!stage) return {};
   if (std::optional<Nest> nest = ScheduleContraction(*stage, block)) return *std::move(nest);
   return ScheduleUntiled(*stage, block);
@@ -29,7 +29,7 @@ void ScheduleAlone(const Cluster::Member& member, const Hardware& hardware, Plan
   plan.StoreWhole(member.tensor);
   const std::optional<Stage> stage = plan.StageOf(member);
   const auto add_step = [&](const Expr& condition, const auto& schedule, const auto& what) {
-    Block block(hardware, plan, /*in_cluster=*/false);
+    ThreadBlock block(hardware, plan, /*in_cluster=*/false);
     Nest nest = schedule(what, block);
     // A block finds its place without the first extent, so only the host evaluates the condition.
     if (!nest.tasks.empty()) nest.tasks[0].extent = Select(condition, nest.tasks[0].extent, 0);
@@ -45,7 +45,7 @@ void ScheduleAlone(const Cluster::Member& member, const Hardware& hardware, Plan
 // by member. Returns whether that fits the hardware's shared memory.
 bool TryCluster(const Cluster& cluster, int64_t rows, bool in_shared, const Hardware& hardware,
                 PlanBuilder& plan) {
-  Block block(hardware, plan, /*in_cluster=*/true);
+  ThreadBlock block(hardware, plan, /*in_cluster=*/true);
   const Blocking blocking(cluster, rows);
   Nest nest = {blocking.tasks};
   for (const Cluster::Member& member : cluster.members) {

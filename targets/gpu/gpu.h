@@ -28,7 +28,7 @@ struct Dialect {
   //   u32 f32_bits(float), float bits_f32(u32), u64 f64_bits(double), double bits_f64(u64)
   //   u32 exchange(u32 value, int distance)   A butterfly shuffle; only if warp_width > 1.
   //   warp_product_f16(c0, c1, c2, c3, a0, a1, a2, a3, b0, b1), and warp_product_bf16
-  //       A loop::WarpProduct, on four float variables and six u32 that each hold two elements,
+  //       PTX's mma.m16n8k16, on four float variables and six u32 that each hold two elements,
   //       the first in the low half; only if has_warp_product.
   //
   // It may define from_f16, to_f16 and to_bf16 as macros, to replace the portable conversions.

@@ -6,7 +6,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ir/expr_walk.h"
-#include "ir/lower.h"
+#include "ir/kernel/lower.h"
 #include "ir/test_util.h"
 
 namespace heddle::gpu {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "targets/gpu/block.h"
+#include "targets/gpu/thread_block.h"
 #include "targets/schedule/tile.h"
 
 namespace heddle::gpu {
@@ -25,7 +25,7 @@ bool SuitsVectors(const Stage& stage) {
 
 }  // namespace
 
-Nest SchedulePointwise(const Stage& stage, Block& block) {
+Nest SchedulePointwise(const Stage& stage, ThreadBlock& block) {
   std::vector<Axis> axes = stage.axes;
   Strip strip;
   if (SuitsVectors(stage)) {
@@ -38,7 +38,7 @@ Nest SchedulePointwise(const Stage& stage, Block& block) {
   const Expr point = task.var * kThreads + block.thread().var;
 
   Tile tile(stage, {{}}, strip, ir::Simplifier(axes));
-  loop::Block body = Decompose(point, axes);
+  loop::Stmts body = Decompose(point, axes);
   if (stage.reduction) {
     body.emplace_back(tile.Start());
     loop::Append(body, Loops(stage.reduction->axes, {tile.Update(*stage.reduction, strip)}));

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "absl/strings/str_cat.h"
-#include "targets/gpu/block.h"
+#include "targets/gpu/thread_block.h"
 #include "targets/schedule/tile.h"
 
 namespace heddle::gpu {
@@ -22,7 +22,7 @@ struct Group {
   int stride = 1;
 };
 
-Group ChooseGroup(const Stage& stage, const Block& block) {
+Group ChooseGroup(const Stage& stage, const ThreadBlock& block) {
   const int64_t depth = EstimatePoints(stage.reduction->axes);
   const int64_t results = EstimatePoints(stage.axes);
   if (depth < kShortestShared) return {};
@@ -41,17 +41,17 @@ Group ChooseGroup(const Stage& stage, const Block& block) {
 }
 
 // Leaves every thread of a group with the combination of all their states.
-loop::Block CombineGroup(const te::Combiner& combiner, const std::vector<Expr>& state, Group group,
-                         Block& block) {
+loop::Stmts CombineGroup(const te::Combiner& combiner, const std::vector<Expr>& state, Group group,
+                         ThreadBlock& block) {
   const Expr& thread = block.thread().var;
-  loop::Block steps;
+  loop::Stmts steps;
   for (int distance = group.stride; distance < group.size * group.stride; distance *= 2) {
     const bool within_warp = distance < block.hardware().warp_width;
     std::vector<Expr> theirs;
     for (const Expr& mine : state) {
       if (within_warp) {
         steps.emplace_back(
-            loop::Exchange{theirs.emplace_back(ir::Var("theirs", mine.dtype())), mine, distance});
+            loop::Shuffle{theirs.emplace_back(ir::Var("theirs", mine.dtype())), mine, distance});
       } else {
         const Expr parts =
             block.Shared(absl::StrCat("parts", theirs.size()), mine.dtype(), kThreads);
@@ -68,7 +68,7 @@ loop::Block CombineGroup(const te::Combiner& combiner, const std::vector<Expr>& 
 
 }  // namespace
 
-std::optional<Nest> ScheduleGroupReduction(const Stage& stage, Block& block) {
+std::optional<Nest> ScheduleGroupReduction(const Stage& stage, ThreadBlock& block) {
   if (!stage.reduction || !ir::IsSizeExpr(stage.Depth())) return std::nullopt;
   const Group group = ChooseGroup(stage, block);
   if (group.size == 1) return std::nullopt;
@@ -87,10 +87,10 @@ std::optional<Nest> ScheduleGroupReduction(const Stage& stage, Block& block) {
 
   const te::Reduction& reduction = *stage.reduction;
   Tile tile(stage, {{}}, {}, ir::Simplifier(stage.axes));
-  loop::Block update = Decompose(position, reduction.axes);
+  loop::Stmts update = Decompose(position, reduction.axes);
   update.emplace_back(tile.Update(reduction, {}));
 
-  loop::Block body = Decompose(ranges.Simplify(result), stage.axes);
+  loop::Stmts body = Decompose(ranges.Simplify(result), stage.axes);
   body.emplace_back(tile.StartLanes());
   loop::Append(
       body, loop::Branch(

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
-#include "ir/evaluate.h"
+#include "ir/analysis/evaluate.h"
 #include "ir/expr_walk.h"
 #include "plugins/sdk.h"
 #include "targets/roofline/roofline.h"

@@ -1,4 +1,4 @@
-// The LLVM IR of each arithmetic kind of expression. It must agree with ir/arithmetic.h.
+// The LLVM IR of each arithmetic kind of expression. It must agree with ir/analysis/arithmetic.h.
 
 #pragma once
 

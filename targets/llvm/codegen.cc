@@ -111,7 +111,7 @@ class BodyEmitter {
     return b_.CreateGEP(StoredType(buffer.dtype()), bound_.at(buffer), Emit(index));
   }
 
-  void EmitBlock(const loop::Block& block) {
+  void EmitBlock(const loop::Stmts& block) {
     for (std::span rest = block; !rest.empty();) {
       values_.clear();  // The last statement may have changed a variable or a buffer.
       const Interleaved together = Interleave(rest);
@@ -162,8 +162,8 @@ class BodyEmitter {
   }
 
   static void EmitStmt(const loop::Barrier&) { LOG(FATAL) << "a CPU kernel has no barriers"; }
-  static void EmitStmt(const loop::WarpProduct&) { LOG(FATAL) << "a CPU kernel has no warps"; }
-  static void EmitStmt(const loop::Exchange&) { LOG(FATAL) << "a CPU kernel has no warps"; }
+  static void EmitStmt(const loop::Mma&) { LOG(FATAL) << "a CPU kernel has no warps"; }
+  static void EmitStmt(const loop::Shuffle&) { LOG(FATAL) << "a CPU kernel has no warps"; }
 
   void EmitStmt(const loop::Assign& stmt) {
     std::vector<Value*> values;
@@ -172,7 +172,7 @@ class BodyEmitter {
     for (size_t i = 0; i < values.size(); ++i) b_.CreateStore(values[i], Local(stmt.vars[i]));
   }
 
-  void EmitStmt(const loop::Dot& stmt) {
+  void EmitStmt(const loop::VectorMma& stmt) {
     Value* sums = Emit(stmt.sums);
     Value* a = Emit(stmt.a);
     b_.CreateStore(EmitDot(b_, cpu_, stmt, sums, a, Emit(stmt.b)), Local(stmt.sums));

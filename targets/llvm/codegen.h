@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/loop.h"
+#include "ir/kernel/loop.h"
 #include "targets/llvm/cpu.h"
 
 namespace llvm {

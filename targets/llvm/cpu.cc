@@ -11,7 +11,7 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/TargetParser/Host.h"
-#include "runtime/cpu_features.h"
+#include "runtime/host/cpu_features.h"
 #include "targets/llvm/globals.h"
 
 namespace heddle::cpu {

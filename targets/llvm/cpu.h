@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "ir/device.h"
-#include "targets/llvm/schedule/machine.h"
+#include "passes/cpu/machine.h"
 
 namespace llvm {
 class Target;

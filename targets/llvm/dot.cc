@@ -72,7 +72,7 @@ Value* Widen(llvm::IRBuilder<>& builder, DType dtype, Value* groups, int place, 
 
 }  // namespace
 
-Value* EmitDot(llvm::IRBuilder<>& builder, const Cpu& cpu, const loop::Dot& dot, Value* sums,
+Value* EmitDot(llvm::IRBuilder<>& builder, const Cpu& cpu, const loop::VectorMma& dot, Value* sums,
                Value* a, Value* b) {
   const int lanes = dot.sums.lanes();
   Value* word = builder.CreateBitCast(a, builder.getInt32Ty());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/loop.h"
+#include "ir/kernel/loop.h"
 #include "llvm/IR/IRBuilder.h"
 #include "targets/llvm/cpu.h"
 
@@ -8,7 +8,7 @@ namespace heddle::cpu {
 
 // Returns the new sums, given the values of the statement's three expressions. If the CPU has no
 // instruction for it, this is plain vector arithmetic.
-llvm::Value* EmitDot(llvm::IRBuilder<>& builder, const Cpu& cpu, const loop::Dot& dot,
+llvm::Value* EmitDot(llvm::IRBuilder<>& builder, const Cpu& cpu, const loop::VectorMma& dot,
                      llvm::Value* sums, llvm::Value* a, llvm::Value* b);
 
 }  // namespace heddle::cpu

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <vector>
 
-#include "targets/llvm/words.h"
+#include "ir/kernel/words.h"
 
 namespace heddle::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "ir/loop.h"
+#include "ir/kernel/loop.h"
 
 namespace heddle::cpu {
 

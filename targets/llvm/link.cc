@@ -10,10 +10,10 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "lld/Common/Driver.h"
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/FileOutputBuffer.h"
-#include "runtime/file.h"
 #include "targets/llvm/globals.h"
 
 LLD_HAS_DRIVER(elf)
@@ -71,7 +71,7 @@ absl::StatusOr<std::string> LinkSharedObject(std::span<const std::string> object
   const int fd = memfd_create("heddle_objects", MFD_CLOEXEC);
   if (fd < 0) return absl::ErrnoToStatus(errno, "cannot link the kernels");
   const absl::Cleanup close_input = [&] { close(fd); };
-  if (!runtime::WriteAll(fd, {&bytes, 1})) {
+  if (!WriteAll(fd, {&bytes, 1})) {
     return absl::ErrnoToStatus(errno, "cannot link the kernels");
   }
 

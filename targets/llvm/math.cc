@@ -5,7 +5,7 @@
 #include <limits>
 #include <numbers>
 
-#include "targets/llvm/words.h"
+#include "ir/kernel/words.h"
 
 namespace heddle::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "ir/loop.h"
+#include "ir/kernel/loop.h"
 #include "targets/llvm/cpu.h"
 
 namespace heddle::cpu {

@@ -5,17 +5,17 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
-#include "ir/config.h"
+#include "ir/devices/config.h"
+#include "passes/cpu/layout.h"
+#include "passes/cpu/packing.h"
+#include "passes/cpu/winograd.h"
 #include "plugins/pass_context.h"
 #include "plugins/sdk.h"
-#include "runtime/thread_pool.h"
+#include "runtime/host/thread_pool.h"
 #include "targets/llvm/cpu.h"
-#include "targets/llvm/factors.h"
-#include "targets/llvm/layout.h"
 #include "targets/llvm/link.h"
 #include "targets/llvm/object.h"
 #include "targets/llvm/schedule/schedule.h"
-#include "targets/llvm/winograd.h"
 #include "targets/roofline/roofline.h"
 
 namespace heddle::cpu {
@@ -88,17 +88,17 @@ const PassDef kWinogradPass = {
     .run = ForMachine<UseWinograd>,
 };
 
-const PassDef kFactorsPass = {
-    .name = "cpu_factors",
+const PassDef kPackingPass = {
+    .name = "cpu_packing",
     .description = "Converts and pads a contraction's activations once, to suit the CPU.",
     .phase = Phase::kLayout,
     .after = {"cpu_layout", "cpu_winograd"},
     .target = "llvm",
-    .run = ForMachine<PrepareFactors>,
+    .run = ForMachine<PackOperands>,
 };
 
 }  // namespace
 }  // namespace heddle::cpu
 
 HEDDLE_PLUGIN("llvm", heddle::Entry(heddle::cpu::kTarget), heddle::Entry(heddle::cpu::kLayoutPass),
-              heddle::Entry(heddle::cpu::kWinogradPass), heddle::Entry(heddle::cpu::kFactorsPass));
+              heddle::Entry(heddle::cpu::kWinogradPass), heddle::Entry(heddle::cpu::kPackingPass));

@@ -6,8 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "plugins/sdk.h"
+#include "runtime/drivers/rocm/api.h"
 #include "targets/gpu/gpu.h"
-#include "targets/rocm/api.h"
 #include "targets/roofline/roofline.h"
 #include "targets/vendor/compile.h"
 

@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "ir/expr_walk.h"
-#include "ir/te_rewrite.h"
+#include "ir/transforms/te_rewrite.h"
 
 namespace heddle {
 namespace {

@@ -5,17 +5,17 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "ir/loop.h"
+#include "ir/kernel/cluster.h"
+#include "ir/kernel/loop.h"
+#include "ir/kernel/stage.h"
 #include "plugins/target.h"
-#include "targets/schedule/cluster.h"
-#include "targets/schedule/stage.h"
 
 namespace heddle::schedule {
 
 // What a schedule gives for a stage: `body` runs at each point of `tasks`, in any order.
 struct Nest {
   std::vector<Axis> tasks;
-  loop::Block body;
+  loop::Stmts body;
 };
 
 // How a cluster divides into tasks. Each takes one point of every shared axis but the last, and a

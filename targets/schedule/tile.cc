@@ -54,7 +54,7 @@ class Tile::Cell {
     return {lane_, lanes_, mask_, std::move(vectors)};
   }
 
-  loop::Block Store(const Stage& stage, const Expr& reduced) {
+  loop::Stmts Store(const Stage& stage, const Expr& reduced) {
     const Expr exists = vectorizer().Vectorize(Bind(stage.exists));
     const bool by_lane = exists.lanes() > 1;
     if (by_lane) mask_ = And(mask_, exists);
@@ -146,19 +146,19 @@ loop::Assign Tile::Update(const te::Reduction& reduction, const Strip& strip,
   return assign;
 }
 
-loop::Block Tile::Dots(const te::Reduction& reduction, int group, const ExprMap& point) {
+loop::Stmts Tile::Dots(const te::Reduction& reduction, int group, const ExprMap& point) {
   const Expr& a = reduction.sources[0].operand(0).operand(0);
   const Expr& b = reduction.sources[0].operand(1).operand(0);
   const int lanes = strip_.lanes * group;
   const Expr lane = ir::Var("lane");
   Vectorizer vectorizer(lane, lanes, ir::Bool(true));
-  loop::Block block;
+  loop::Stmts block;
   for (int row = 0; row < std::ssize(rows_); ++row) {
     const Expr first = InRow(Substitute(IndexOf(a), point), row);
     for (int vector = 0; vector < strip_.vectors; ++vector) {
       ExprMap place = point;
       place[strip_.axis] = vector * lanes + lane;
-      block.emplace_back(loop::Dot{
+      block.emplace_back(loop::VectorMma{
           Accumulators(row, vector)[0], loop::Load(BufferOf(a), loop::Ramp(first, 1, group)),
           Broadcast(vectorizer.Vectorize(ranges_.Simplify(Substitute(b, place))), lanes)});
     }
@@ -178,8 +178,8 @@ loop::Assign Tile::Absorb(const Tile& part) const {
   return assign;
 }
 
-loop::Block Tile::Finish() {
-  loop::Block block;
+loop::Stmts Tile::Finish() {
+  loop::Stmts block;
   for (int row = 0; row < std::ssize(rows_); ++row) {
     for (int vector = 0; vector < strip_.vectors; ++vector) {
       const Expr reduced = stage_.reduction ? Accumulators(row, vector)[stage_.component] : Expr();
@@ -189,9 +189,9 @@ loop::Block Tile::Finish() {
   return block;
 }
 
-loop::Block Tile::FinishLanes() {
+loop::Stmts Tile::FinishLanes() {
   const te::Reduction& reduction = *stage_.reduction;
-  loop::Block block;
+  loop::Stmts block;
   for (int row = 0; row < std::ssize(rows_); ++row) {
     std::vector<Expr> state = Accumulators(row, 0);
     for (int vector = 1; vector < strip_.vectors; ++vector) {
@@ -216,8 +216,8 @@ loop::Block Tile::FinishLanes() {
   return block;
 }
 
-loop::Block Tile::AvoidingGuards(const te::Reduction& guarded,
-                                 absl::FunctionRef<loop::Block(const te::Reduction&)> reduce) {
+loop::Stmts Tile::AvoidingGuards(const te::Reduction& guarded,
+                                 absl::FunctionRef<loop::Stmts(const te::Reduction&)> reduce) {
   std::vector<Expr> tests = Conjuncts(guarded.condition);
   for (const Expr& e : ir::PostOrder(guarded.sources)) {
     if (!e.is(ExprKind::kIf)) continue;
@@ -237,15 +237,15 @@ loop::Block Tile::AvoidingGuards(const te::Reduction& guarded,
   return loop::Branch(interior, reduce(plain), reduce(guarded));
 }
 
-loop::Block Decompose(const Expr& position, std::span<const Axis> axes) {
-  loop::Block lets;
+loop::Stmts Decompose(const Expr& position, std::span<const Axis> axes) {
+  loop::Stmts lets;
   for (const Expr& index : ir::UnflattenIndex(position, ir::Extents(axes))) {
     lets.emplace_back(loop::Let{axes[lets.size()].var, index});
   }
   return lets;
 }
 
-loop::Block Loops(std::span<const Axis> axes, loop::Block body) {
+loop::Stmts Loops(std::span<const Axis> axes, loop::Stmts body) {
   for (const Axis& axis : std::views::reverse(axes)) {
     const Expr end = Vectorizer(ir::Var("lane"), 1, ir::Bool(true)).Vectorize(axis.extent);
     loop::For nest = {axis.var, 0, end, std::move(body)};
@@ -255,10 +255,10 @@ loop::Block Loops(std::span<const Axis> axes, loop::Block body) {
   return body;
 }
 
-loop::Block Unrolled(const Axis& axis, int factor,
-                     absl::FunctionRef<loop::Block(const Expr&, int)> step) {
+loop::Stmts Unrolled(const Axis& axis, int factor,
+                     absl::FunctionRef<loop::Stmts(const Expr&, int)> step) {
   const auto repeat = [&](const Expr& first, int64_t count) {
-    loop::Block block;
+    loop::Stmts block;
     for (int i = 0; i < count; ++i) loop::Append(block, step(first + i, i));
     return block;
   };
@@ -269,7 +269,7 @@ loop::Block Unrolled(const Axis& axis, int factor,
   const Axis steps =
       ir::MakeAxis(axis.var.text(), ir::Simplify(FloorDiv(Max(axis.extent, 0), factor)));
   const Expr done = steps.extent * factor;
-  loop::Block block = Loops({&steps, 1}, repeat(steps.var * factor, factor));
+  loop::Stmts block = Loops({&steps, 1}, repeat(steps.var * factor, factor));
   if (extent) {
     loop::Append(block, repeat(done, *extent % factor));
   } else {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "ir/loop.h"
-#include "targets/schedule/stage.h"
+#include "ir/kernel/loop.h"
+#include "ir/kernel/stage.h"
 
 namespace heddle::schedule {
 
@@ -33,24 +33,24 @@ class Tile {
   // accumulator. `point` gives values to reduction axes that are not loop variables.
   loop::Assign Update(const te::Reduction& reduction, const Strip& strip,
                       const ExprMap& point = {});
-  // The same for `group` points of a sum of products of casts. The first factor is of the first of
+  // The same for `group` points of a sum of products of casts. The first operand is of the first of
   // that many adjacent elements, and the second's vectors have that many lanes for each column.
-  loop::Block Dots(const te::Reduction& reduction, int group, const ExprMap& point);
+  loop::Stmts Dots(const te::Reduction& reduction, int group, const ExprMap& point);
   // Combines the accumulators of `part` into this tile's. It has the same shape, and began with
   // StartLanes.
   loop::Assign Absorb(const Tile& part) const;
   // Applies the epilogue, and stores the tile.
-  loop::Block Finish();
+  loop::Stmts Finish();
 
   // The counterparts of Start and Finish for a strip along a reduction axis, where a row's lanes
   // all belong to one result.
   loop::Assign StartLanes();
-  loop::Block FinishLanes();
+  loop::Stmts FinishLanes();
 
   // Runs the loops that `reduce` makes of `guarded`. If that tests for padding, tiles that touch
   // none take a second version of the loops, with no tests.
-  loop::Block AvoidingGuards(const te::Reduction& guarded,
-                             absl::FunctionRef<loop::Block(const te::Reduction&)> reduce);
+  loop::Stmts AvoidingGuards(const te::Reduction& guarded,
+                             absl::FunctionRef<loop::Stmts(const te::Reduction&)> reduce);
 
   // The accumulators of one cell: a variable per component of the reduction.
   const std::vector<Expr>& Accumulators(int row, int vector) const {
@@ -71,14 +71,14 @@ class Tile {
 };
 
 // Gives the variables of `axes` the point that is number `position` in row-major order.
-loop::Block Decompose(const Expr& position, std::span<const Axis> axes);
+loop::Stmts Decompose(const Expr& position, std::span<const Axis> axes);
 
 // Nests `body` in a loop per axis, the first outermost.
-loop::Block Loops(std::span<const Axis> axes, loop::Block body);
+loop::Stmts Loops(std::span<const Axis> axes, loop::Stmts body);
 
 // Loops over `axis` with its body repeated `factor` times, or wholly if it is as short as two such
 // steps. `step` gets the axis's value, and that value's place within the repeat.
-loop::Block Unrolled(const Axis& axis, int factor,
-                     absl::FunctionRef<loop::Block(const Expr& value, int place)> step);
+loop::Stmts Unrolled(const Axis& axis, int factor,
+                     absl::FunctionRef<loop::Stmts(const Expr& value, int place)> step);
 
 }  // namespace heddle::schedule

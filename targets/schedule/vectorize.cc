@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "ir/index.h"
-#include "ir/loop.h"
+#include "ir/kernel/loop.h"
 
 namespace heddle::schedule {
 

@@ -7,11 +7,11 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "api/compiler.h"
-#include "api/executable.h"
+#include "compiler/compiler.h"
+#include "compiler/executable.h"
 #include "ir/text/parser.h"
-#include "runtime/context.h"
-#include "runtime/cpu_features.h"
+#include "runtime/exec/context.h"
+#include "runtime/host/cpu_features.h"
 #include "tests/conformance/compare.h"
 #include "tests/conformance/fences.h"
 #include "tests/conformance/inputs.h"
@@ -72,8 +72,8 @@ absl::Status Check(const Case& test, const PluginSet& plugins, const ir::Target&
   const auto parse = [&](const Settings& settings) -> absl::StatusOr<ir::Module> {
     ABSL_ASSIGN_OR_RETURN(ir::Module module, ir::Parse(text, plugins.ops(), settings.sizes));
     if (test.wrt.empty()) return module;
-    PassContext context = {.gradients = {.wrt = test.wrt}};
-    ABSL_RETURN_IF_ERROR(plugins.FindPass("autodiff")->Run(module, context).status());
+    PassContext context = {.options = {{"wrt", test.wrt}}};
+    ABSL_RETURN_IF_ERROR(RunPass(*plugins.FindPass("autodiff"), module, context).status());
     return module;
   };
   const auto prepare = [&](const CompileOptions& options) -> absl::StatusOr<Executable> {

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "api/plugin_set.h"
+#include "compiler/plugin_set.h"
 #include "ir/device.h"
 #include "tests/conformance/case.h"
 

@@ -7,7 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "gtest/gtest.h"
-#include "runtime/context.h"
+#include "runtime/exec/context.h"
 #include "runtime/test_util.h"
 #include "tests/conformance/compare.h"
 #include "tests/conformance/fences.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "runtime/tensor.h"
+#include "base/tensor.h"
 #include "tests/conformance/case.h"
 
 namespace heddle::conformance {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
-#include "runtime/executable.h"
-#include "runtime/program.h"
+#include "runtime/exec/executable.h"
+#include "runtime/format/program.h"
 
 namespace heddle::conformance {
 

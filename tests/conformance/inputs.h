@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/tensor.h"
 #include "ir/graph.h"
-#include "runtime/tensor.h"
 #include "tests/conformance/case.h"
 
 namespace heddle::conformance {

@@ -1,5 +1,5 @@
 // The narrow types and strings. The interpreter has them as they are, and other targets get the
-// arithmetic on bits that ir/legalize.h makes of them.
+// arithmetic on bits that ir/kernel/legalize.h makes of them.
 
 #include <array>
 #include <span>

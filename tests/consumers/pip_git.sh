@@ -16,8 +16,8 @@ if pgrep --list-full --full -- "$scratch/tmp" || ! rmdir "$scratch/tmp"; then
   exit 1
 fi
 
-"${pip[@]}" --requirement api/python/tests/requirements.txt \
+"${pip[@]}" --requirement bindings/python/tests/requirements.txt \
   "$(grep '^torch==' benchmarks/requirements.txt)"
 # wheel.sh runs ONNX's suites.
-"$scratch/venv/bin/pytest" --quiet -p no:cacheprovider api/python/tests \
-  --ignore api/python/tests/onnx_runner_test.py
+"$scratch/venv/bin/pytest" --quiet -p no:cacheprovider bindings/python/tests \
+  --ignore bindings/python/tests/onnx_runner_test.py

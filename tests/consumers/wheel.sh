@@ -9,9 +9,9 @@ set -euo pipefail
 venv=$(realpath -m "${1:?Name a folder for the virtual environment.}")
 cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.."
 
-./bazelw build //api/python:wheel
+./bazelw build //bindings/python:wheel
 "${PYTHON:-python3}" -m venv "$venv"
 pip=("$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile)
-"${pip[@]}" --requirement api/python/tests/requirements.txt
-"${pip[@]}" --force-reinstall --no-deps bazel-bin/api/python/wheel/*.whl
-"$venv/bin/pytest" --quiet -p no:cacheprovider --junitxml="$venv/pytest.xml" api/python/tests "${@:2}"
+"${pip[@]}" --requirement bindings/python/tests/requirements.txt
+"${pip[@]}" --force-reinstall --no-deps bazel-bin/bindings/python/wheel/*.whl
+"$venv/bin/pytest" --quiet -p no:cacheprovider --junitxml="$venv/pytest.xml" bindings/python/tests "${@:2}"

@@ -1,4 +1,4 @@
-"""Runs the fenced blocks of a Markdown page in the current folder. See docs/building.md."""
+"""Runs the fenced blocks of a Markdown page in the current folder. See CONTRIBUTING.md."""
 
 import argparse
 import re
@@ -141,7 +141,7 @@ def run_block(
         return "parsed"
     if block.language == "text" and not block.options:
         return "is text"
-    raise Failure("nothing covers this block: see docs/building.md for the ways to mark it")
+    raise Failure("nothing covers this block: see CONTRIBUTING.md for the ways to mark it")
 
 
 def main() -> None:

@@ -4,23 +4,24 @@
 #include <cstdint>
 #include <string_view>
 
-#include "absl/log/absl_check.h"
-#include "runtime/limits.h"
-#include "runtime/npy.h"
+#include "base/limits.h"
+#include "base/npy.h"
+#include "glog/logging.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using heddle::DType;
   heddle::StringTable strings;
   const absl::StatusOr<heddle::Tensor> tensor =
-      heddle::runtime::ParseNpy({reinterpret_cast<const char*>(data), size}, &strings);
+      heddle::ParseNpy({reinterpret_cast<const char*>(data), size}, &strings);
   if (!tensor.ok()) return 0;
 
-  ABSL_CHECK_LE(std::ssize(tensor->shape()), heddle::kMaxRank);
-  ABSL_CHECK_LE(static_cast<size_t>(tensor->size()), size);
+  CHECK_LE(std::ssize(tensor->shape()), heddle::kMaxRank);
+  CHECK_LE(static_cast<size_t>(tensor->size()), size);
   for (int64_t i = 0; i < tensor->size(); ++i) {
     const double element = tensor->FloatAt(i);
-    if (tensor->dtype() == DType::kBool) ABSL_CHECK(element == 0 || element == 1);
-    if (tensor->dtype() == DType::kString) ABSL_CHECK_OK(strings.Find(tensor->IntAt(i)).status());
+    if (tensor->dtype() == DType::kBool) CHECK(element == 0 || element == 1);
+    if (tensor->dtype() == DType::kString)
+      CHECK_EQ(strings.Find(tensor->IntAt(i)).status(), absl::OkStatus());
   }
   return 0;
 }

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <string>
 
-#include "absl/log/absl_check.h"
+#include "glog/logging.h"
 
 namespace heddle {
 
@@ -14,7 +14,7 @@ class OnnxFolder {
  public:
   OnnxFolder() {
     std::string name = std::filesystem::temp_directory_path() / "heddle_fuzz_XXXXXX";
-    ABSL_CHECK(mkdtemp(name.data()) != nullptr) << name;
+    CHECK(mkdtemp(name.data()) != nullptr) << name;
     path_ = name;
     std::ofstream(path_ / "data") << std::string(256, '\2');
   }

@@ -8,11 +8,11 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/log/absl_check.h"
-#include "ir/verifier.h"
+#include "frontends/onnx/converter.h"
+#include "frontends/onnx/importer.h"
+#include "glog/logging.h"
+#include "ir/analysis/verifier.h"
 #include "onnx/onnx_pb.h"
-#include "plugins/onnx/converter.h"
-#include "plugins/onnx/importer.h"
 #include "plugins/side_files.h"
 #include "tests/fuzz/onnx_folder.h"
 
@@ -82,7 +82,7 @@ class Mutator {
     } else if (field.cpp_type() == FieldDescriptor::CPPTYPE_INT32 && !add) {
       access.SetInt32(&message, &field, Below(onnx::TensorProto::DataType_ARRAYSIZE));
     } else if (field.name() == "op_type") {
-      const auto& converters = heddle::onnx_import::AllConverters();
+      const auto& converters = heddle::frontend::onnx_import::AllConverters();
       const std::string_view op = std::next(converters.begin(), Below(converters.size()))->first;
       access.SetString(&message, &field, std::string(op.substr(op.rfind('.') + 1)));
     } else if (field.type() == FieldDescriptor::TYPE_STRING) {
@@ -125,20 +125,18 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t cap
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const heddle::OnnxFolder kFolder;
-  const auto read_side_file =
-      [](const std::string& name) -> absl::StatusOr<heddle::runtime::MappedFile> {
+  const auto read_side_file = [](const std::string& name) -> absl::StatusOr<heddle::MappedFile> {
     const auto path = heddle::FindSideFile(kFolder / "model.onnx", kFolder / ".", name);
     if (!path.ok()) return path.status();
-    auto file = heddle::runtime::MapFile(*path);
-    ABSL_CHECK(!file.ok() || (kFolder / name.c_str()).lexically_normal() == kFolder / "data")
-        << name;
+    auto file = heddle::MapFile(*path);
+    CHECK(!file.ok() || (kFolder / name.c_str()).lexically_normal() == kFolder / "data") << name;
     return file;
   };
-  heddle::runtime::Speculation speculation;
+  heddle::Speculation speculation;
   std::vector<std::string> nodes;
-  const auto module = heddle::onnx_import::ImportModel(
+  const auto module = heddle::frontend::onnx_import::ImportModel(
       kFolder / "model.onnx", {reinterpret_cast<const char*>(data), size},
       {.speculation = &speculation, .source_nodes = &nodes, .read_side_file = read_side_file});
-  if (module.ok()) ABSL_CHECK_OK(heddle::ir::Verify(*module));
+  if (module.ok()) CHECK_EQ(heddle::ir::Verify(*module), absl::OkStatus());
   return 0;
 }

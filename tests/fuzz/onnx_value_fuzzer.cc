@@ -5,12 +5,12 @@
 #include <fstream>
 #include <string_view>
 
-#include "absl/log/absl_check.h"
-#include "plugins/onnx/importer.h"
+#include "frontends/onnx/importer.h"
+#include "glog/logging.h"
 #include "tests/fuzz/onnx_folder.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using heddle::onnx_import::ImportValue;
+  using heddle::frontend::onnx_import::ImportValue;
   static const heddle::OnnxFolder kFolder;
   const auto given = kFolder / "given.pb";
   const auto written = kFolder / "written.pb";
@@ -20,11 +20,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     for (const bool optional : {false, true}) {
       const auto value = ImportValue(given, {sequence, optional});
       if (!value.ok()) continue;
-      ABSL_CHECK_OK(heddle::onnx_import::ExportValue(*value, written));
+      CHECK_EQ(heddle::frontend::onnx_import::ExportValue(*value, written), absl::OkStatus());
       const auto again = ImportValue(written, value->kind);
-      ABSL_CHECK_OK(again.status());
-      ABSL_CHECK(again->present == value->present && again->tensors == value->tensors &&
-                 again->strings.texts() == value->strings.texts());
+      CHECK_EQ(again.status(), absl::OkStatus());
+      CHECK(again->present == value->present && again->tensors == value->tensors &&
+            again->strings.texts() == value->strings.texts());
     }
   }
   return 0;

@@ -11,13 +11,13 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_split.h"
-#include "api/cli/input_file.h"
-#include "api/explain/render.h"
-#include "api/model.h"
-#include "api/options.h"
+#include "bindings/cli/input_file.h"
+#include "compiler/explain/render.h"
+#include "compiler/model.h"
+#include "compiler/options.h"
 #include "glog/logging.h"
 #include "plugins/sdk_stamp.h"
-#include "runtime/verify_program.h"
+#include "runtime/format/verify_program.h"
 
 namespace heddle {
 namespace {
@@ -42,7 +42,7 @@ const PluginSet& Plugins() {
 
 absl::StatusOr<Compiled> CompileWith(const ModelOptions& options) {
   const std::string_view text = kModel;
-  Source source = Source::InMemory("model.hir", runtime::BorrowBytes(text.data(), text.size()));
+  Source source = Source::InMemory("model.hir", BorrowBytes(text.data(), text.size()));
   ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(source, Plugins(), options.import));
   return Compile(std::move(module), Plugins(), options.compile);
 }

@@ -12,18 +12,18 @@
 #include <utility>
 #include <vector>
 
-#include "absl/log/absl_check.h"
-#include "api/c/model.h"
-#include "runtime/checksum.h"
-#include "runtime/context.h"
-#include "runtime/inputs.h"
-#include "runtime/program_file.h"
+#include "bindings/c/model.h"
+#include "glog/logging.h"
+#include "runtime/exec/context.h"
+#include "runtime/exec/inputs.h"
+#include "runtime/format/checksum.h"
+#include "runtime/format/program_file.h"
 
 namespace heddle::runtime {
 namespace {
 
 // Mends the header's last size and its checksums, which mutation would never get right. The offsets
-// are those in docs/runtime.md.
+// are those of runtime/format/program_file.cc.
 std::string Sealed(std::string file) {
   constexpr size_t kHeaderBytes = 64;
   file.resize(std::max(file.size(), kHeaderBytes));
@@ -46,10 +46,11 @@ absl::StatusOr<Programs> Read(std::string_view file) {
 
 std::string Write(const Programs& programs) {
   std::string file;
-  ABSL_CHECK_OK(WritePrograms(programs, [&](Pieces pieces) {
+  const absl::Status written = WritePrograms(programs, [&](Pieces pieces) {
     for (const std::string_view piece : pieces) file += piece;
     return absl::OkStatus();
-  }));
+  });
+  CHECK(written.ok()) << written;
   return file;
 }
 
@@ -109,7 +110,7 @@ void Fuzz(std::string_view file) {
   const absl::StatusOr<Programs> programs = Read(Sealed(std::string(file)));
   if (!programs.ok()) return;
   const std::string saved = Write(*programs);
-  ABSL_CHECK(Write(Read(saved).value()) == saved);
+  CHECK(Write(Read(saved).value()) == saved);
   for (const Program& program : *programs) Load(program);
 }
 

@@ -6,13 +6,13 @@
 #include <string>
 #include <string_view>
 
-#include "absl/log/absl_check.h"
-#include "ir/guard_reads.h"
-#include "ir/inline_calls.h"
-#include "ir/lower.h"
+#include "glog/logging.h"
+#include "ir/analysis/verifier.h"
+#include "ir/kernel/lower.h"
 #include "ir/text/parser.h"
 #include "ir/text/printer.h"
-#include "ir/verifier.h"
+#include "ir/transforms/guard_reads.h"
+#include "ir/transforms/inline_calls.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   namespace ir = heddle::ir;
@@ -22,12 +22,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   const std::string printed = ir::Print(*module);
   const absl::StatusOr<ir::Module> again = ir::Parse(printed, kOps);
-  ABSL_CHECK_OK(again.status()) << "\n" << printed;
-  ABSL_CHECK_EQ(ir::Print(*again), printed);
+  CHECK_EQ(again.status(), absl::OkStatus()) << "\n" << printed;
+  CHECK_EQ(ir::Print(*again), printed);
 
   ir::GuardReads(*module);
   if (!ir::InlineCalls(*module).ok()) return 0;
-  ABSL_CHECK_OK(ir::Verify(*module)) << "\n" << ir::Print(*module);
+  CHECK_EQ(ir::Verify(*module), absl::OkStatus()) << "\n" << ir::Print(*module);
   for (const ir::Function& function : module->functions) {
     Walk(function.body, [](const ir::Node& node) {
       if (ir::IsLowerable(node)) ir::Lower(node).IgnoreError();

@@ -8,15 +8,15 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "api/compiler.h"
-#include "api/executable.h"
+#include "compiler/compiler.h"
+#include "compiler/executable.h"
 #include "gtest/gtest.h"
 #include "ir/builder.h"
-#include "ir/lower.h"
+#include "ir/kernel/lower.h"
 #include "ir/ops.h"
-#include "ir/te_rewrite.h"
 #include "ir/text/parser.h"
-#include "runtime/context.h"
+#include "ir/transforms/te_rewrite.h"
+#include "runtime/exec/context.h"
 #include "tests/conformance/case.h"
 #include "tests/conformance/inputs.h"
 
@@ -32,8 +32,8 @@ const PluginSet& Plugins() {
 }
 
 void RunPass(const char* name, ir::Module& module, std::vector<std::string> wrt = {}) {
-  PassContext context = {.gradients = {.wrt = std::move(wrt)}};
-  ASSERT_EQ(Plugins().FindPass(name)->Run(module, context).status(), absl::OkStatus());
+  PassContext context = {.options = {{"wrt", std::move(wrt)}}};
+  ASSERT_EQ(RunPass(*Plugins().FindPass(name), module, context).status(), absl::OkStatus());
 }
 
 runtime::Context Interpret(ir::Module module, bool optimize) {
@@ -167,7 +167,8 @@ TEST(TrainingTest, DescentOnAReplaceableWeightFitsALine) {
     })",
                                 Plugins().ops())
                           .value();
-  Compiled compiled = Compile(std::move(module), Plugins(), {.gradients = {.wrt = {"w"}}}).value();
+  Compiled compiled =
+      Compile(std::move(module), Plugins(), {.pass_options = {{"wrt", {"w"}}}}).value();
   runtime::Context context(LoadExecutable(std::move(compiled.program), Plugins()).value(), 1);
 
   const auto matrix = [](int64_t rows, const std::vector<double>& values) {

@@ -24,16 +24,16 @@ constexpr int kFewestRowsInBlock = 48;
 
 // Loops over `axis` from several places at once. A core has more fetches in flight for a few
 // streams than for one.
-loop::Block InStreams(const Axis& axis, absl::FunctionRef<loop::Block(const Expr&, int)> step) {
+loop::Stmts InStreams(const Axis& axis, absl::FunctionRef<loop::Stmts(const Expr&, int)> step) {
   constexpr int64_t kShortestStream = 32;
   constexpr int kStreams = 2;
   const int64_t extent = axis.extent.AsInt().value_or(0);
   const int64_t length = extent / kStreams;
   if (length < kShortestStream) return Unrolled(axis, kUnroll, step);
   const Axis along = ir::MakeAxis("along", length);
-  loop::Block turns;
+  loop::Stmts turns;
   for (int i = 0; i < kStreams; ++i) loop::Append(turns, step(along.var + i * length, i));
-  loop::Block block = Loops({&along, 1}, std::move(turns));
+  loop::Stmts block = Loops({&along, 1}, std::move(turns));
   for (int64_t k = kStreams * length; k < extent; ++k) loop::Append(block, step(k, 0));
   return block;
 }
@@ -77,8 +77,8 @@ class Contraction {
       partial.count = *columns % width_;
       partial.vectors = static_cast<int>(CeilDiv(*columns % width_, strip_.lanes));
     }
-    nest.body = loop::Branch(is_whole, is_whole == ir::Bool(false) ? loop::Block{} : Task(strip_),
-                             is_whole == ir::Bool(true) ? loop::Block{} : Task(partial));
+    nest.body = loop::Branch(is_whole, is_whole == ir::Bool(false) ? loop::Stmts{} : Task(strip_),
+                             is_whole == ir::Bool(true) ? loop::Stmts{} : Task(partial));
     return nest;
   }
 
@@ -149,7 +149,7 @@ class Contraction {
     panel_->PackWhenCompiling(panels);
   }
 
-  loop::Block Task(const Strip& strip) {
+  loop::Stmts Task(const Strip& strip) {
     const Expr& direct = panel_->value();
     // Weights that need unpacking get it in registers, unless many tiles would repeat that.
     const Expr few =
@@ -157,7 +157,7 @@ class Contraction {
     if (roles_.constant && (direct.is(ExprKind::kLoad) || few == ir::Bool(true)))
       return Tiles(direct, strip, /*small_cases=*/true);
 
-    loop::Block block =
+    loop::Stmts block =
         panel_->Copy(strip.vectors, strip.count ? strip.count * roles_.group : Expr(), ranges_);
     loop::Append(block, Tiles(panel_->copied(), strip, /*small_cases=*/!roles_.constant));
     if (!roles_.constant || few == ir::Bool(false)) return block;
@@ -166,12 +166,12 @@ class Contraction {
   }
 
   // Computes the block's rows. `vectors` reads the panel.
-  loop::Block Tiles(const Expr& vectors, const Strip& strip, bool small_cases) {
+  loop::Stmts Tiles(const Expr& vectors, const Strip& strip, bool small_cases) {
     const Expr whole_tiles = ir::Simplify(FloorDiv(row_.extent, shape_.rows));
     const Expr first = ranges_.Simplify(block_.var * tiles_per_block_);
     const Axis tile =
         ir::MakeAxis("tile", ranges_.Simplify(Min(tiles_per_block_, whole_tiles - first)));
-    loop::Block block;
+    loop::Stmts block;
     if (whole_tiles != 0) {
       block = Loops({&tile, 1},
                     Rows(vectors, strip, tile.var, (first + tile.var) * shape_.rows, shape_.rows));
@@ -187,9 +187,9 @@ class Contraction {
 
   // The same as Rows, for fewer than a tile has. A step of a decoder or a recurrent layer has one
   // or two, which `small_cases` gives code of their own. More would lengthen compiling for less.
-  loop::Block LastTile(const Expr& vectors, const Strip& strip, const Expr& place,
+  loop::Stmts LastTile(const Expr& vectors, const Strip& strip, const Expr& place,
                        const Expr& first, const Expr& count, bool small_cases) {
-    loop::Block block = Rows(vectors, strip, place, first, count);
+    loop::Stmts block = Rows(vectors, strip, place, first, count);
     for (const int small : {2, 1}) {
       if (small_cases && !count.AsInt() && small < shape_.rows - 1) {
         block = loop::Branch(Eq(count, small), Rows(vectors, strip, place, first, small),
@@ -200,7 +200,7 @@ class Contraction {
   }
 
   // Computes `count` rows from `first` on, as tile number `place` of the block.
-  loop::Block Rows(const Expr& vectors, const Strip& strip, const Expr& place, const Expr& first,
+  loop::Stmts Rows(const Expr& vectors, const Strip& strip, const Expr& place, const Expr& first,
                    const Expr& count) {
     Stage stage = stage_;
     stage.reduction->sources = {a() * Cast(a().dtype(), vectors)};
@@ -228,21 +228,21 @@ class Contraction {
     needed = And(tile.InRow(has_weights_, 0), view ? needed : ir::Bool(true));
 
     const auto reduce = [&](const te::Reduction& r) {
-      loop::Block block;
+      loop::Stmts block;
       for (int i = 0; view && i < std::ssize(rows); ++i) {
         block.emplace_back(loop::View{rows[i].at(view->view), view->buffer,
                                       tile.InRow(view->offset, i), tile.InRow(view->valid, i),
                                       view->extent});
       }
       const auto one_step = [&](const Expr& k, int repeat) {
-        loop::Block step;
+        loop::Stmts step;
         if (repeat == 0 && rows.size() > kMostStreamingRows) {
           step = panel_->PrefetchNext(place, std::min(tiles_per_block_, EstimateTiles()), k);
         }
         Tile& part = sums[repeat % copies];
         const ExprMap point = {{inner.var, k}};
         loop::Append(step, roles_.group > 1 ? part.Dots(r, roles_.group, point)
-                                            : loop::Block{part.Update(r, unmasked, point)});
+                                            : loop::Stmts{part.Update(r, unmasked, point)});
         return step;
       };
       loop::Append(block, rows.size() <= kMostStreamingRows && panel_->is_packed()
@@ -251,7 +251,7 @@ class Contraction {
       return Loops(std::span(r.axes).first(r.axes.size() - 1),
                    loop::Branch(needed, std::move(block)));
     };
-    loop::Block block = PrefetchEpilogue(stage, rows, strip, workspace_, ranges_);
+    loop::Stmts block = PrefetchEpilogue(stage, rows, strip, workspace_, ranges_);
     block.emplace_back(tile.Start());
     for (int i = 1; i < copies; ++i) block.emplace_back(sums[i].StartLanes());
     loop::Append(block, tile.AvoidingGuards(*stage.reduction, reduce));

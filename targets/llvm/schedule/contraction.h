@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "ir/kernel/stage.h"
 #include "targets/llvm/schedule/workspace.h"
-#include "targets/schedule/stage.h"
 
 namespace heddle::cpu {
 

@@ -10,10 +10,10 @@ std::vector<Expr> NeededTests(const te::Reduction& reduction, const Workspace& w
   const Expr& term = reduction.sources[0];
   if (reduction.combiner.AsSimple() == ExprKind::kAdd && term.is(ExprKind::kMul)) {
     for (const int side : {0, 1}) {
-      const Expr& factor = term.operand(side);
-      if (factor.is(ExprKind::kIf) && factor.operand(2) == ir::Constant(factor.dtype(), 0) &&
+      const Expr& operand = term.operand(side);
+      if (operand.is(ExprKind::kIf) && operand.operand(2) == ir::Constant(operand.dtype(), 0) &&
           workspace.IsFinite(term.operand(1 - side))) {
-        needed = And(needed, factor.operand(0));
+        needed = And(needed, operand.operand(0));
       }
     }
   }

@@ -1,4 +1,4 @@
-// Padding reaches a schedule as tests within a reduction: its condition, or a guard on a factor.
+// Padding reaches a schedule as tests within a reduction: its condition, or a guard on an operand.
 
 #pragma once
 

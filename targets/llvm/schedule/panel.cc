@@ -34,7 +34,7 @@ void Panel::PackWhenCompiling(std::span<const Axis> panels) {
   value_ = Substitute(value_, packed);
 }
 
-loop::Block Panel::Copy(int vectors, const Expr& count, const ir::Simplifier& ranges) {
+loop::Stmts Panel::Copy(int vectors, const Expr& count, const ir::Simplifier& ranges) {
   if (!copy_.buffer) {
     const ir::Shape shape = ir::Extents(Axes());
     copy_ = {.buffer = workspace_.NewScratch("panel", value_.dtype(), ir::Product(shape)),
@@ -52,14 +52,14 @@ loop::Block Panel::Copy(int vectors, const Expr& count, const ir::Simplifier& ra
   const Axis& inner = steps_.back();
   const auto step = [&](const Expr& k, int) {
     const std::vector<ExprMap> row = {{{inner.var, k}}};
-    loop::Block block = clears ? Tile(clear, row, whole, ranges).Finish() : loop::Block{};
+    loop::Stmts block = clears ? Tile(clear, row, whole, ranges).Finish() : loop::Stmts{};
     loop::Append(block, Tile(copy_, row, strip, ranges).Finish());
     return block;
   };
   return Loops(std::span(steps_).first(steps_.size() - 1), Unrolled(inner, 1, step));
 }
 
-loop::Block Panel::PrefetchNext(const Expr& tile, int64_t tiles, const Expr& k) const {
+loop::Stmts Panel::PrefetchNext(const Expr& tile, int64_t tiles, const Expr& k) const {
   const ir::Shape extents = ir::Extents(steps_);
   const std::optional<int64_t> depth = ir::Product(extents).AsInt();
   if (!streamed_ || !depth) return {};

@@ -7,7 +7,7 @@
 
 namespace heddle::cpu {
 
-// The factor of a contraction that a tile reads as vectors, for the columns of one task.
+// The operand of a contraction that a tile reads as vectors, for the columns of one task.
 class Panel {
  public:
   // `value` is in terms of `steps`, which are the reduction's axes, and of `place`, which runs
@@ -22,13 +22,13 @@ class Panel {
   bool is_packed() const { return static_cast<bool>(streamed_); }
 
   // Stores the first `count` places, or all, in the task's scratch. `copied` reads them from there.
-  loop::Block Copy(int vectors, const Expr& count, const ir::Simplifier& ranges);
+  loop::Stmts Copy(int vectors, const Expr& count, const ir::Simplifier& ranges);
   Expr copied() const { return loop::Load(copy_.buffer, copy_.index); }
 
   // Weights come from memory, so each of `tiles` fetches its share of the panel that is used next.
   // After the last panel that is the next kernel's first, since weights are stored in order of use.
   // `k` is the innermost step.
-  loop::Block PrefetchNext(const Expr& tile, int64_t tiles, const Expr& k) const;
+  loop::Stmts PrefetchNext(const Expr& tile, int64_t tiles, const Expr& k) const;
 
  private:
   std::vector<Axis> Axes() const;

@@ -1,14 +1,14 @@
 #include "targets/llvm/schedule/prefetch.h"
 
-#include "runtime/tensor.h"
+#include "base/tensor.h"
 
 namespace heddle::cpu {
 
-loop::Block PrefetchEpilogue(const Stage& stage, std::span<const ExprMap> rows, const Strip& strip,
+loop::Stmts PrefetchEpilogue(const Stage& stage, std::span<const ExprMap> rows, const Strip& strip,
                              const Workspace& workspace, ir::Simplifier ranges) {
   std::vector<Expr> places = LoadsOf({&stage.value, 1});
   places.push_back(loop::Load(stage.buffer, stage.index));
-  loop::Block block;
+  loop::Stmts block;
   for (const Expr& place : places) {
     const Expr& buffer = BufferOf(place);
     const Expr& index = IndexOf(place);

@@ -9,7 +9,7 @@ namespace heddle::cpu {
 
 // Asks for the places where a tile will store, and for what its epilogue will read beside them.
 // They may be in memory, or in the cache of a core that used them for an earlier tensor.
-loop::Block PrefetchEpilogue(const Stage& stage, std::span<const ExprMap> rows, const Strip& strip,
+loop::Stmts PrefetchEpilogue(const Stage& stage, std::span<const ExprMap> rows, const Strip& strip,
                              const Workspace& workspace, ir::Simplifier ranges);
 
 }  // namespace heddle::cpu

@@ -50,12 +50,12 @@ void MergeNarrowGroups(Stage& stage, const Machine& machine) {
   const Axis& filter = last[1];
   const int lanes = machine.Lanes(stage.reduced.dtype());
   const int64_t filters = filter.extent.AsInt().value_or(0);
-  const auto varies = [&](const Expr& factor) { return Contains(factor, group.var); };
-  const auto is_shared = [&](const Expr& factor) { return !Contains(factor, filter.var); };
-  const std::vector<Expr>& factors = stage.reduction->sources[0].operands();
+  const auto varies = [&](const Expr& operand) { return Contains(operand, group.var); };
+  const auto is_shared = [&](const Expr& operand) { return !Contains(operand, filter.var); };
+  const std::vector<Expr>& operands = stage.reduction->sources[0].operands();
   if (filters < std::max(lanes / kMostBlendedLoads, 1) || lanes % filters != 0 ||
       ir::Stride(stage.index, filter.var) != 1 || ir::Stride(stage.index, group.var) != filters ||
-      !std::ranges::all_of(factors, varies) || std::ranges::none_of(factors, is_shared)) {
+      !std::ranges::all_of(operands, varies) || std::ranges::none_of(operands, is_shared)) {
     return;
   }
   ExprMap renamed;

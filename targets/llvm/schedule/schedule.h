@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "targets/llvm/schedule/machine.h"
+#include "passes/cpu/machine.h"
 #include "targets/schedule/plan_builder.h"
 
 namespace heddle::cpu {

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "ir/te_rewrite.h"
-#include "runtime/tensor.h"
+#include "base/tensor.h"
+#include "ir/transforms/te_rewrite.h"
 #include "targets/schedule/tile.h"
 
 namespace heddle::cpu {
@@ -65,7 +65,7 @@ class Streaming {
       Restrict(stage_, 0, blocks, kRunsPerTask);
     }
     Tile tile(stage_, rows_, {run_.var, 0, 1, lanes_}, ir::Simplifier(nest.tasks));
-    loop::Block block = Prefetch(0, length_, kStepsAhead * length_);
+    loop::Stmts block = Prefetch(0, length_, kStepsAhead * length_);
     block.emplace_back(tile.StartLanes());
     for (int64_t first = 0; first < length_; first += lanes_) {
       block.emplace_back(
@@ -90,7 +90,7 @@ class Streaming {
     Tile tile(stage_, rows_, strip, ir::Simplifier(nest.tasks));
     const te::Reduction& reduction = *stage_.reduction;
     const Expr step = ir::Stride(IndexOf(stream_), reduction.axes[0].var).value_or(0);
-    loop::Block body = Prefetch(strip.first, width, step * kStepsAhead);
+    loop::Stmts body = Prefetch(strip.first, width, step * kStepsAhead);
     body.emplace_back(tile.Update(reduction, strip));
     nest.body = {tile.Start()};
     loop::Append(nest.body, Loops(reduction.axes, std::move(body)));
@@ -100,9 +100,9 @@ class Streaming {
 
  private:
   // Asks for `count` elements that lie `distance` past element `first` of the present run.
-  loop::Block Prefetch(const Expr& first, int64_t count, const Expr& distance) const {
+  loop::Stmts Prefetch(const Expr& first, int64_t count, const Expr& distance) const {
     const Expr start = Substitute(IndexOf(stream_), {{run_.var, first}}) + distance;
-    loop::Block block;
+    loop::Stmts block;
     for (int64_t i = 0; i < count; i += kCacheLineBytes * 8 / BitWidth(stream_.dtype())) {
       block.emplace_back(loop::Prefetch{BufferOf(stream_), ir::Simplify(start + i)});
     }

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "targets/schedule/stage.h"
+#include "ir/kernel/stage.h"
 
 namespace heddle::cpu {
 namespace {

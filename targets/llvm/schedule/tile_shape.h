@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "targets/llvm/schedule/machine.h"
+#include "passes/cpu/machine.h"
 
 namespace heddle::cpu {
 

@@ -219,12 +219,12 @@ class VectorLoops {
 
   // Covers `extent` points with pieces of `size`, and leaves the rest to `remainder`. A piece gets
   // its first point; the remainder gets that and its count.
-  loop::Block Cover(const Expr& extent, int size, absl::FunctionRef<loop::Block(const Expr&)> piece,
-                    absl::FunctionRef<loop::Block(const Expr&, const Expr&)> remainder) {
+  loop::Stmts Cover(const Expr& extent, int size, absl::FunctionRef<loop::Stmts(const Expr&)> piece,
+                    absl::FunctionRef<loop::Stmts(const Expr&, const Expr&)> remainder) {
     const Axis pieces = ir::MakeAxis("piece", ranges_.Simplify(FloorDiv(Max(extent, 0), size)));
     const Expr done = pieces.extent * size;
     ranges_.Bind(pieces);
-    loop::Block block;
+    loop::Stmts block;
     if (pieces.extent != 0) block = Loops({&pieces, 1}, piece(pieces.var * size));
     if (const Expr left = ranges_.Simplify(extent - done); left != 0)
       loop::Append(block, remainder(done, left));
@@ -232,7 +232,7 @@ class VectorLoops {
   }
 
   // Covers the vector axis with strips of `vectors`, then single vectors, then a masked one.
-  loop::Block CoverVectorAxis(int vectors, absl::FunctionRef<loop::Block(const Strip&)> use) {
+  loop::Stmts CoverVectorAxis(int vectors, absl::FunctionRef<loop::Stmts(const Strip&)> use) {
     const auto strip = [&](const Expr& first, int count, const Expr& points = {}) {
       return use({vector_axis_, first, count, lanes_, points});
     };
@@ -251,7 +251,7 @@ class VectorLoops {
         });
   }
 
-  loop::Block CoverRows() {
+  loop::Stmts CoverRows() {
     if (!row_axis_) return CoverColumns(cases_);
     const auto rows = [&](const Expr& first, int64_t count) {
       std::vector<ExprMap> bindings(count);
@@ -271,7 +271,7 @@ class VectorLoops {
     if (!extent.AsInt() || *extent.AsInt() <= rows_ || !TestsRows()) return cover(0, extent);
     // The first and last tiles get code of their own, which settles every tile's tests.
     const int64_t last = (*extent.AsInt() - 1) / rows_ * rows_;
-    loop::Block block = rows(0, rows_);
+    loop::Stmts block = rows(0, rows_);
     loop::Append(block, cover(rows_, last - rows_));
     loop::Append(block, rows(last, *extent.AsInt() - last));
     return block;
@@ -285,10 +285,10 @@ class VectorLoops {
     return stage_.reduction && std::ranges::any_of(ir::PostOrder(stage_.HotExpressions()), tests);
   }
 
-  loop::Block CoverColumns(const std::vector<ExprMap>& rows) {
+  loop::Stmts CoverColumns(const std::vector<ExprMap>& rows) {
     const auto compute = [&](const Strip& strip) {
       Tile tile(stage_, rows, strip, ranges_);
-      loop::Block block;
+      loop::Stmts block;
       if (stage_.reduction) {
         if (row_axis_) {
           // A window is too short to hide a fetch, so each tile fetches for the next.
@@ -322,16 +322,16 @@ class VectorLoops {
   }
 
   // The innermost loop runs only where `needed` holds.
-  static loop::Block Reduce(Tile& tile, const te::Reduction& reduction, const Strip& strip,
+  static loop::Stmts Reduce(Tile& tile, const te::Reduction& reduction, const Strip& strip,
                             const Expr& needed) {
     if (reduction.axes.empty()) return {tile.Update(reduction, strip)};
     const Axis& inner = reduction.axes.back();
     // A window's last axis is unrolled, so that rows find the loads that they share.
     constexpr int kLongestWindow = 7;
     const int64_t extent = inner.extent.AsInt().value_or(kLongestWindow + 1);
-    loop::Block steps =
+    loop::Stmts steps =
         Unrolled(inner, extent <= kLongestWindow ? kLongestWindow : 1, [&](const Expr& value, int) {
-          return loop::Block{tile.Update(reduction, strip, {{inner.var, value}})};
+          return loop::Stmts{tile.Update(reduction, strip, {{inner.var, value}})};
         });
     return Loops(std::span(reduction.axes).first(reduction.axes.size() - 1),
                  loop::Branch(tile.InRow(needed, 0), std::move(steps)));
@@ -344,30 +344,30 @@ class VectorLoops {
            !ir::CanProve(Le(extent, kLongestSum));
   }
 
-  static loop::Block SumInParts(Tile& total, Tile part, const te::Reduction& reduction,
+  static loop::Stmts SumInParts(Tile& total, Tile part, const te::Reduction& reduction,
                                 const Strip& strip) {
     const Axis& inner = reduction.axes.back();
     std::vector<Axis> outer = reduction.axes;
     outer.back() = BlocksOf(inner.extent, kLongestSum);
     const Expr first = outer.back().var * kLongestSum;
     const Axis term = ir::MakeAxis("term", Min(kLongestSum, inner.extent - first));
-    loop::Block block = {part.StartLanes()};
+    loop::Stmts block = {part.StartLanes()};
     loop::Append(
         block, Loops({&term, 1}, {part.Update(reduction, strip, {{inner.var, first + term.var}})}));
     block.emplace_back(total.Absorb(part));
     return Loops(outer, std::move(block));
   }
 
-  loop::Block ReduceAcrossLanes() {
+  loop::Stmts ReduceAcrossLanes() {
     const te::Reduction& reduction = *stage_.reduction;
     const int64_t whole_vectors = ir::Estimate(AxisOf(vector_axis_).extent) / lanes_;
     const int vectors = static_cast<int>(std::clamp<int64_t>(whole_vectors, 1, kVectorsInFlight));
     Tile tile(stage_, {{}}, {vector_axis_, 0, vectors, lanes_}, ranges_);
     std::vector<Axis> outer = reduction.axes;
     std::erase_if(outer, [&](const Axis& axis) { return axis.var == vector_axis_; });
-    loop::Block block = {tile.StartLanes()};
+    loop::Stmts block = {tile.StartLanes()};
     loop::Append(block, Loops(outer, CoverVectorAxis(vectors, [&](const Strip& strip) {
-                                return loop::Block{tile.Update(reduction, strip)};
+                                return loop::Stmts{tile.Update(reduction, strip)};
                               })));
     loop::Append(block, tile.FinishLanes());
     return block;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ir/kernel/stage.h"
 #include "targets/llvm/schedule/workspace.h"
-#include "targets/schedule/stage.h"
 
 namespace heddle::cpu {
 

@@ -5,9 +5,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "targets/llvm/schedule/machine.h"
+#include "ir/kernel/stage.h"
+#include "passes/cpu/machine.h"
 #include "targets/schedule/plan_builder.h"
-#include "targets/schedule/stage.h"
 
 namespace heddle::cpu {
 

@@ -1,0 +1,102 @@
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Literal, Protocol
+
+from heddle import _native, _options, _text
+from heddle._model import Model
+from heddle._options import Path
+
+
+class OnnxModel(Protocol):
+    """An `onnx.ModelProto`."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+Source = Path | bytes | OnnxModel
+
+
+def compile(
+    model: Source,
+    *,
+    target: str | Sequence[str] = (),
+    host: str | None = None,
+    default_device: str | None = None,
+    place: Mapping[str, str] | None = None,
+    placement: Literal["auto", "default"] | None = None,
+    precision: Literal["f32", "bf16", "f16"] | None = None,
+    dim: Mapping[str, int] | None = None,
+    rank: Mapping[str, int] | None = None,
+    external_data: Path | None = None,
+    wrt: str | Sequence[str] = (),
+    of: str | Sequence[str] = (),
+    replaceable: str | Sequence[str] = (),
+    state: Mapping[str, str] | None = None,
+    pass_option: Mapping[str, object] | None = None,
+    threads: int | None = None,
+    plugin_path: Path | Sequence[Path] = (),
+    cache: bool | Path | None = None,
+    cache_limit: int | str | None = None,
+    explain: bool = False,
+) -> Model:
+    """Compiles a model without the GIL. The options are those of the command line.
+
+    Args:
+        model: Any path that the command line takes, an `onnx.ModelProto`, or the bytes of one.
+        target: Such as "llvm:cpu=x86-64-v3" or "cuda". The default is this CPU.
+        host: The host's target.
+        default_device: The type of device for nodes that `place` leaves.
+        place: Devices by patterns of node names, as in {"/encoder/*": "cuda:0"}. The last wins.
+        placement: "auto" places the other nodes by cost.
+        precision: What the float32 operands of contractions are rounded to.
+        dim: Values for symbolic dimensions.
+        rank: Ranks for inputs that declare none.
+        external_data: The folder of the model's external data. Bytes have none unless it is given.
+        wrt: Inputs or weights to differentiate by. Each adds an output NAME_grad.
+        of: Outputs to differentiate, by default all floats. Each adds an input NAME_grad.
+        replaceable: Weights that a call may replace, beside those of `wrt`.
+        state: Outputs that a `Context` keeps as inputs of its next call: {"present.*": "past.*"}.
+        pass_option: Values for the options of plugins' passes, by name.
+        threads: For compiling, and for each call. By default all calls share a thread for each CPU.
+        plugin_path: Folders of further plugins.
+        cache: Whether to use the compile cache, or a folder for it. By default only paths do.
+        cache_limit: The most that the cache holds: a number of bytes, or such as "4GiB".
+        explain: Whether to keep the graph and the reasons for its placement, for `Model.explain`.
+    """
+    options = _options.spell(
+        target=target,
+        host=host,
+        default_device=default_device,
+        place=place,
+        placement=placement,
+        precision=precision,
+        dim=dim,
+        rank=rank,
+        external_data=external_data,
+        wrt=wrt,
+        of=of,
+        replaceable=replaceable,
+        state=state,
+        pass_option=pass_option,
+        threads=threads,
+        plugin_path=plugin_path,
+        cache=cache if cache is None or isinstance(cache, bool) else os.path.abspath(cache),
+        cache_limit=cache_limit,
+        explain=explain,
+    )
+    if isinstance(model, str | os.PathLike):
+        native = _native.compile(os.fsencode(model), options)
+    else:
+        native = _native.compile_memory(_serialize(model), b"model.onnx", options)
+    for warning in native.warnings():
+        warnings.warn(_text.from_bytes(warning), stacklevel=2)
+    return Model(native, threads, plugin_path)
+
+
+def _serialize(model: bytes | OnnxModel) -> bytes:
+    if isinstance(model, bytes):
+        return model
+    if not hasattr(model, "SerializeToString"):
+        raise TypeError(f"expected a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
+    return model.SerializeToString()

@@ -1,0 +1,236 @@
+#include "compiler/model.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "base/file.h"
+#include "base/float_mode.h"
+#include "base/invalid.h"
+#include "compiler/cache.h"
+#include "compiler/executable.h"
+#include "compiler/fingerprint.h"
+#include "compiler/formats.h"
+#include "compiler/test_folder.h"
+#include "ir/expr_walk.h"
+#include "ir/text/parser.h"
+#include "ir/transforms/guard_reads.h"
+#include "runtime/exec/value_ports.h"
+#include "runtime/format/program_file.h"
+
+namespace heddle {
+namespace {
+
+using FixedDims = std::map<std::string, int64_t>;
+
+absl::Status CheckFixedDims(const ir::Function& function, const FixedDims& fixed_dims) {
+  std::set<std::string> symbols;
+  for (const auto& param : function.body.params) {
+    for (const ir::Expr& e : ir::PostOrder(param->type.shape)) {
+      if (e.is(ir::ExprKind::kSymbol)) symbols.insert(e.text());
+    }
+  }
+  for (const auto& [name, value] : fixed_dims) {
+    if (symbols.contains(name)) continue;
+    return Invalid("no input has a dimension named \"", name, "\". The symbolic dimensions are: ",
+                   symbols.empty() ? "none" : absl::StrJoin(symbols, ", "));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ir::Module> LoadText(const std::string& path, std::string_view text,
+                                    const ir::OpRegistry& ops, const FixedDims& fixed_dims) {
+  ABSL_ASSIGN_OR_RETURN(ir::Module module, ir::Parse(text, ops), _.SetPrepend() << path << ":");
+  if (!fixed_dims.empty()) {
+    // Only the module as it is written shows which names its inputs have.
+    ABSL_RETURN_IF_ERROR(CheckFixedDims(module.functions[0], fixed_dims)).SetPrepend()
+        << path << ": ";
+    ABSL_ASSIGN_OR_RETURN(module, ir::Parse(text, ops, fixed_dims), _.SetPrepend() << path << ":");
+  }
+  ir::GuardReads(module);
+  return module;
+}
+
+absl::StatusOr<runtime::Programs> ReadCompiled(const std::string& path, const MappedFile& contents,
+                                               const ModelOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const MappedFile copy, Owned(contents));
+  ABSL_ASSIGN_OR_RETURN(runtime::Programs programs, runtime::ReadPrograms(copy),
+                        _.SetPrepend() << path << ": ");
+  for (const Option& option : options.of_program) {
+    if (option.name == "replaceable") continue;  // LoadModel checks that the file has the weight.
+    return Invalid(path, ": --", option.name,
+                   " was settled when the file was compiled. To change it, compile its model.");
+  }
+  return programs;
+}
+
+// Whether some inputs would call for another variant than this first one.
+bool MayNeedVariants(const runtime::Program& program) {
+  const Speculation& speculation = program.speculation;
+  return speculation.trusts_names || !GuardsOf(program).empty() ||
+         std::ranges::any_of(speculation.initializers, &Initializer::is_input);
+}
+
+// Makes the variants of one model, one at a time.
+class VariantCompiler {
+ public:
+  VariantCompiler(Source source, std::shared_ptr<LazyPlugins> plugins, ModelOptions options)
+      : source_(std::move(source)), plugins_(std::move(plugins)), options_(std::move(options)) {}
+
+  Source& source() { return source_; }
+
+  absl::StatusOr<Compiled> FindOrCompile(const Specialization& specialization) {
+    const std::optional<CacheEntry> entry = FindPlaceInCache(specialization);
+    if (std::optional<runtime::Program> program = entry ? entry->Find() : std::nullopt) {
+      return Compiled{.program = *std::move(program)};
+    }
+
+    std::vector<std::string> source_nodes;
+    Speculation speculation;
+    CacheEntry::Names side_files;
+    ImportOptions import = options_.import;
+    import.specialization = specialization;
+    import.speculation = &speculation;
+    import.source_nodes = &source_nodes;
+    import.read_side_file = [&](const std::string& name) {
+      side_files.insert(name);
+      return source_.ReadSideFile(name);
+    };
+    ABSL_ASSIGN_OR_RETURN(const PluginSet* plugins, plugins_->Get());
+    ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(source_, *plugins, import));
+    ABSL_ASSIGN_OR_RETURN(Compiled compiled,
+                          Compile(std::move(module), *plugins, options_.compile, source_nodes),
+                          _.SetPrepend() << source_.name() << ": ");
+    ABSL_RETURN_IF_ERROR(source_.CheckUnchanged());
+    compiled.program.speculation = std::move(speculation);
+    // A compiled file holds no warnings, and the key says nothing of GPUs or their vendors'
+    // compilers.
+    if (entry && compiled.warnings.empty() && compiled.only_cpu_targets) {
+      entry->Store(compiled.program, side_files);
+    }
+    return compiled;
+  }
+
+  absl::StatusOr<runtime::Program> CompileAnother(const Specialization& specialization) {
+    absl::StatusOr<Compiled> compiled = FindOrCompile(specialization);
+    ABSL_RETURN_IF_ERROR(source_.Release());
+    ABSL_RETURN_IF_ERROR(compiled.status());
+    return std::move(compiled->program);
+  }
+
+ private:
+  // Returns nothing if this compilation is not to use the cache.
+  std::optional<CacheEntry> FindPlaceInCache(const Specialization& specialization) {
+    if (options_.cache.folder.empty() || options_.compile.keep_record) return std::nullopt;
+    // Bytes may be ones that their owner keeps off the disk, and has just decrypted.
+    if (source_.is_in_memory() && !options_.cache.is_asked_for) return std::nullopt;
+    // Loading the plugins reports what is wrong with them.
+    const absl::StatusOr<std::vector<std::string>> folders = PluginSearchPath(options_.plugin_path);
+    if (!folders.ok()) return std::nullopt;
+    const absl::StatusOr<std::string> build = DigestMachineAndBuild(*folders);
+    const absl::StatusOr<std::string> model = source_.DigestOf();
+    if (!build.ok() || !model.ok()) return std::nullopt;
+
+    std::vector<std::string> parts = {*build, Extension(source_.path()), *model};
+    const auto add = [&](std::string_view kind, const std::string& name, std::string value) {
+      parts.insert(parts.end(), {std::string(kind), name, std::move(value)});
+    };
+    for (const auto& [name, value] : options_.of_program) add("option", name, value);
+    for (const std::string& name : options_.import.replaceable) add("replaceable", name, "");
+    for (const auto& [name, value] : specialization.choices)
+      add("choice", name, absl::StrCat(value));
+    for (const auto& [name, dims] : specialization.patterns)
+      add("pattern", name, absl::StrJoin(dims, ","));
+    for (const auto& [name, dims] : specialization.fed) add("fed", name, absl::StrJoin(dims, ","));
+    return CacheEntry(options_.cache, DigestList(parts), source_);
+  }
+
+  Source source_;
+  const std::shared_ptr<LazyPlugins> plugins_;
+  const ModelOptions options_;
+};
+
+absl::StatusOr<LoadedModel> ReadOrCompile(Source source,
+                                          const std::shared_ptr<LazyPlugins>& plugins,
+                                          const ModelOptions& options) {
+  const auto load = [plugins](const runtime::Program& program) {
+    return LoadExecutable(program, *plugins);
+  };
+  // The extension counts too, so that a damaged file is reported as a damaged compiled file.
+  if (const MappedFile contents = source.Read().value();
+      Extension(source.path()) == ".heddle" || runtime::IsProgram(contents.view())) {
+    ABSL_ASSIGN_OR_RETURN(runtime::Programs programs,
+                          ReadCompiled(source.path(), contents, options));
+    return LoadedModel{.variants = std::make_shared<runtime::Variants>(std::move(programs), load),
+                       .source_paths = source.paths()};
+  }
+
+  if (options.side_folder) source.set_side_folder(*options.side_folder);
+  const auto compiler = std::make_shared<VariantCompiler>(std::move(source), plugins, options);
+  ABSL_ASSIGN_OR_RETURN(Compiled first, compiler->FindOrCompile({}));
+  runtime::Variants::Compiler compile_another;
+  // Text IR says all that there is to say of itself.
+  if (MayNeedVariants(first.program) && Extension(compiler->source().path()) != ".hir") {
+    ABSL_RETURN_IF_ERROR(compiler->source().Release());
+    compile_another = std::bind_front(&VariantCompiler::CompileAnother, compiler);
+  }
+  return LoadedModel{std::make_shared<runtime::Variants>(
+                         runtime::Programs{std::move(first.program)}, load, compile_another),
+                     std::move(first.warnings), std::move(first.record),
+                     compiler->source().paths()};
+}
+
+}  // namespace
+
+absl::StatusOr<ir::Module> LoadModule(Source& source, const PluginSet& plugins,
+                                      ImportOptions options) {
+  const DefaultFloatMode mode;
+  const std::string& path = source.path();
+  ABSL_ASSIGN_OR_RETURN(const MappedFile file, source.Read());
+  const std::string_view contents = file.view();
+  if (runtime::IsProgram(contents)) {
+    return Invalid(path, ": a compiled file holds no graph. Name the model that it came from.");
+  }
+  const std::string extension = Extension(path);
+  const auto recognizer = std::ranges::find_if(
+      plugins.importers(),
+      [&](const ImporterDef* importer) { return importer->recognizes(contents); });
+  const ImporterDef* importer =
+      recognizer != plugins.importers().end() ? *recognizer : plugins.FindModelImporter(extension);
+  if (importer != nullptr) {
+    options.ops = &plugins.ops();
+    if (!options.read_side_file)
+      options.read_side_file = std::bind_front(&Source::ReadSideFile, &source);
+    return importer->import_model(path, contents, options);
+  }
+  if (extension != ".hir") {
+    return UnknownFormat(path, "model", {".heddle", ".hir"}, plugins,
+                         &ImporterDef::model_extensions);
+  }
+  if (!options.fixed_ranks.empty())
+    return Invalid(path, ": --rank: text IR gives every input its rank");
+  return LoadText(path, contents, plugins.ops(), options.fixed_dims);
+}
+
+absl::StatusOr<LoadedModel> LoadModel(Source source, const std::shared_ptr<LazyPlugins>& plugins,
+                                      const ModelOptions& options) {
+  const std::string model = source.name();
+  ABSL_ASSIGN_OR_RETURN(LoadedModel loaded, ReadOrCompile(std::move(source), plugins, options));
+  for (const std::string& name : options.weights) {
+    if (std::ranges::count(loaded.variants->first().weights, name, &runtime::Weight::name) > 0)
+      continue;
+    return Invalid(model, ": --replaceable ", name, ": the model has no such weight to replace");
+  }
+  return loaded;
+}
+
+}  // namespace heddle

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "ir/te.h"
+
+namespace heddle::schedule {
+
+// Tensors that one kernel computes together, a block of their shared axes at a time. Only the last
+// is stored whole; the others live in a task's scratch memory. Softmax shares its rows, and
+// attention its batch, heads and queries.
+struct Cluster {
+  struct Member {
+    te::Tensor tensor;
+    // The tensor's body, with a reduction inlined if this is its epilogue.
+    ir::Expr body;
+    // Which of the tensor's dimensions each shared axis is.
+    std::vector<int> shared;
+  };
+
+  std::vector<Member> members;  // Producers first.
+  bool has_weights = false;     // Whether a member contracts with constants.
+
+  const Member& last() const { return members.back(); }
+  // Whether it has a reduction that leaves more than one element per shared point, as a product
+  // of matrices does and a sum along rows does not.
+  bool Contracts() const;
+  // The most elements that any member has per shared point, estimated.
+  int64_t Width() const;
+  // Floating-point operations, for profiles.
+  ir::Expr Flops() const;
+};
+
+// If `body` reduces products of which one operand reads only `constants`, returns that operand.
+ir::Expr WeightsOf(const ir::Expr& body, const absl::flat_hash_set<te::Tensor>& constants);
+
+struct ClusterOptions {
+  // A reduction, if any, that must be stored whole, with no epilogue and in a cluster of its own.
+  te::Tensor apart;
+  // A contraction with more weights than this stands alone, since every task would read them all.
+  int64_t shared_weight_bytes = 0;
+};
+
+// Divides a program's computes into clusters, in an order in which they can run. `constants` are
+// the inputs that are known when compiling.
+std::vector<Cluster> FindClusters(const te::Program& program,
+                                  const absl::flat_hash_set<te::Tensor>& constants,
+                                  const ClusterOptions& options = {});
+
+}  // namespace heddle::schedule

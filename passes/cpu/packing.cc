@@ -1,0 +1,181 @@
+#include "passes/cpu/packing.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "ir/kernel/cluster.h"
+#include "ir/kernel/stage.h"
+#include "ir/kernel/words.h"
+#include "ir/transforms/te_rewrite.h"
+#include "passes/cpu/quantized.h"
+#include "passes/cpu/staging.h"
+
+namespace heddle::cpu {
+namespace {
+
+using ir::Axis;
+using ir::Expr;
+using ir::ExprKind;
+
+// With fewer columns than this, a copy of the activations costs more than it saves.
+constexpr int64_t kFewestColumns = 8;
+
+class Preparer {
+ public:
+  Preparer(const te::Tensor& tensor, KernelEditor& kernel, const Machine& machine)
+      : tensor_(tensor),
+        sum_(te::Reduction::Of(tensor.body())),
+        kernel_(kernel),
+        machine_(machine) {}
+
+  te::Tensor Run() && {
+    if (!Match()) return tensor_;
+    const std::optional<Quantized> a = Quantized::Of(a_.value, axes_, kernel_);
+    const std::optional<Quantized> b = Quantized::Of(b_, axes_, kernel_);
+    const DType stored = Uncast(a_.value).dtype();
+    bool changed = false;
+    if (a && b) {
+      changed = UseBytes(*a, *b) || UseStaged(Narrowed(DType::kI16), Cast(DType::kI16, b_));
+    } else if (machine_.HasDot(stored, Uncast(b_).dtype()) && BitWidth(tensor_.dtype()) == 32 &&
+               channel_.extent.AsInt().value_or(1) % 2 == 0) {
+      changed = UseStaged({a_.inside, Uncast(a_.value), ir::Constant(stored, 0)}, Uncast(b_));
+    } else if (!IsPlain()) {
+      changed = UseStaged(a_, b_);
+    }
+    if (!changed) return tensor_;
+    return te::BuildTensor(tensor_.label(), tensor_.axes(), sum_.Component(0)).value();
+  }
+
+ private:
+  bool Match() {
+    const Expr& product = sum_.sources[0];
+    const auto is_box = [](const Axis& axis) {
+      return axis.min == 0 && ir::IsSizeExpr(axis.extent);
+    };
+    if (sum_.combiner.AsSimple() != ExprKind::kAdd || !product.is(ExprKind::kMul) ||
+        sum_.condition != ir::Bool(true) || !sum_.initial.empty() || sum_.axes.empty() ||
+        !std::ranges::all_of(sum_.axes, is_box) || Contains(product, ExprKind::kFail)) {
+      return false;
+    }
+    const Expr weights = schedule::WeightsOf(tensor_.body(), kernel_.constants());
+    const bool swap = weights == product.operand(0);
+    const Expr& a = product.operand(swap ? 1 : 0);
+    a_ = Operand::Of(a);
+    b_ = product.operand(swap ? 0 : 1);
+    has_weights_ = weights == b_;
+    axes_ = tensor_.axes();
+    axes_.insert(axes_.end(), sum_.axes.begin(), sum_.axes.end());
+
+    // A window's axes share their indices with the result's, and channels have their own.
+    for (const Expr& read : Collect(a, ExprKind::kRead)) {
+      for (const Axis& axis : sum_.axes) {
+        if (std::ranges::count(read.operands(), axis.var) > 0 || sum_.axes.size() == 1)
+          channel_ = axis;
+      }
+    }
+    return channel_.var && Contains(a, channel_.var) &&
+           std::ranges::any_of(tensor_.axes(), [&](const Axis& axis) {
+             return !Contains(a, axis.var) && Contains(b_, axis.var) &&
+                    ir::Estimate(axis.extent) >= kFewestColumns;
+           });
+  }
+
+  // Whether `a_` is best read where it lies. A test for padding that stays in the innermost loop
+  // costs more than a padded copy, if the sum is long.
+  bool IsPlain() const {
+    constexpr int64_t kLongSum = 100;
+    return a_.value.is(ExprKind::kRead) &&
+           (a_.inside == ir::Bool(true) || a_.value.operands().back() == channel_.var ||
+            ir::Estimate(ir::Product(ir::Extents(sum_.axes))) < kLongSum);
+  }
+
+  Operand Narrowed(DType type) const {
+    return {a_.inside, Cast(type, a_.value), Cast(type, a_.padding)};
+  }
+
+  // Makes the sum one of a read of `a` times `b`, with whole 32-bit words of channels.
+  bool UseStaged(const Operand& a, const Expr& b) {
+    const int group = std::max(32 / BitWidth(b.dtype()), 1);
+    const Expr length = ir::Simplify(CeilDiv(channel_.extent, group) * group);
+    const bool is_ready = a.inside == ir::Bool(true) && a.value.is(ExprKind::kRead) &&
+                          a.value.operands().back() == channel_.var && length == channel_.extent;
+    const std::optional<Expr> read = is_ready ? a.value : StageOperand(a, axes_, channel_, length);
+    if (!read) return false;
+    // The channels that are added have zeros in `a`, so any integer will do in `b`.
+    const Expr in_range =
+        length == channel_.extent ? channel_.var : Min(channel_.var, channel_.extent - 1);
+    const DType type = tensor_.dtype();
+    for (std::vector<Axis>* axes : {&axes_, &sum_.axes})
+      std::ranges::find(*axes, channel_.var, &Axis::var)->extent = length;
+    const Expr weights = Precomputed(Substitute(b, {{channel_.var, in_range}}));
+    sum_.sources = {Cast(type, *read) * Cast(type, weights)};
+    return true;
+  }
+
+  // Weights stay narrow, but for the few that so many rows use that each task would unpack them
+  // again. Those become a constant of the type that the tile uses.
+  Expr Precomputed(const Expr& b) {
+    constexpr int64_t kFewestRows = 192;
+    std::vector<Axis> own = axes_;
+    const auto rows =
+        std::ranges::stable_partition(own, [&](const Axis& axis) { return Contains(b, axis.var); });
+    const int64_t uses = ir::Product(ir::Extents(rows)).AsInt().value_or(0);
+    own.erase(rows.begin(), rows.end());
+    if (!has_weights_ || b.is(ExprKind::kRead) || uses < kFewestRows ||
+        ByteSize(b.dtype(), ir::Estimate(ir::Product(ir::Extents(own)))) > 2 * machine_.l2_bytes) {
+      return b;
+    }
+    for (Axis& axis : own) axis.kind = ir::AxisKind::kParallel;
+    const std::optional<Tensor> value =
+        kernel_.Evaluate(te::BuildTensor("weights", own, b).value());
+    return value ? kernel_.AddConstant(*value)(ir::Vars(own)) : b;
+  }
+
+  // sum (a - p)(b - q) = sum ab - q sum a - p sum (b - q), where padding has a = p.
+  bool UseBytes(Quantized a, Quantized b) {
+    if (!machine_.byte_dot || !has_weights_ || !IsUniform(a.zero, axes_) ||
+        !IsUniform(b.zero, sum_.axes))
+      return false;
+    a = a.As(*machine_.byte_dot);
+    b = b.As(DType::kI8);
+    Expr initial = I32(0);
+    if (a.zero != I32(0)) {
+      const Expr total = SumOf(b_);
+      const std::optional<Tensor> totals = kernel_.Evaluate(te::Tensor::ReadBy(total));
+      if (!totals) return false;
+      initial = initial - a.zero * kernel_.AddConstant(*totals)(total.operands());
+    }
+    if (!UseStaged({a_.inside, a.byte(), Cast(a.type, a.zero)}, b.byte())) return false;
+    if (b.zero != I32(0)) initial = initial - b.zero * SumOf(sum_.sources[0].operand(0));
+    sum_.initial = {initial};
+    return true;
+  }
+
+  // A read of a new tensor that sums `operand` alone.
+  Expr SumOf(const Expr& operand) const {
+    const std::vector<Axis> axes = schedule::AxesIn(operand, tensor_.axes());
+    return te::BuildTensor("total", axes, te::Sum(operand, sum_.axes)).value()(ir::Vars(axes));
+  }
+
+  const te::Tensor& tensor_;
+  te::Reduction sum_;
+  KernelEditor& kernel_;
+  const Machine& machine_;
+  std::vector<Axis> axes_;  // The tensor's, and then the sum's.
+  Axis channel_;
+  Operand a_;
+  Expr b_;
+  bool has_weights_ = false;  // Whether `b_` is constant.
+};
+
+}  // namespace
+
+absl::StatusOr<bool> PackOperands(ir::Module& module, const Machine& machine) {
+  return KernelEditor::RewriteReductions(
+      module, [&](const te::Tensor& tensor, KernelEditor& kernel) {
+        return absl::StatusOr<te::Tensor>(Preparer(tensor, kernel, machine).Run());
+      });
+}
+
+}  // namespace heddle::cpu

@@ -1,0 +1,306 @@
+#include "runtime/exec/context.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "base/float_mode.h"
+#include "base/invalid.h"
+#include "glog/logging.h"
+#include "runtime/exec/boundary.h"
+#include "runtime/exec/executor.h"
+#include "runtime/exec/inputs.h"
+#include "runtime/exec/machine.h"
+#include "runtime/exec/state.h"
+#include "runtime/host/workers.h"
+#include "runtime/memory/buffers.h"
+
+namespace heddle::runtime {
+
+class Context::Impl {
+ public:
+  Impl(std::shared_ptr<const Executable> executable, const ContextOptions& options)
+      : executable_(std::move(executable)),
+        program_(executable_->program()),
+        weight_strings_(&executable_->strings()),
+        strings_(&weight_strings_),
+        buffers_(*executable_, options.guard_bytes),
+        boundary_(*executable_, buffers_, traffic_.boundary),
+        state_(program_, buffers_),
+        machine_(*executable_, options.workers ? options.workers : Workers::For(options.threads)),
+        executor_(*executable_, buffers_, machine_, strings_, traffic_, options) {
+    for (const Port& port : program_.outputs) {
+      outputs_.push_back({.dtype = port.dtype});
+      host_outputs_.emplace_back(port.dtype, std::vector<int64_t>(), nullptr);
+    }
+  }
+
+  const Program& program() const { return program_; }
+  StringTable& strings() { return strings_; }
+  const Traffic& traffic() const { return traffic_; }
+  Executor& executor() { return executor_; }
+
+  absl::StatusOr<std::span<const Tensor>> Run(std::span<const Tensor> inputs,
+                                              std::span<const Tensor> into,
+                                              const StringTable& texts) {
+    strings_.Clear();
+    inputs_.resize(inputs.size());
+    for (size_t i = 0; DeviceTensor& input : inputs_) {
+      const Tensor& given = inputs[i++];
+      input.device = kHost;
+      input.dtype = given.dtype();
+      input.shape = given.shape();
+      input.memory = given.storage();
+      if (given.dtype() != DType::kString) continue;
+      ABSL_ASSIGN_OR_RETURN(const Tensor handles, strings_.Import(given, texts));
+      input.memory = handles.storage();
+    }
+    for (DeviceTensor& output : outputs_) output.device = kHost;
+    ABSL_RETURN_IF_ERROR(RunHeldInputs(into));
+    for (size_t i = 0; DeviceTensor& output : outputs_) {
+      host_outputs_[i++].Reset(output.shape, std::static_pointer_cast<std::byte>(output.memory));
+    }
+    return host_outputs_;
+  }
+
+  absl::StatusOr<std::span<const DeviceTensor>> Run(std::span<const DeviceTensor> inputs,
+                                                    std::span<const DeviceId> output_devices) {
+    if (output_devices.size() != outputs_.size()) {
+      return absl::InvalidArgumentError(absl::StrCat("the model has ", outputs_.size(),
+                                                     " outputs, but devices are given for ",
+                                                     output_devices.size()));
+    }
+    for (const DeviceId device : output_devices) ABSL_RETURN_IF_ERROR(CheckDevice(device));
+    for (const DeviceTensor& input : inputs) ABSL_RETURN_IF_ERROR(CheckDevice(input.device));
+    if (std::ranges::count(inputs, DType::kString, &DeviceTensor::dtype) > 0) {
+      return Invalid("strings must be given as tensors on the host, with their texts");
+    }
+    strings_.Clear();
+    inputs_.assign(inputs.begin(), inputs.end());
+    for (size_t i = 0; DeviceTensor& output : outputs_) output.device = output_devices[i++];
+    ABSL_RETURN_IF_ERROR(RunHeldInputs(/*into=*/{}));
+    return outputs_;
+  }
+
+  absl::StatusOr<DeviceTensor> CopyTo(DeviceId device, const DeviceTensor& tensor) {
+    ABSL_RETURN_IF_ERROR(CheckDevice(device));
+    ABSL_RETURN_IF_ERROR(CheckDevice(tensor.device));
+    ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(tensor.dtype, tensor.shape));
+    ReusableBlock block;
+    ABSL_RETURN_IF_ERROR(block.Reserve(bytes, executable_->DeviceOrNull(device)));
+    ABSL_RETURN_IF_ERROR(
+        CopyNow({device, {block.memory().get()}}, {tensor.device, {tensor.memory.get()}}, bytes));
+    return DeviceTensor{device, tensor.dtype, tensor.shape, block.memory()};
+  }
+
+  absl::Status SetWeight(std::string_view name, const Tensor& value, const StringTable& texts) {
+    if (value.dtype() != DType::kString) return BindWeight(name, value);
+    // The table is made afresh, so that it holds no text of a value that has been replaced.
+    StringTable table(&executable_->strings());
+    std::map<std::string, Tensor, std::less<>> weights;
+    ABSL_ASSIGN_OR_RETURN(const Tensor fresh, table.Import(value, texts));
+    for (const auto& [other, old] : string_weights_) {
+      if (other == name) continue;
+      ABSL_ASSIGN_OR_RETURN(weights[other], table.Import(old, weight_strings_));
+    }
+    ABSL_RETURN_IF_ERROR(BindWeight(name, fresh));
+    for (const auto& [other, renewed] : weights) ABSL_RETURN_IF_ERROR(BindWeight(other, renewed));
+    weights[std::string(name)] = fresh;
+    string_weights_ = std::move(weights);
+    strings_.Clear();
+    weight_strings_ = std::move(table);
+    return absl::OkStatus();
+  }
+
+  void Reset() {
+    if (!state_.types().empty()) planned_ = false;
+    state_.Reset();
+  }
+
+  absl::Status CopyStateOf(Impl& other) {
+    planned_ = false;
+    const std::span<const Tensor> types = other.state_.types();
+    for (size_t i = 0; i < types.size(); ++i) {
+      const Port& port = program_.states[i].input;
+      if (port.dtype == types[i].dtype() && port.shape.size() == types[i].shape().size()) continue;
+      return Invalid("these inputs would change the rank of the state \"", port.name, "\"");
+    }
+    ABSL_RETURN_IF_ERROR(state_.Resize(types, *executable_));
+    for (size_t i = 0; i < types.size(); ++i) {
+      const int64_t bytes = types[i].bytes();
+      ABSL_ASSIGN_OR_RETURN(const Storage copy, AllocateStorage(bytes));
+      const Place between = Place::OnHost(copy.get());
+      ABSL_RETURN_IF_ERROR(other.CopyNow(between, other.state_.place(i), bytes));
+      ABSL_RETURN_IF_ERROR(CopyNow(state_.place(i), between, bytes));
+    }
+    return absl::OkStatus();
+  }
+
+  bool HasSeen(std::span<const Tensor> inputs) const {
+    return std::ranges::equal(inputs, planned_for_, [](const Tensor& a, const Tensor& b) {
+      return a.dtype() == b.dtype() && a.shape() == b.shape();
+    });
+  }
+
+ private:
+  absl::Status CheckDevice(DeviceId device) const {
+    if (device >= kHost && device < std::ssize(program_.devices)) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat("there is no device ", device,
+                                                   "; the program has ", program_.devices.size(),
+                                                   ", numbered from 0"));
+  }
+
+  // Leaves nothing queued, whether or not `work` fails.
+  absl::Status OnMachine(absl::FunctionRef<absl::Status()> work) {
+    absl::Status status = machine_.Start();
+    if (status.ok()) status = work();
+    absl::Status finished = machine_.WaitForAll();
+    // A kernel's failure is heard of late, but came before whatever stopped the host.
+    return status.ok() || absl::IsInvalidArgument(finished) ? finished : status;
+  }
+
+  absl::Status CopyNow(const Place& to, const Place& from, int64_t bytes) {
+    return OnMachine([&] { return machine_.Copy(to, from, bytes); });
+  }
+
+  absl::Status BindWeight(std::string_view name, const Tensor& value) {
+    return OnMachine([&]() -> absl::Status {
+      ABSL_ASSIGN_OR_RETURN(const bool moved, boundary_.SetWeight(name, value, machine_));
+      if (moved) executor_.DropGraphs();
+      return absl::OkStatus();
+    });
+  }
+
+  // The inputs may be the last run's outputs, so they are held before those are let go.
+  absl::Status RunHeldInputs(std::span<const Tensor> into) {
+    const absl::Cleanup release_inputs = [this] {
+      for (DeviceTensor& input : inputs_) input.memory.reset();
+    };
+    const DefaultFloatMode mode;
+    if (!IsPlanned()) ABSL_RETURN_IF_ERROR(Plan());
+    for (DeviceTensor& output : outputs_) output.memory.reset();
+    for (Tensor& output : host_outputs_) output.ReleaseStorage();
+    buffers_.Reset();
+    boundary_.LendOutputs(into);
+    traffic_ = {};
+    sizes_ = planned_sizes_;
+    ABSL_RETURN_IF_ERROR(OnMachine([&]() -> absl::Status {
+      ABSL_RETURN_IF_ERROR(boundary_.BindInputs(inputs_, sizes_, machine_));
+      ABSL_RETURN_IF_ERROR(state_.Lend(sizes_, machine_));
+      ABSL_RETURN_IF_ERROR(executor_.Run(sizes_));
+      ABSL_RETURN_IF_ERROR(state_.Collect(machine_));
+      return boundary_.PublishOutputs(outputs_, into, sizes_, machine_);
+    }));
+    if (state_.Commit(sizes_)) planned_ = false;
+    return absl::OkStatus();
+  }
+
+  bool IsPlanned() const {
+    const auto same = [](const DeviceTensor& a, const Tensor& b) {
+      return a.dtype == b.dtype() && a.shape == b.shape();
+    };
+    return planned_ && std::ranges::equal(inputs_, planned_for_, same);
+  }
+
+  // Does all that depends only on the shapes of the inputs and the state.
+  absl::Status Plan() {
+    std::vector<Tensor> types;
+    for (const DeviceTensor& input : inputs_) types.emplace_back(input.dtype, input.shape, nullptr);
+    ABSL_ASSIGN_OR_RETURN(planned_sizes_, SizesForInputs(program_, types, state_.types()));
+    planned_ = false;
+    planned_for_ = std::move(types);
+    executor_.DropGraphs();
+    ABSL_RETURN_IF_ERROR(buffers_.Plan(planned_sizes_));
+    planned_ = true;
+    return absl::OkStatus();
+  }
+
+  const std::shared_ptr<const Executable> executable_;
+  const Program& program_;
+
+  bool planned_ = false;
+  std::vector<Tensor> planned_for_;     // The inputs' types and shapes.
+  std::vector<int64_t> planned_sizes_;  // The sizes with which every run starts.
+
+  std::map<std::string, Tensor, std::less<>> string_weights_;  // Those that have been replaced.
+  StringTable weight_strings_;
+
+  // Of the current or the last run.
+  std::vector<DeviceTensor> inputs_;
+  std::vector<DeviceTensor> outputs_;
+  std::vector<Tensor> host_outputs_;
+  std::vector<int64_t> sizes_;
+  StringTable strings_;
+  Traffic traffic_;
+
+  // Each of these is destroyed ahead of the memory that it uses.
+  Buffers buffers_;
+  Boundary boundary_;
+  StateStore state_;
+  Machine machine_;
+  Executor executor_;
+};
+
+Context::Context(std::shared_ptr<const Executable> executable, const ContextOptions& options)
+    : impl_(std::make_unique<Impl>(std::move(executable), options)) {}
+
+Context::Context(std::shared_ptr<const Executable> executable, int threads)
+    : Context(std::move(executable), ContextOptions{.threads = threads}) {}
+
+Context::Context(Context&&) noexcept = default;
+Context& Context::operator=(Context&&) noexcept = default;
+Context::~Context() = default;
+
+const Program& Context::program() const { return impl_->program(); }
+
+absl::StatusOr<std::span<const Tensor>> Context::Run(std::span<const Tensor> inputs,
+                                                     std::span<const Tensor> into,
+                                                     const StringTable& texts) {
+  CHECK(into.empty() || into.size() == program().outputs.size());
+  return impl_->Run(inputs, into, texts);
+}
+
+const Miss& Context::miss() const { return *impl_->executor().miss(); }
+
+bool Context::HasSeen(std::span<const Tensor> inputs) const { return impl_->HasSeen(inputs); }
+
+absl::StatusOr<std::span<const DeviceTensor>> Context::Run(
+    std::span<const DeviceTensor> inputs, std::span<const DeviceId> output_devices) {
+  return impl_->Run(inputs, output_devices);
+}
+
+absl::StatusOr<DeviceTensor> Context::Upload(const Tensor& tensor, DeviceId device) {
+  return impl_->CopyTo(device, {kHost, tensor.dtype(), tensor.shape(), tensor.storage()});
+}
+
+absl::StatusOr<Tensor> Context::Download(const DeviceTensor& tensor) {
+  ABSL_ASSIGN_OR_RETURN(const DeviceTensor copy, impl_->CopyTo(kHost, tensor));
+  return Tensor(copy.dtype, copy.shape, std::static_pointer_cast<std::byte>(copy.memory));
+}
+
+absl::Status Context::SetWeight(std::string_view name, const Tensor& value,
+                                const StringTable& texts) {
+  return impl_->SetWeight(name, value, texts);
+}
+
+void Context::Reset() { impl_->Reset(); }
+
+absl::Status Context::CopyStateOf(Context& other) { return impl_->CopyStateOf(*other.impl_); }
+
+const StringTable& Context::strings() const { return impl_->strings(); }
+
+void Context::ForgetStrings() { impl_->strings().Clear(); }
+
+const Traffic& Context::traffic() const { return impl_->traffic(); }
+
+void Context::StartProfiling() { impl_->executor().StartProfiling(); }
+
+std::vector<LaunchProfile> Context::StopProfiling() { return impl_->executor().StopProfiling(); }
+
+}  // namespace heddle::runtime

@@ -1,0 +1,138 @@
+// Reads the code for CPUs that this machine may not be, and checks how it is asked for and linked.
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "compiler/compiler.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "ir/builder.h"
+#include "ir/test_util.h"
+
+namespace heddle::cpu {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+using ::testing::IsSubsetOf;
+using ::testing::Not;
+
+absl::StatusOr<Compiled> CompileFor(std::string_view target, ir::Module module) {
+  return Compile(std::move(module), PluginSet::Load().value(),
+                 {.targets = {ir::Target::Parse(target).value()}});
+}
+
+absl::StatusOr<Compiled> CompileSine(std::string_view target) {
+  return CompileFor(target, ir::ParseModule("func @f(%x: f16[n]) { %y = sin(%x) return %y }"));
+}
+
+// Of a product with constant weights, both of whose factors are `stored` and widened to `sum`.
+std::string DisassembleMatmul(std::string_view target, DType stored = DType::kF32,
+                              DType sum = DType::kF32) {
+  ir::Module module = ir::ParseModule(absl::Substitute(R"(
+    func @f(%x: $0[64,64], %w: $0[64,64]) {
+      %a = cast(%x, to = $1)
+      %b = cast(%w, to = $1)
+      %c = matmul(%a, %b)
+      return %c
+    })",
+                                                       Name(stored), Name(sum)));
+  const Tensor weights = Tensor::Allocate(stored, {64, 64}).value();
+  std::fill_n(weights.data(), weights.bytes(), std::byte{1});
+  ir::Block& body = module.functions[0].body;
+  ir::Node& widening = *std::next(body.nodes.begin());
+  widening.operands[0] = ir::Builder(body, body.nodes.begin()).Constant(weights);
+  const Compiled compiled = CompileFor(target, std::move(module)).value();
+  const std::string object = testing::TempDir() + "/kernels.so";
+  std::ofstream(object, std::ios::binary) << compiled.program.code.at(0).image;
+
+  // Bazel tells a test where the toolchain's nm is, but not its objdump.
+  const auto objdump = std::filesystem::path(std::getenv("NM")).replace_filename("llvm-objdump");
+  const std::string command = absl::StrCat(objdump.string(), " -d ", object, " > ", object, ".s");
+  EXPECT_EQ(std::system(command.c_str()), 0) << command;
+  return (std::ostringstream() << std::ifstream(object + ".s").rdbuf()).str();
+}
+
+TEST(ObjectTest, Avx512MultipliesAndAddsWholeRegisters) {
+  const std::string code = DisassembleMatmul("llvm:arch=x86_64,cpu=x86-64-v4");
+  EXPECT_THAT(code, HasSubstr("file format elf64-x86-64"));
+  EXPECT_THAT(code, ContainsRegex("vfmadd[0-9]+ps[^\n]*%zmm"));
+}
+
+TEST(ObjectTest, OlderCpusGetNothingThatTheyLack) {
+  const std::string avx2 = DisassembleMatmul("llvm:arch=x86_64,cpu=x86-64-v3");
+  EXPECT_THAT(avx2, ContainsRegex("vfmadd[0-9]+ps[^\n]*%ymm"));
+  EXPECT_THAT(avx2, Not(HasSubstr("%zmm")));
+  const std::string sse = DisassembleMatmul("llvm:arch=x86_64,cpu=x86-64-v2");
+  EXPECT_THAT(sse, HasSubstr("\tmulps"));
+  EXPECT_THAT(sse, Not(HasSubstr("\tv")));
+}
+
+TEST(ObjectTest, Aarch64UsesNeon) {
+  const std::string code = DisassembleMatmul("llvm:arch=aarch64");
+  EXPECT_THAT(code, HasSubstr("file format elf64-littleaarch64"));
+  EXPECT_THAT(code, ContainsRegex("fmla\tv[0-9]+\\.4s"));
+}
+
+TEST(ObjectTest, BytesUseTheBestDotProductThatCannotSaturate) {
+  const auto code = [](std::string_view target) {
+    return DisassembleMatmul(target, DType::kI8, DType::kI32);
+  };
+  EXPECT_THAT(code("llvm:arch=x86_64,cpu=cascadelake"), ContainsRegex("vpdpbusd[^\n]*%zmm"));
+  EXPECT_THAT(code("llvm:arch=x86_64,cpu=alderlake"), ContainsRegex("vpdpbusd[^\n]*%ymm"));
+  EXPECT_THAT(code("llvm:arch=aarch64,cpu=neoverse-n1"), HasSubstr("\tsdot\t"));
+  EXPECT_THAT(code("llvm:arch=x86_64,cpu=x86-64-v3"),
+              AllOf(ContainsRegex("vpmaddwd[^\n]*%ymm"), Not(HasSubstr("vpmaddubsw"))));
+}
+
+TEST(ObjectTest, Bfloat16UsesADotProductOrIsWidenedWithNoLibrary) {
+  EXPECT_THAT(DisassembleMatmul("llvm:arch=x86_64,cpu=znver4", DType::kBF16),
+              HasSubstr("vdpbf16ps"));
+  EXPECT_THAT(DisassembleMatmul("llvm:arch=aarch64,cpu=neoverse-v1", DType::kBF16),
+              HasSubstr("\tbfdot\t"));
+  for (const DType half : {DType::kBF16, DType::kF16}) {
+    EXPECT_THAT(DisassembleMatmul("llvm:arch=x86_64,cpu=x86-64-v2", half),
+                AllOf(HasSubstr("\tmulps"), Not(HasSubstr("@plt"))));
+  }
+}
+
+TEST(ObjectTest, AGenericCpuNeedsOnlyWhatItsWholeArchitectureHas) {
+  const auto features = [](std::string_view target) {
+    return CompileSine(target).value().program.code.at(0).features;
+  };
+  EXPECT_THAT(features("llvm:arch=x86_64,cpu=x86-64"),
+              IsSubsetOf({"64bit", "cmov", "cx8", "fxsr", "mmx", "sse", "sse2", "x87"}));
+  EXPECT_THAT(features("llvm:arch=aarch64,cpu=generic"), IsSubsetOf({"fp-armv8", "neon"}));
+}
+
+TEST(ObjectTest, BadOptionsAreRefused) {
+  const auto error = [](std::string_view target) {
+    return CompileSine(target).status().ToString();
+  };
+  EXPECT_THAT(error("llvm:tune=znver4"), HasSubstr("no option \"tune\""));
+  EXPECT_THAT(error("llvm:arch=riscv64"), HasSubstr("no architecture \"riscv64\""));
+  // LLVM would print a list for the first, and abort on the second, which has only 32 bits.
+  for (const char* cpu : {"help", "i686", "neoverse-n1", "+avx2", "\xff"}) {
+    EXPECT_THAT(error(absl::StrCat("llvm:arch=x86_64,cpu=", cpu)), HasSubstr("no x86_64 CPU"));
+  }
+}
+
+// Nothing would take away a handler that LLD installed, so any that it did would still be there.
+TEST(ObjectTest, LinkingInstallsNoSignalHandler) {
+  ASSERT_TRUE(CompileSine("llvm").ok());
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR2}) {
+    struct sigaction action = {};
+    ASSERT_EQ(sigaction(signal, nullptr, &action), 0);
+    EXPECT_TRUE(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) << signal;
+  }
+}
+
+}  // namespace
+}  // namespace heddle::cpu
