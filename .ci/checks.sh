@@ -2,6 +2,7 @@
 
 passed=0
 failed=0
+skipped=0
 failures=()
 
 # check NAME COMMAND...: runs the command and counts its outcome.
@@ -18,7 +19,7 @@ check() {
 # Prints the totals, and succeeds if nothing failed.
 summarize() {
   for failure in "${failures[@]}"; do echo "FAILED: $failure"; done
-  echo "$passed passed, $failed failed"
+  echo "$passed passed, $failed failed, $skipped skipped"
   ((failed == 0))
 }
 
@@ -30,9 +31,10 @@ tool() {
 
 # count_cases FILE: adds the test cases in a JUnit report or a Bazel event log to the totals.
 count_cases() {
-  local counts cases_passed cases_failed
+  local counts cases_passed cases_failed cases_skipped
   counts=$(tool lint_environment python .ci/count_tests.py "$1") || return
-  read -r cases_passed cases_failed <<<"$counts"
+  read -r cases_passed cases_failed cases_skipped <<<"$counts"
+  skipped=$((skipped + cases_skipped))
   passed=$((passed + cases_passed))
   failed=$((failed + cases_failed))
   ((cases_passed + cases_failed > 0))
@@ -42,6 +44,7 @@ count_cases() {
 check_consumers() {
   local venv
   venv=$(mktemp -d)
+  check "the tools" tests/install_tools
   check "the package, CMake and pkg-config" tests/consumers/package.sh
   check "the wheel" tests/consumers/wheel.sh "$venv"
   check "the wheel's test results" count_cases "$venv/pytest.xml"

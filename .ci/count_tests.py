@@ -1,4 +1,4 @@
-"""Prints how many test cases passed and failed, given a JUnit report or Bazel's JSON event log."""
+"""Prints how many test cases passed, failed and were skipped, by a JUnit report or Bazel's log."""
 
 import json
 import sys
@@ -17,15 +17,17 @@ def reports(event_log: Path) -> Iterator[Path]:
 
 
 def main() -> None:
-    passed = failed = 0
+    passed = failed = skipped = 0
     path = Path(sys.argv[1])
     for report in [path] if path.suffix == ".xml" else reports(path):
         for case in ElementTree.parse(report).iter("testcase"):
             if case.find("failure") is not None or case.find("error") is not None:
                 failed += 1
-            elif case.find("skipped") is None and case.get("status") != "notrun":
+            elif case.find("skipped") is not None or case.get("status") == "notrun":
+                skipped += 1
+            else:
                 passed += 1
-    print(passed, failed)
+    print(passed, failed, skipped)
 
 
 if __name__ == "__main__":

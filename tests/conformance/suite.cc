@@ -1,7 +1,8 @@
 // The conformance suite, as tests. It reads two environment variables:
 //
 //   HEDDLE_CONFORMANCE_TARGET    The target, as `--target` takes it.
-//   HEDDLE_CONFORMANCE_MUST_RUN  If "0", a case that this machine cannot run need only compile.
+//   HEDDLE_CONFORMANCE_MUST_RUN  If "0", a case that this machine cannot run is compiled and
+//   skipped.
 
 #include <cstdlib>
 #include <ostream>
@@ -50,8 +51,7 @@ TEST_P(Conformance, MatchesTheInterpreter) {
   const auto& [test, shapes] = GetParam();
   const absl::Status status = Check(test, *kPlugins, *target, shapes);
   if (absl::IsUnavailable(status) && Environment("HEDDLE_CONFORMANCE_MUST_RUN") == "0") {
-    GTEST_LOG_(INFO) << "compiled, but not run: " << status.message();
-    return;
+    GTEST_SKIP() << "compiled, but not run: " << status.message();
   }
   EXPECT_TRUE(status.ok()) << status.message() << "\n" << test.text;
 }
