@@ -69,7 +69,7 @@ std::vector<Feature> FeaturesOf(std::string_view architecture) {
             {"avx512fp16", X86_HAS("avx512fp16")},
             {"avxvnni", X86_HAS("avxvnni")},
             {"avx512bf16", X86_HAS("avx512bf16")},
-            {"sahf", X86_HAS("sse3")},
+            {"sahf", X86_HAS("sse3")},  // The builtin has no name for it, and it is about as old.
             {"lzcnt", X86_HAS("lzcnt")},
             {"sse4a", X86_HAS("sse4a")},
             {"prfchw", X86_HAS("prfchw")},

@@ -1,6 +1,10 @@
 #include "runtime/host/cpu_features.h"
 
 #include <algorithm>
+#include <fstream>
+#include <iterator>
+#include <map>
+#include <set>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -31,22 +35,21 @@ TEST(CpuFeaturesTest, RejectsAnotherArchitecture) {
 }
 
 #if defined(__x86_64__)
-TEST(CpuFeaturesTest, AgreesWithTheCompilersOwnDetection) {
+TEST(CpuFeaturesTest, AgreesWithLinux) {
   const std::vector<std::string> host = HostCpuFeatures();
-#define EXPECT_AGREES(name) \
-  EXPECT_EQ(std::ranges::count(host, name) == 1, __builtin_cpu_supports(name) != 0) << (name)
-  EXPECT_AGREES("sse4.2");
-  EXPECT_AGREES("avx");
-  EXPECT_AGREES("avx2");
-  EXPECT_AGREES("fma");
-  EXPECT_AGREES("bmi2");
-  EXPECT_AGREES("avx512f");
-  EXPECT_AGREES("avx512vl");
-  EXPECT_AGREES("avx512bw");
-  EXPECT_AGREES("avx512dq");
-  EXPECT_AGREES("avx512vnni");
-  EXPECT_AGREES("avx512bf16");
-#undef EXPECT_AGREES
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  const std::set<std::string> flags(std::istream_iterator<std::string>(cpuinfo), {});
+  const std::map<std::string, std::string> flag_of = {{"sse4.2", "sse4_2"},
+                                                      {"avx2", "avx2"},
+                                                      {"f16c", "f16c"},
+                                                      {"lzcnt", "abm"},
+                                                      {"movbe", "movbe"},
+                                                      {"avx512f", "avx512f"},
+                                                      {"avx512vnni", "avx512_vnni"},
+                                                      {"avx512fp16", "avx512_fp16"}};
+  for (const auto& [feature, flag] : flag_of) {
+    EXPECT_EQ(std::ranges::count(host, feature), flags.count(flag)) << feature;
+  }
 }
 #endif
 
