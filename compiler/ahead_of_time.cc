@@ -78,13 +78,9 @@ bool Fits(const Program& program, const Specialization::Shapes& patterns) {
 }
 
 bool Serves(const Program& program, const Specialization& wanted, const Program& first) {
-  const auto agrees = [&](const Guard* guard) {
-    const auto choice = wanted.choices.find(guard->choice);
-    return choice == wanted.choices.end() || choice->second == guard->assumed;
-  };
   return program.weights.size() == first.weights.size() &&
          (&program != &first || first.speculation.unranked.empty()) &&
-         Fits(program, wanted.patterns) && std::ranges::all_of(GuardsOf(program), agrees);
+         Fits(program, wanted.patterns) && AgreesWith(program, wanted.choices);
 }
 
 // Returns why the first that could not be compiled could not be.

@@ -85,9 +85,10 @@ typedef struct HeddleOption {
 //   strings     The type is {kDLOpaqueHandle, 128, 1}, and each element is a HeddleString.
 //   a sequence  A vector of type {kDLOpaqueHandle, 64, 1}, whose elements are `const DLTensor*`.
 //   an optional Its value, or a null pointer in place of the DLTensor.
-//   a map       Like a sequence of two vectors: the keys, which are int64s or strings, and the
-//   values. a sequence  Likewise, but the values are a matrix, with a row for each map. They all
-//   have the of maps     same keys.
+//   a map       Like a sequence of two vectors: the keys (int64s or strings), and the values.
+//
+// A sequence of maps is like one map whose values are a matrix, with a row for each map. They all
+// have the same keys.
 
 typedef struct HeddleString {
   const char* data;  // It need not end in a zero byte.

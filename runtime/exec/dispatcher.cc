@@ -90,10 +90,7 @@ bool Dispatcher::Suits(const Program& program, std::span<const Tensor> inputs,
     const auto weight = std::ranges::find(program.weights, name, &Weight::name);
     if (weight == program.weights.end() || weight->shape != shape) return false;
   }
-  return choices.empty() || std::ranges::all_of(GuardsOf(program), [&](const Guard* guard) {
-           const auto choice = choices.find(guard->choice);
-           return choice == choices.end() || choice->second == guard->assumed;
-         });
+  return AgreesWith(program, choices);
 }
 
 absl::Status Dispatcher::Select(std::span<const Tensor> inputs, const Choices& known,

@@ -57,6 +57,13 @@ std::vector<const Guard*> GuardsOf(const Program& program, int32_t end) {
   return guards;
 }
 
+bool AgreesWith(const Program& program, const std::map<std::string, int64_t>& choices) {
+  return choices.empty() || std::ranges::all_of(GuardsOf(program), [&](const Guard* guard) {
+           const auto choice = choices.find(guard->choice);
+           return choice == choices.end() || choice->second == guard->assumed;
+         });
+}
+
 Variants::Variants(std::vector<Program> programs, Loader load, Compiler compile)
     : load_(std::move(load)), compile_(std::move(compile)), streams_(std::make_shared<Streams>()) {
   for (Program& program : programs) variants_.emplace_back().program = std::move(program);

@@ -9,8 +9,10 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -25,6 +27,9 @@ class Streams;
 
 // The guards of `program` that come before instruction `end`.
 std::vector<const Guard*> GuardsOf(const Program& program, int32_t end = INT32_MAX);
+
+// Whether no guard of `program` assumes otherwise than `choices` says.
+bool AgreesWith(const Program& program, const std::map<std::string, int64_t>& choices);
 
 // One model's variants, which any number of threads may share. They are only ever added to.
 class Variants {
