@@ -48,6 +48,14 @@ bool IsPlanned(const ir::Block& block) {
   });
 }
 
+std::string KernelText(const std::vector<GeneratedCode>& generated) {
+  std::string text;
+  for (const GeneratedCode& code : generated) {
+    for (const KernelPlan& plan : code.plans) text += plan.print ? plan.print() : "";
+  }
+  return text;
+}
+
 // Logs how long each step took, under --verbose.
 class Stopwatch {
  public:
@@ -160,9 +168,9 @@ absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
   ABSL_RETURN_IF_ERROR(Pipeline(module, plugins, options, setup).Run());
 
   Stopwatch stopwatch;
-  ABSL_ASSIGN_OR_RETURN(
-      const Kernels kernels,
-      CompileKernels(module, *setup.config->FindTarget(ir::kCpuType), plugins, options.threads));
+  ABSL_ASSIGN_OR_RETURN(const Kernels kernels,
+                        CompileKernels(module, *setup.config->FindTarget(ir::kCpuType), plugins,
+                                       options.threads, options.optimize));
   stopwatch.Lap(absl::StrCat("generating kernels for ", kernels.uses.size(), " nodes"));
   ABSL_ASSIGN_OR_RETURN(Emitted emitted,
                         EmitProgram(module, kernels, options.threads, setup.context.state_count));
@@ -173,6 +181,7 @@ absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
   compiled.only_cpu_targets = std::ranges::all_of(
       context.devices, [](const AvailableDevice& d) { return d.device.type == ir::kCpuType; });
   if (options.keep_record) {
+    compiled.kernel_text = std::bind_front(KernelText, kernels.generated);
     compiled.record = std::make_shared<const CompilationRecord>(CompilationRecord{
         std::move(module), std::move(emitted.launches), std::move(setup.source_nodes),
         std::move(context.devices), std::move(context.decisions)});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -37,7 +38,7 @@ struct CompileOptions {
   // If false, only the passes run that the result depends on, or that are given an option. Each
   // node is then a kernel of its own, which tests use as a reference.
   bool optimize = true;
-  bool keep_record = false;  // Fills in Compiled::record.
+  bool keep_record = false;  // Fills in Compiled::record and Compiled::kernel_text.
 };
 
 struct CompilationRecord;
@@ -46,7 +47,8 @@ struct Compiled {
   runtime::Program program;
   std::vector<std::string> warnings;  // For the user: what was missing, and what that costs.
   std::shared_ptr<const CompilationRecord> record;
-  bool only_cpu_targets = false;  // If so, no other device had a say in the program.
+  std::function<std::string()> kernel_text;  // The kernel IR of the targets that have one.
+  bool only_cpu_targets = false;             // If so, no other device had a say in the program.
 };
 
 // Runs the pipeline: each phase's passes, then code generation. `source_nodes` are what the

@@ -17,11 +17,11 @@
 #include "base/float_mode.h"
 #include "base/invalid.h"
 #include "compiler/cache.h"
+#include "compiler/dims.h"
 #include "compiler/executable.h"
 #include "compiler/fingerprint.h"
 #include "compiler/formats.h"
 #include "compiler/test_folder.h"
-#include "ir/expr_walk.h"
 #include "ir/text/parser.h"
 #include "ir/transforms/guard_reads.h"
 #include "runtime/exec/value_ports.h"
@@ -32,32 +32,45 @@ namespace {
 
 using FixedDims = std::map<std::string, int64_t>;
 
-absl::Status CheckFixedDims(const ir::Function& function, const FixedDims& fixed_dims) {
-  std::set<std::string> symbols;
-  for (const auto& param : function.body.params) {
-    for (const ir::Expr& e : ir::PostOrder(param->type.shape)) {
-      if (e.is(ir::ExprKind::kSymbol)) symbols.insert(e.text());
-    }
-  }
-  for (const auto& [name, value] : fixed_dims) {
-    if (symbols.contains(name)) continue;
-    return Invalid("no input has a dimension named \"", name, "\". The symbolic dimensions are: ",
-                   symbols.empty() ? "none" : absl::StrJoin(symbols, ", "));
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<ir::Module> LoadText(const std::string& path, std::string_view text,
                                     const ir::OpRegistry& ops, const FixedDims& fixed_dims) {
   ABSL_ASSIGN_OR_RETURN(ir::Module module, ir::Parse(text, ops), _.SetPrepend() << path << ":");
   if (!fixed_dims.empty()) {
     // Only the module as it is written shows which names its inputs have.
-    ABSL_RETURN_IF_ERROR(CheckFixedDims(module.functions[0], fixed_dims)).SetPrepend()
-        << path << ": ";
+    for (const auto& [name, value] : fixed_dims)
+      ABSL_RETURN_IF_ERROR(CheckDimName(module.functions[0], name)).SetPrepend() << path << ": ";
     ABSL_ASSIGN_OR_RETURN(module, ir::Parse(text, ops, fixed_dims), _.SetPrepend() << path << ":");
   }
   ir::GuardReads(module);
   return module;
+}
+
+absl::StatusOr<ir::Module> Import(Source& source, const PluginSet& plugins, ImportOptions options) {
+  const std::string& path = source.path();
+  ABSL_ASSIGN_OR_RETURN(const MappedFile file, source.Read());
+  const std::string_view contents = file.view();
+  if (runtime::IsProgram(contents)) {
+    return Invalid(path, ": a compiled file holds no graph. Name the model that it came from.");
+  }
+  const std::string extension = Extension(path);
+  const auto recognizer = std::ranges::find_if(
+      plugins.importers(),
+      [&](const ImporterDef* importer) { return importer->recognizes(contents); });
+  const ImporterDef* importer =
+      recognizer != plugins.importers().end() ? *recognizer : plugins.FindModelImporter(extension);
+  if (importer != nullptr) {
+    options.ops = &plugins.ops();
+    if (!options.read_side_file)
+      options.read_side_file = std::bind_front(&Source::ReadSideFile, &source);
+    return importer->import_model(path, contents, options);
+  }
+  if (extension != ".hir") {
+    return UnknownFormat(path, "model", {".heddle", ".hir"}, plugins,
+                         &ImporterDef::model_extensions);
+  }
+  if (!options.fixed_ranks.empty())
+    return Invalid(path, ": --rank: text IR gives every input its rank");
+  return LoadText(path, contents, plugins.ops(), options.fixed_dims);
 }
 
 absl::StatusOr<runtime::Programs> ReadCompiled(const std::string& path, const MappedFile& contents,
@@ -192,33 +205,17 @@ absl::StatusOr<LoadedModel> ReadOrCompile(Source source,
 }  // namespace
 
 absl::StatusOr<ir::Module> LoadModule(Source& source, const PluginSet& plugins,
-                                      ImportOptions options) {
+                                      const ImportOptions& options) {
   const DefaultFloatMode mode;
-  const std::string& path = source.path();
-  ABSL_ASSIGN_OR_RETURN(const MappedFile file, source.Read());
-  const std::string_view contents = file.view();
-  if (runtime::IsProgram(contents)) {
-    return Invalid(path, ": a compiled file holds no graph. Name the model that it came from.");
+  ABSL_ASSIGN_OR_RETURN(ir::Module module, Import(source, plugins, options));
+  ir::Function& entry = module.functions[0];
+  // Another variant may have fewer names than the model has.
+  for (const auto& [name, hint] : options.hinted_dims) {
+    if (!options.specialization.patterns.empty()) break;
+    ABSL_RETURN_IF_ERROR(CheckDimName(entry, name)).SetPrepend() << source.path() << ": ";
   }
-  const std::string extension = Extension(path);
-  const auto recognizer = std::ranges::find_if(
-      plugins.importers(),
-      [&](const ImporterDef* importer) { return importer->recognizes(contents); });
-  const ImporterDef* importer =
-      recognizer != plugins.importers().end() ? *recognizer : plugins.FindModelImporter(extension);
-  if (importer != nullptr) {
-    options.ops = &plugins.ops();
-    if (!options.read_side_file)
-      options.read_side_file = std::bind_front(&Source::ReadSideFile, &source);
-    return importer->import_model(path, contents, options);
-  }
-  if (extension != ".hir") {
-    return UnknownFormat(path, "model", {".heddle", ".hir"}, plugins,
-                         &ImporterDef::model_extensions);
-  }
-  if (!options.fixed_ranks.empty())
-    return Invalid(path, ": --rank: text IR gives every input its rank");
-  return LoadText(path, contents, plugins.ops(), options.fixed_dims);
+  ABSL_RETURN_IF_ERROR(HintDims(entry, options.hinted_dims));
+  return module;
 }
 
 absl::StatusOr<LoadedModel> LoadModel(Source source, const std::shared_ptr<LazyPlugins>& plugins,

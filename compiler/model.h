@@ -27,7 +27,7 @@ struct LoadedModel {
 
 // Reads text IR, or a file that an importer reads. The model may use the plugins' ops.
 absl::StatusOr<ir::Module> LoadModule(Source& source, const PluginSet& plugins,
-                                      ImportOptions options);
+                                      const ImportOptions& options);
 
 // Compiles either of those, unless the cache has it, or reads a compiled file. Only compiling loads
 // the plugins. If other inputs may call for other variants, the model keeps its source.

@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/byte_count.h"
 #include "base/invalid.h"
 #include "base/limits.h"
@@ -101,8 +102,20 @@ absl::Status Fix(const std::string& text, Number most, std::map<std::string, Num
   return absl::OkStatus();
 }
 
-absl::Status FixDim(const std::string& text, ModelOptions& options) {
-  return Fix(text, INT64_MAX, options.import.fixed_dims);
+absl::Status SetDim(const std::string& text, ModelOptions& options) {
+  const std::string name = text.substr(0, text.rfind('='));
+  const std::vector<std::string> ends = absl::StrSplit(text.substr(name.size()), "..");
+  ImportOptions& import = options.import;
+  if (import.hinted_dims.contains(name)) return Invalid("this already has a range");
+  if (ends.size() == 1) return Fix(text, INT64_MAX, import.fixed_dims);
+  if (import.fixed_dims.contains(name)) return Invalid("this is already fixed");
+  ir::SizeHint& hint = import.hinted_dims[name];
+  if (ends.size() > 2 || !absl::SimpleAtoi(ends[0].substr(1), &hint.least) ||
+      !absl::SimpleAtoi(ends[1], &hint.most) || hint.least < 0 || hint.most < hint.least) {
+    return Invalid(
+        "write NAME=LEAST..MOST, with whole numbers of which the first is not the greater");
+  }
+  return absl::OkStatus();
 }
 
 absl::Status FixRank(const std::string& text, ModelOptions& options) {
@@ -173,7 +186,8 @@ constexpr OptionDef kOptions[] = {
      AddWrt},
     {"of", "NAME", "Differentiates this output. The default is every float output", kProgram,
      kRepeats, AddOf},
-    {"dim", "NAME=N", "Fixes a symbolic dimension", kProgram, kRepeats, FixDim},
+    {"dim", "NAME=N[..M]", "Fixes a symbolic dimension, or gives the range to tune for", kProgram,
+     kRepeats, SetDim},
     {"rank", "INPUT=N", "Fixes the rank of an input that declares none", kProgram, kRepeats,
      FixRank},
     {"external-data", "DIR", "Where the model's external data is, if not beside it", kProgram,

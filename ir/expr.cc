@@ -23,7 +23,7 @@ constexpr auto kNames = std::to_array<std::string_view>(
      "sub",   "mul",       "div",    "rem",   "floor_div", "floor_mod", "min",   "max",
      "pow",   "and",       "or",     "xor",   "shl",       "shr",       "eq",    "lt",
      "le",    "fma",       "select", "if",    "read",      "reduce",    "fail",  "load",
-     "ramp",  "broadcast", "lanes",  "any"});
+     "ramp",  "broadcast", "lanes",  "zip",   "any"});
 static_assert(kNames.size() == static_cast<size_t>(kAny) + 1);
 
 bool IsComparison(ExprKind kind) { return kind == kEq || kind == kLt || kind == kLe; }
@@ -178,6 +178,19 @@ Expr SignedSymbol(std::string name) {
 }
 
 bool IsSignedSymbol(const Expr& e) { return e.is(kSymbol) && e.node().payload == 1; }
+
+// The payload has the two ends in its halves. The upper one is raised by 1, so that it is never 0.
+Expr Symbol(std::string name, SizeHint hint) {
+  const auto half = [](int64_t end) { return std::clamp<int64_t>(end, 0, INT32_MAX - 1); };
+  const int64_t payload = (half(hint.most) + 1) << 32 | half(hint.least);
+  return Expr::Intern({.kind = kSymbol, .payload = payload, .text = std::move(name)});
+}
+
+std::optional<SizeHint> HintOf(const Expr& symbol) {
+  const int64_t payload = symbol.node().payload;
+  if (!symbol.is(kSymbol) || payload >> 32 == 0) return std::nullopt;
+  return SizeHint{payload & UINT32_MAX, (payload >> 32) - 1};
+}
 
 Expr Var(std::string name, DType dtype, int lanes) {
   static std::atomic<int64_t> serial = 0;

@@ -93,6 +93,7 @@ enum class ExprKind : uint8_t {
   kRamp,
   kBroadcast,
   kLanes,
+  kZip,
   kAny,
 };
 
@@ -179,6 +180,16 @@ Expr Highest(DType dtype);
 Expr Symbol(std::string name);
 Expr SignedSymbol(std::string name);
 bool IsSignedSymbol(const Expr& e);
+
+// The values that a size is expected to take. They guide choices, and never change a result.
+struct SizeHint {
+  int64_t least = 0;
+  int64_t most = 0;
+};
+// A size with a hint. It is another symbol than the one of this name that has none.
+Expr Symbol(std::string name, SizeHint hint);
+std::optional<SizeHint> HintOf(const Expr& symbol);
+
 // A fresh variable.
 Expr Var(std::string name, DType dtype = DType::kI64, int lanes = 1);
 

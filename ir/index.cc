@@ -7,6 +7,21 @@
 
 namespace heddle::ir {
 
+namespace {
+
+constexpr int64_t kTypical = 64;
+
+// `size` where each symbol is what `pick` takes from its hint, or else from `otherwise`.
+int64_t Guess(const Expr& size, SizeHint otherwise, int64_t (*pick)(const SizeHint&)) {
+  const Expr guess = Rewrite(size, [&](const Expr& e) -> Expr {
+    if (e.is(ExprKind::kSymbol)) return pick(HintOf(e).value_or(otherwise));
+    return e.is(ExprKind::kVar) ? 0 : e;
+  });
+  return guess.AsInt().value_or(kTypical);
+}
+
+}  // namespace
+
 Axis MakeAxis(std::string name, const Expr& extent) { return {Var(std::move(name)), extent}; }
 
 std::vector<Expr> Vars(std::span<const Axis> axes) {
@@ -73,17 +88,24 @@ bool IsSizeExpr(const Expr& size) {
 }
 
 int64_t Estimate(const Expr& size) {
-  constexpr int64_t kTypical = 64;
   if (const auto value = size.AsInt()) return *value;
+  const auto has_hint = [](const Expr& e) { return HintOf(e).has_value(); };
   // A model that divides a size by much, as audio is cut into frames, is given larger ones.
   ExprMap quotients;
   for (const Expr& e : Collect(size, ExprKind::kFloorDiv)) {
-    if (e.operand(1).AsInt() && IsSizeExpr(e)) quotients[e] = Max(e, kTypical / 2);
+    if (e.operand(1).AsInt() && IsSizeExpr(e) && std::ranges::none_of(PostOrder(e), has_hint))
+      quotients[e] = Max(e, kTypical / 2);
   }
-  const Expr guess = Rewrite(Substitute(size, quotients), [&](const Expr& e) {
-    return e.is(ExprKind::kSymbol) ? Expr(kTypical) : e.is(ExprKind::kVar) ? Expr(0) : e;
-  });
-  return std::max<int64_t>(guess.AsInt().value_or(kTypical), 1);
+  const auto middle = [](const SizeHint& hint) { return (hint.least + hint.most + 1) / 2; };
+  return std::max<int64_t>(Guess(Substitute(size, quotients), {kTypical, kTypical}, middle), 1);
+}
+
+SizeHint EstimateRange(const Expr& size) {
+  constexpr SizeHint kAnySize = {1, 1'000'000};
+  const int64_t low = Guess(size, kAnySize, [](const SizeHint& hint) { return hint.least; });
+  const int64_t high = Guess(size, kAnySize, [](const SizeHint& hint) { return hint.most; });
+  // A product of many sizes may have wrapped.
+  return {low, high < low ? INT64_MAX : high};
 }
 
 int64_t EstimatePoints(std::span<const Axis> axes) {

@@ -69,9 +69,12 @@ std::vector<Expr> UnflattenIndex(const Expr& position, std::span<const Expr> sha
 // Whether the runtime can evaluate `e`: i64 and bool arithmetic over symbols.
 bool IsSizeExpr(const Expr& e);
 
-// A plausible value of a size, for cost models. It is exact for a constant.
+// A plausible value of a size, for cost models. It is exact for a constant. A symbol counts as the
+// middle of its hint, or else as 64.
 int64_t Estimate(const Expr& size);
-// The same for the number of points of `axes`, but at least 1.
+// The same at the ends of the hints. A symbol that has none goes from 1 to a million.
+SizeHint EstimateRange(const Expr& size);
+// Estimates the number of points of `axes`, but as at least 1.
 int64_t EstimatePoints(std::span<const Axis> axes);
 
 }  // namespace heddle::ir

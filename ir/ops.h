@@ -35,6 +35,12 @@ extern const OpDef kGather;          // (x, indices) {axis: Int}
 extern const OpDef kGatherElements;  // (x, indices) {axis: Int}
 extern const OpDef kGatherNd;        // (x, indices) {batch_dims: Int}
 
+// (x[rows, width], keys: i64[n], updates[n, width])
+// {combiner: "replace" | "add" | "mul" | "min" | "max"} (ops/scatter.cc). Combines each update, in
+// order, into the row that its key names, if there is one. Where nothing else needs `x`, that
+// happens in place.
+extern const OpDef kScatter;
+
 // Reductions (ops/reduction.cc). Reduced axes stay, with extent 1. 16-bit floats accumulate in f32.
 extern const OpDef kReduce;     // (x) {combiner: "add" | "mul" | "min" | "max", axes: Ints}
 extern const OpDef kArgReduce;  // (x) {combiner: "min" | "max", axis: Int, last: Int}

@@ -35,6 +35,8 @@ inline constexpr int kLikelyRanks = 6;
 struct ImportOptions {
   // Values for symbolic dimensions of the model's inputs.
   std::map<std::string, int64_t> fixed_dims;
+  // Hints for others. The compiler applies these to what the importer returns.
+  std::map<std::string, ir::SizeHint> hinted_dims;
   // Ranks for inputs that declare none.
   std::map<std::string, int> fixed_ranks;
   // Whether dimensions that have one name must be equal. Otherwise that is only likely.

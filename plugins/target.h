@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,6 +16,32 @@
 
 namespace heddle {
 
+// Internal. Where a tensor's elements lie in its buffer, which may be that of a larger tensor.
+struct View {
+  static View RowMajor(const ir::Shape& shape) {
+    View view;
+    for (size_t dim = 1; dim <= shape.size(); ++dim)
+      view.strides.push_back(ir::Product(std::span(shape).subspan(dim)));
+    return view;
+  }
+
+  ir::Expr Position(std::span<const ir::Expr> indices) const {
+    ir::Expr position = offset;
+    for (size_t dim = 0; dim < indices.size(); ++dim)
+      position = position + indices[dim] * strides[dim];
+    return position;
+  }
+
+  std::vector<ir::Expr> strides;
+  ir::Expr offset = 0;
+};
+
+// Internal. Says that a program is the op `scatter`, and that its output holds its first input
+// already. So only the updates are left to apply.
+struct InPlaceScatter {
+  std::optional<ir::ExprKind> combiner;  // If there is none, an update replaces its row.
+};
+
 // One computation to compile. Nodes that compute the same share one.
 struct KernelRequest {
   te::Program program;  // The driver checks its requirements ahead of the launch.
@@ -22,6 +50,11 @@ struct KernelRequest {
   // For each input, whether it is known to hold no infinity or NaN, so that its products with
   // padding may be left out. It may be empty.
   std::vector<bool> finite;
+
+  // Internal, and only for a target that `shares_buffers`. The views are by input and then by
+  // output, or there are none. Several may lie in one buffer, but an output's overlaps no other.
+  std::vector<std::optional<View>> views;
+  std::optional<InPlaceScatter> scatter;
 };
 
 // How a target computes one request. Its buffers are numbered through the program's inputs, then
@@ -45,6 +78,7 @@ struct KernelPlan {
   std::vector<Packed> packed;
   std::vector<ir::Expr> temporaries;  // Their sizes in bytes.
   std::vector<Step> steps;
+  std::function<std::string()> print;  // Internal, and optional. Gives the steps' kernel IR.
 };
 
 struct GeneratedCode {
@@ -69,6 +103,8 @@ struct TargetDef {
   // Whether it handles narrow types and strings itself. If not, its requests have plain integers
   // in their place.
   bool has_all_types = false;
+  // Internal. Whether it heeds a request's `views` and `scatter`.
+  bool shares_buffers = false;
 
   // The rest guides placement, and is optional. Without it, a target is taken to compile anything
   // and to run at a modest speed.

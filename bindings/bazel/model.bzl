@@ -71,6 +71,9 @@ _bindings = rule(
 def _needed(plugins, uses):
     return [installed(plugin) for plugin, use in plugins.items() if use in uses]
 
+def _spell_size(size):
+    return "{}..{}".format(*size) if type(size) in ("tuple", "list") else size
+
 def heddle_model(
         name,
         src,
@@ -101,7 +104,7 @@ def heddle_model(
       name: The library's name.
       src: An .onnx or .hir file, or a .heddle file, which is used as it is.
       targets: Such as "llvm:cpu=x86-64-v3" or "cuda:arch=sm_90".
-      dim: Sizes for symbolic dimensions, by name.
+      dim: By the name of a symbolic dimension, its size, or the least and the most to tune for.
       rank: Ranks for the inputs that declare none, by name.
       host: The target of the code that steers the devices.
       default_device: Where unpinned nodes run.
@@ -120,7 +123,7 @@ def heddle_model(
     """
     options = {
         "default-device": [default_device] if default_device else [],
-        "dim": ["{}={}".format(*size) for size in dim.items()],
+        "dim": ["{}={}".format(symbol, _spell_size(size)) for symbol, size in dim.items()],
         "host": [host] if host else [],
         "of": of,
         "pass-option": ["{}={}".format(*option) for option in pass_option.items()],

@@ -53,6 +53,7 @@ absl::Status ExplainCommand(Session& session, const ExplainArgs& args);
 struct OptArgs {
   std::string model;
   std::vector<std::string> passes;
+  bool kernels = false;
 };
 absl::Status OptCommand(Session& session, const OptArgs& args);
 

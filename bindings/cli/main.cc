@@ -145,7 +145,10 @@ void DefineCommands(CLI::App& app, Args& args) {
   opt.add_option("FILE", args.opt.model, "An .onnx or .hir file, or a test folder")
       ->required()
       ->type_name("");
-  opt.add_option("--pass", args.opt.passes, "Passes to run, in order")->type_name("NAME");
+  CLI::Option* passes =
+      opt.add_option("--pass", args.opt.passes, "Passes to run, in order")->type_name("NAME");
+  opt.add_flag("--kernels", args.opt.kernels, "Runs all passes, and prints the kernels' loops")
+      ->excludes(passes);
   AddOptions(opt, args, {kProgram, kPlugins});
 
   AddOptions(*app.add_subcommand("plugins", "Lists the plugins and their entries"), args,

@@ -44,6 +44,13 @@ absl::StatusOr<std::string> Optimize(Session& session, const OptArgs& args) {
   ABSL_ASSIGN_OR_RETURN(Source source, Source::Open(args.model));
   if (const auto& folder = session.options().side_folder) source.set_side_folder(*folder);
   ABSL_ASSIGN_OR_RETURN(ir::Module module, LoadModule(source, *plugins, options));
+  if (args.kernels) {
+    CompileOptions whole = session.options().compile;
+    whole.keep_record = true;
+    ABSL_ASSIGN_OR_RETURN(const Compiled compiled,
+                          Compile(std::move(module), *plugins, whole, source_nodes));
+    return compiled.kernel_text();
+  }
   ABSL_ASSIGN_OR_RETURN(Setup setup,
                         SetUp(module, *plugins, session.options().compile, source_nodes));
   for (const PassDef* pass : passes) {

@@ -4,7 +4,6 @@
 #include <variant>
 
 #include "absl/functional/overload.h"
-#include "compiler/emit/memory_space.h"
 
 namespace heddle {
 namespace {
@@ -48,6 +47,8 @@ int BufferTable::Emit(runtime::Instruction instruction) {
     const DeviceId source = device(copy->from);
     if (source != runtime::kHost && source != device(copy->to)) in_flight_.insert(copy->to);
   }
+  if (const auto* move = std::get_if<runtime::Move>(&instruction); move && IsProtected(move->from))
+    Protect(move->to);
   program_.instructions.push_back(std::move(instruction));
   return here() - 1;
 }
@@ -107,13 +108,30 @@ BufferId BufferTable::NewTemporary(const ir::Expr& bytes, DeviceId device) {
 }
 
 BufferId BufferTable::NewFor(const ir::Value* value, DeviceId device) {
-  const BufferId buffer = New(value->type.bytes(), device, liveness_.IsHandedOn(value));
-  Bind(value, buffer);
-  return buffer;
+  value = assignment_.Root(value);
+  if (!buffers_.contains(value))
+    Bind(value, New(value->type.bytes(), device, liveness_.IsHandedOn(value)));
+  return buffers_.at(value);
+}
+
+BufferId BufferTable::Overwrite(ir::Value* const& use, const ir::Value* value, DeviceId owner) {
+  if (liveness_.IsLastUse(use)) {
+    const BufferId buffer = Find(use, owner);
+    const bool is_writable =
+        IsDynamic(buffer) || program_.buffers[buffer].kind == Buffer::Kind::kArena;
+    if (is_writable && device(buffer) == owner && !IsProtected(buffer)) {
+      Disown(use);
+      Bind(value, buffer);
+      return buffer;
+    }
+  }
+  const BufferId copy = NewFor(value, owner);
+  EmitCopy(use, copy);
+  return copy;
 }
 
 BufferId BufferTable::Find(const ir::Value* value, DeviceId reader) {
-  value = Origin(value);
+  value = assignment_.Root(value);
   const Tensor* constant = AsConstant(value);
   return constant ? AddWeight(weights_.Add(*constant), reader) : buffers_.at(value);
 }
@@ -125,10 +143,10 @@ BufferId BufferTable::Fetch(const ir::Value* value, DeviceId reader) {
   return copy;
 }
 
-BufferId BufferTable::Own(ir::Value* const& use, DeviceId owner) {
+BufferId BufferTable::Own(ir::Value* const& use, DeviceId owner, bool for_writing) {
   if (liveness_.IsLastUse(use)) {
     const BufferId buffer = Find(use, owner);
-    if (IsDynamic(buffer) && device(buffer) == owner) {
+    if (IsDynamic(buffer) && device(buffer) == owner && !(for_writing && IsProtected(buffer))) {
       Disown(use);
       return buffer;
     }
@@ -140,7 +158,7 @@ BufferId BufferTable::Own(ir::Value* const& use, DeviceId owner) {
   return copy;
 }
 
-void BufferTable::Disown(const ir::Value* value) { disowned_.insert(Origin(value)); }
+void BufferTable::Disown(const ir::Value* value) { disowned_.insert(assignment_.Root(value)); }
 
 void BufferTable::EmitCopy(const ir::Value* value, BufferId to, bool between_nodes) {
   Emit(runtime::Copy{Find(value, device(to)), to, sizes_.Of(value->type.bytes()), between_nodes});

@@ -21,8 +21,9 @@ class BufferTable {
   using BufferId = runtime::BufferId;
   using DeviceId = runtime::DeviceId;
 
-  BufferTable(runtime::Program& program, SizeTable& sizes, const Liveness& liveness)
-      : program_(program), sizes_(sizes), liveness_(liveness) {}
+  BufferTable(runtime::Program& program, SizeTable& sizes, const Liveness& liveness,
+              const BufferAssignment& assignment)
+      : program_(program), sizes_(sizes), liveness_(liveness), assignment_(assignment) {}
 
   Weights& weights() { return weights_; }
   DeviceId device(BufferId buffer) const { return program_.buffers[buffer].device; }
@@ -39,8 +40,12 @@ class BufferTable {
   // outside, those below `first_inner`, must then live until its last iteration.
   void KeepThroughLoop(int top, BufferId first_inner);
 
-  // From now on all buffers are dynamic. A called function needs that, since it may be recursive.
-  void CloseArenas() { arenas_are_open_ = false; }
+  // From now on all buffers are dynamic, since a called function may be recursive. Values lose
+  // their buffers, since the entry function may be called too.
+  void StartCallees() {
+    arenas_are_open_ = false;
+    buffers_.clear();
+  }
 
   BufferId Add(runtime::Buffer buffer);
   // Devices share a weight's entry in the program, and each gets a copy when that is loaded.
@@ -54,8 +59,16 @@ class BufferTable {
   BufferId New(const ir::Expr& bytes, DeviceId device, bool handed_on = false);
   // The same for a buffer that lasts until the next Release.
   BufferId NewTemporary(const ir::Expr& bytes, DeviceId device);
-  // The same for the buffer of `value`.
+  // The same for the buffer of `value`, unless it shares one that exists.
   BufferId NewFor(const ir::Value* value, DeviceId device);
+  // Gives `value` a buffer that holds the value of `use`, to be written to. It is that value's own
+  // if this is its last use, and otherwise a copy.
+  BufferId Overwrite(ir::Value* const& use, const ir::Value* value, DeviceId device);
+
+  // A failed run must leave a state as it was. So a buffer that may hold a state's own memory is
+  // never overwritten, and nor is one that it has been moved to.
+  void Protect(BufferId buffer) { protected_.insert(buffer); }
+  bool IsProtected(BufferId buffer) const { return protected_.contains(buffer); }
 
   void Bind(const ir::Value* value, BufferId buffer) { buffers_[value] = buffer; }
 
@@ -65,7 +78,7 @@ class BufferTable {
   BufferId Fetch(const ir::Value* value, DeviceId reader);
   // A dynamic buffer on `owner` that holds the value of `use` and is the caller's to keep. It is
   // the value's own if this is its last use, and otherwise a copy.
-  BufferId Own(ir::Value* const& use, DeviceId owner);
+  BufferId Own(ir::Value* const& use, DeviceId owner, bool for_writing = false);
   // Says that the buffer of `value` has a new owner, so that it is not released with the value.
   void Disown(const ir::Value* value);
 
@@ -81,10 +94,12 @@ class BufferTable {
   runtime::Program& program_;
   SizeTable& sizes_;
   const Liveness& liveness_;
+  const BufferAssignment& assignment_;
   Weights weights_;
   bool arenas_are_open_ = true;
   absl::flat_hash_map<const ir::Value*, BufferId> buffers_;
   absl::flat_hash_set<const ir::Value*> disowned_;
+  absl::flat_hash_set<BufferId> protected_;
   std::vector<BufferId> temporaries_;
   std::set<BufferId> in_flight_;
 };

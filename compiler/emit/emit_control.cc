@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <utility>
 #include <variant>
 
 #include "absl/status/status_macros.h"
 #include "base/invalid.h"
 #include "compiler/emit/emitter.h"
+#include "ir/ops.h"
 
 namespace heddle {
 namespace {
@@ -49,7 +51,13 @@ absl::Status Emitter::EmitLoop(const Node& node) {
   }
   const SizeId condition = sizes_.NewVariable(/*late=*/true);
   EmitLoad(condition, node.operands[0]);
-  Assign(slots, std::span(node.operands).subspan(1), {});
+  bool scatters = false;
+  ir::Walk(body, [&](const Node& inner) { scatters |= inner.op == &ir::ops::kScatter; });
+  Assign(slots, std::span(node.operands).subspan(1), {}, /*for_writing=*/scatters);
+  // The body may pass memory from any slot to any other.
+  if (std::ranges::any_of(slots, [&](const Slot& s) { return buffers_.IsProtected(s.buffer); })) {
+    for (const Slot& slot : slots) buffers_.Protect(slot.buffer);
+  }
 
   const int top = EmitJumpUnless(condition);
   const auto first_inner = static_cast<BufferId>(program_.buffers.size());
@@ -89,7 +97,7 @@ Emitter::Slot Emitter::DeclareSlot(const Value* value, const Value* sample) {
 // Assigns all slots at once, since a value may be a slot's old contents. A dynamic slot takes over
 // a block, and one in the arena is copied into. In between, the values in `dead` are released.
 void Emitter::Assign(std::span<const Slot> slots, std::span<Value* const> values,
-                     std::span<const Value* const> dead) {
+                     std::span<const Value* const> dead, bool for_writing) {
   absl::flat_hash_set<BufferId> assigned;
   for (const Slot& slot : slots) assigned.insert(slot.buffer);
   std::vector<runtime::Copy> copies;
@@ -101,7 +109,7 @@ void Emitter::Assign(std::span<const Slot> slots, std::span<Value* const> values
     if (from == to) {
       buffers_.Disown(value);
     } else if (buffers_.IsDynamic(to)) {
-      from = buffers_.Own(value, device);
+      from = buffers_.Own(value, device, for_writing);
       if (assigned.contains(from)) {
         const BufferId aside = buffers_.AddEmpty(device);
         buffers_.Emit(runtime::Move{std::exchange(from, aside), aside});

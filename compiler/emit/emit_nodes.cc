@@ -65,14 +65,17 @@ absl::Status Emitter::EmitNode(const Node& node) {
 
 void Emitter::EmitKernel(const Node& node, const Kernels::Use& use) {
   for (const te::Requirement& requirement : use.requirements) EmitCheck(requirement);
-  if (node.results.empty()) return;
+  if (use.plan < 0) return;
   const KernelPlan& plan = kernels_.generated[use.target].plans[use.plan];
   const DeviceId device = IdOf(node.result()->device);
 
   // The plan's buffers. An operand is fetched only if a step reads it, since a constant that is
   // packed or written into the code need not be stored as well.
   std::vector<std::optional<BufferId>> ids(node.operands.size());
-  for (const Value* result : node.Results()) ids.emplace_back(buffers_.NewFor(result, device));
+  for (const Value* result : use.outputs) {
+    ids.emplace_back(use.scatters ? buffers_.Overwrite(node.operands[0], result, device)
+                                  : buffers_.NewFor(result, device));
+  }
   for (const auto& [input, packing] : plan.packed) {
     const int weight = buffers_.weights().Add(*AsConstant(node.operands[input]), &packing);
     ids.emplace_back(buffers_.AddWeight(weight, device));
@@ -85,7 +88,8 @@ void Emitter::EmitKernel(const Node& node, const Kernels::Use& use) {
                               .scratch_bytes = sizes_.Of(step.scratch_bytes),
                               .label = LabelOf(node),
                               .flops = sizes_.Of(step.flops)};
-    for (const Expr& size : step.sizes) launch.sizes.push_back(sizes_.Of(size));
+    for (const Expr& size : step.sizes)
+      launch.sizes.push_back(sizes_.Of(Substitute(size, use.offsets)));
     for (const int i : step.buffers) {
       if (!ids[i]) ids[i] = buffers_.Fetch(node.operands[i], device);
       launch.buffers.push_back(*ids[i]);

@@ -19,7 +19,7 @@ absl::StatusOr<Emitted> Emitter::Emit(int threads, int state_count) && {
   ABSL_RETURN_IF_ERROR(EmitEntry(module_.functions.front(), state_count));
   if (!callees_.empty()) {
     const int over_callees = EmitJumpUnless(sizes_.Of(0));
-    buffers_.CloseArenas();
+    buffers_.StartCallees();
     // Each may call more.
     for (size_t i = 0; i < callees_.size(); ++i) ABSL_RETURN_IF_ERROR(EmitCallee(*callees_[i]));
     LandHere(over_callees);
@@ -87,6 +87,7 @@ BufferId Emitter::AddState(const Value* param, const ir::Input& input) {
   const BufferId buffer = buffers_.Add({.kind = Buffer::Kind::kDynamic,
                                         .bytes = sizes_.Of(param->type.bytes()),
                                         .device = IdOf(param->device)});
+  buffers_.Protect(buffer);
   program_.states.push_back({.input = PortOf(input.name, Role::kTensor, param->type, buffer)});
   return buffer;
 }

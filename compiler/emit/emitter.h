@@ -21,7 +21,7 @@ namespace heddle {
 class Emitter {
  public:
   Emitter(const ir::Module& module, const Kernels& kernels)
-      : module_(module), kernels_(kernels), liveness_(module) {}
+      : module_(module), kernels_(kernels), liveness_(module, kernels.assignment) {}
 
   absl::StatusOr<Emitted> Emit(int threads, int state_count) &&;
 
@@ -65,7 +65,7 @@ class Emitter {
   absl::Status EmitCallee(const ir::Function& function);
   Slot DeclareSlot(const ir::Value* value, const ir::Value* sample);
   void Assign(std::span<const Slot> slots, std::span<ir::Value* const> values,
-              std::span<const ir::Value* const> dead);
+              std::span<const ir::Value* const> dead, bool for_writing = false);
   void AssignSizes(std::span<const Slot> slots, std::span<ir::Value* const> values);
   int EmitJumpUnless(SizeId condition, int target = 0);
   void LandHere(int jump);
@@ -80,11 +80,11 @@ class Emitter {
   Emitted emitted_;
   runtime::Program& program_ = emitted_.program;
   SizeTable sizes_{program_};
-  BufferTable buffers_{program_, sizes_, liveness_};
+  BufferTable buffers_{program_, sizes_, liveness_, kernels_.assignment};
 
   absl::flat_hash_set<const ir::Value*> inputs_;  // The entry function's, while it is emitted.
-  absl::flat_hash_set<ir::Expr>
-      flags_;  // Symbols read from bools, whose values tell users nothing.
+  // Symbols read from bools, whose values tell users nothing.
+  absl::flat_hash_set<ir::Expr> flags_;
   std::vector<const ir::Function*> callees_;  // By entry of Program::functions.
   absl::flat_hash_map<std::tuple<int, int, DeviceId>, int> first_kernels_;
 };

@@ -4,7 +4,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "compiler/emit/buffer_assignment.h"
 #include "compiler/plugin_set.h"
+#include "ir/expr_walk.h"
 #include "ir/graph.h"
 #include "plugins/target.h"
 
@@ -14,18 +16,23 @@ namespace heddle {
 struct Kernels {
   struct Use {
     int target = 0;  // An index into `generated`.
-    int plan = 0;    // An index into that target's plans.
+    int plan = -1;   // An index into that target's plans, unless there is nothing to compute.
     std::vector<te::Requirement> requirements;
+    std::vector<const ir::Value*> outputs;  // The result that each output of the plan is part of.
+    ir::ExprMap offsets;                    // The symbols that say where its views start.
+    bool scatters = false;                  // Whether its result starts as its first operand.
   };
 
   std::vector<GeneratedCode> generated;  // One for each target that has a kernel.
   absl::flat_hash_map<const ir::Node*, Use> uses;
+  BufferAssignment assignment;
 };
 
 // Compiles each node that needs a kernel for the target of its results' device, or for
 // `default_target` if that has none. Nodes that compute the same for one target share a plan,
-// whatever their devices.
+// whatever their devices. Unless `share_buffers`, each value is computed into a buffer of its own.
 absl::StatusOr<Kernels> CompileKernels(const ir::Module& module, const ir::Target& default_target,
-                                       const PluginSet& plugins, int threads);
+                                       const PluginSet& plugins, int threads,
+                                       bool share_buffers = true);
 
 }  // namespace heddle

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "compiler/emit/issue_order.h"
-#include "compiler/emit/memory_space.h"
 #include "ir/ops.h"
 
 namespace heddle {
@@ -19,17 +18,19 @@ void Extend(Values& values, const Values& more) {
   values.insert(values.end(), more.begin(), more.end());
 }
 
+}  // namespace
+
 // The values from outside `body` that it uses, perhaps with repeats.
-Values Captures(const Block& body) {
+Values Liveness::Captures(const Block& body) const {
   absl::flat_hash_set<const Value*> defined;
   Values used;
   const auto note_block = [&](const Block& block) {
     for (const auto& param : block.params) defined.insert(param.get());
-    for (const Value* result : block.results) used.push_back(Origin(result));
+    for (const Value* result : block.results) used.push_back(Root(result));
   };
   note_block(body);
   ir::Walk(body, [&](const Node& node) {
-    for (const Value* operand : node.operands) used.push_back(Origin(operand));
+    for (const Value* operand : node.operands) used.push_back(Root(operand));
     for (const auto& result : node.results) defined.insert(result.get());
     for (const Block& inner : node.blocks) note_block(inner);
   });
@@ -39,9 +40,8 @@ Values Captures(const Block& body) {
   return used;
 }
 
-}  // namespace
-
-Liveness::Liveness(const ir::Module& module) {
+Liveness::Liveness(const ir::Module& module, const BufferAssignment& assignment)
+    : assignment_(assignment) {
   for (const ir::Function& function : module.functions) {
     HandOn(function.body.results);
     VisitBlock(function.body);
@@ -51,11 +51,23 @@ Liveness::Liveness(const ir::Module& module) {
 Values Liveness::VisitBlock(const Block& block) {
   Values found = dead_after_[&block] = VisitUses(block.results);
   std::vector<const Node*> order = IssueOrder(block);
+  // A buffer is born with the first of its parts to be computed.
+  absl::flat_hash_map<const Value*, const Value*> first_parts;
+  for (const Node* node : order) {
+    for (const Value* result : node->Results()) {
+      if (!assignment_.IsReshape(result)) first_parts.try_emplace(Root(result), result);
+    }
+  }
   for (auto it = order.rbegin(); it != order.rend(); ++it) {
     const Node& node = **it;
     Values dead;
-    for (const auto& result : node.results) {
-      if (!live_.erase(result.get())) dead.push_back(result.get());
+    for (const Value* result : node.Results()) {
+      if (!assignment_.IsReshape(result) && live_.insert(Root(result)).second)
+        dead.push_back(Root(result));
+    }
+    for (const Value* result : node.Results()) {
+      if (!assignment_.IsReshape(result) && first_parts.at(Root(result)) == result)
+        live_.erase(Root(result));
     }
     const Values last_used = VisitNode(node);
     Extend(found, last_used);
@@ -80,7 +92,7 @@ Values Liveness::VisitNode(const Node& node) {
     }
   } else if (node.op == &ops::kLoop) {
     inside = Captures(node.blocks[0]);
-  } else if (node.op == &ops::kAppend) {
+  } else if (node.op == &ops::kAppend || (node.op == &ops::kScatter && IsHandedOn(node.result()))) {
     HandOn(operands.first(1));
   }
 
@@ -101,7 +113,7 @@ Values Liveness::VisitUses(std::span<Value* const> uses) {
   Values found;
   absl::flat_hash_map<const Value*, Value* const*> first_uses;
   for (Value* const& use : uses) {
-    const Value* value = Origin(use);
+    const Value* value = Root(use);
     if (ir::AsConstant(value)) continue;
     if (live_.insert(value).second) {
       found.push_back(value);
@@ -114,7 +126,7 @@ Values Liveness::VisitUses(std::span<Value* const> uses) {
 }
 
 void Liveness::HandOn(std::span<Value* const> uses) {
-  for (const Value* value : uses) handed_on_.insert(Origin(value));
+  for (const Value* value : uses) handed_on_.insert(Root(value));
 }
 
 }  // namespace heddle

@@ -5,12 +5,13 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "compiler/emit/buffer_assignment.h"
 #include "ir/graph.h"
 
 namespace heddle {
 
-// Where the values of a module die, if its nodes run in their IssueOrder. A value stands for all of
-// its aliases, and constants never die.
+// Where the values of a module die, if its nodes run in their IssueOrder. A root stands for all
+// that shares its buffer, and constants never die.
 //
 // A value from outside an `if` may die in each branch, and then dies again after the `if`. One from
 // outside a loop lives through all of it.
@@ -18,7 +19,7 @@ class Liveness {
  public:
   using Values = std::vector<const ir::Value*>;
 
-  explicit Liveness(const ir::Module& module);
+  Liveness(const ir::Module& module, const BufferAssignment& assignment);
 
   const std::vector<const ir::Node*>& order(const ir::Block& block) const {
     return orders_.at(&block);
@@ -30,7 +31,7 @@ class Liveness {
   // Whether `use`, which must be an element of a node's operands or of a block's results, is all
   // that still needs its value. If so, the user may take the value's memory for its own.
   bool IsLastUse(ir::Value* const& use) const { return last_uses_.contains(&use); }
-  // Whether `value` has a user that would like to: `append`, or control flow.
+  // Whether a root has a user that would like to: `append`, or control flow.
   bool IsHandedOn(const ir::Value* value) const { return handed_on_.contains(value); }
 
  private:
@@ -39,7 +40,11 @@ class Liveness {
   Values VisitNode(const ir::Node& node);
   Values VisitUses(std::span<ir::Value* const> uses);
 
+  Values Captures(const ir::Block& body) const;
   void HandOn(std::span<ir::Value* const> uses);
+  const ir::Value* Root(const ir::Value* value) const { return assignment_.Root(value); }
+
+  const BufferAssignment& assignment_;
 
   absl::flat_hash_set<const ir::Value*> live_;
   absl::flat_hash_map<const ir::Block*, std::vector<const ir::Node*>> orders_;

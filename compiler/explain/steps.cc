@@ -29,9 +29,8 @@ void Append(Step step, std::vector<Step>& steps) {
 
 class GraphReader {
  public:
-  GraphReader(const CompilationRecord& record, const Dimensions& dimensions) : record_(record) {
-    for (const auto& [name, value] : dimensions) symbols_[ir::Symbol(name)] = value;
-  }
+  GraphReader(const CompilationRecord& record, const Dimensions& dimensions)
+      : record_(record), dimensions_(dimensions) {}
 
   std::vector<Step> Read() && {
     const ir::Function& entry = record_.module.functions.front();
@@ -61,7 +60,10 @@ class GraphReader {
   }
 
   int64_t BytesOf(const ir::Value* value) const {
-    return ir::Estimate(ir::Substitute(value->type.bytes(), symbols_));
+    return ir::Estimate(ir::Rewrite(value->type.bytes(), [&](const ir::Expr& e) -> ir::Expr {
+      if (!e.is(ir::ExprKind::kSymbol)) return e;
+      return dimensions_.contains(e.text()) ? dimensions_.at(e.text()) : ir::Symbol(e.text());
+    }));
   }
 
   void Describe(const Values& results, Step& step) const {
@@ -140,7 +142,7 @@ class GraphReader {
   }
 
   const CompilationRecord& record_;
-  ir::ExprMap symbols_;
+  const Dimensions& dimensions_;
   absl::flat_hash_map<const ir::Value*, int> producers_;
   std::vector<Step> steps_;
 };

@@ -137,6 +137,16 @@ Term Gather(const Term& x, const Term& indices, int axis) {
   return Apply(ops::kGather, {x, indices}, {{"axis", int64_t{axis}}});
 }
 
+Term ScatterSlices(const Term& x, int depth, const Term& keys, const Term& updates,
+                   std::string combiner) {
+  ABSL_RETURN_IF_ERROR(StatusOf({x, keys, updates}));
+  const Expr count = keys.type().size();
+  const Expr width = Product(Dims(x.shape(), depth, x.rank()));
+  const Terms flat = {Reshape(x, {Product(Dims(x.shape(), 0, depth)), width}),
+                      Reshape(keys, {count}), Reshape(updates, {count, width})};
+  return Reshape(Apply(ops::kScatter, flat, {{"combiner", std::move(combiner)}}), x.shape());
+}
+
 Term Reduce(const Term& x, std::string combiner, Ints axes) {
   if (axes.empty()) return x;
   return Apply(ops::kReduce, {x}, {{"combiner", std::move(combiner)}, {"axes", std::move(axes)}});

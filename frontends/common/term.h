@@ -137,6 +137,10 @@ inline Term AsScalar(const Term& x) { return Reshape(x, {}); }
 
 Term Concat(const Terms& parts, int axis);
 Term Gather(const Term& x, const Term& indices, int axis);
+// A key is a row-major position in the first `depth` dimensions of `x`, and has an update for the
+// rest.
+Term ScatterSlices(const Term& x, int depth, const Term& keys, const Term& updates,
+                   std::string combiner);
 Term Reduce(const Term& x, std::string combiner, Ints axes);
 // Like Reduce, it keeps the axes with extent 1.
 Term Mean(const Term& x, const Ints& axes);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ir/analysis/contraction.h"
+#include "ir/kernel/stage.h"
 #include "ir/transforms/te_rewrite.h"
 
 namespace heddle::schedule {
@@ -15,16 +17,20 @@ using Member = Cluster::Member;
 // With fewer shared points than this, a cluster would leave threads idle.
 constexpr int64_t kFewestSharedPoints = 4;
 
+// With more elements than this for each shared point, tasks would be few and their scratch large.
+constexpr int64_t kMostWidth = 16 << 10;
+
+// The operand of the member's contraction that reads only `constants`, if there is one.
+Expr WeightsOf(const Member& member, const absl::flat_hash_set<te::Tensor>& constants) {
+  std::optional<te::Contraction> c = te::Contraction::Within(member.tensor.axes(), member.body);
+  if (c) c = c->WithWeightsLast(constants);
+  return c ? c->b : Expr();
+}
+
 std::vector<Expr> ReadsOf(const te::Tensor& tensor, const Expr& body) {
   std::vector<Expr> reads = Collect(body, ExprKind::kRead);
   std::erase_if(reads, [&](const Expr& read) { return te::Tensor::ReadBy(read) != tensor; });
   return reads;
-}
-
-bool IsGuarded(const Expr& read, const Expr& body) {
-  return std::ranges::any_of(Collect(body, ExprKind::kIf), [&](const Expr& e) {
-    return Contains(e.operand(1), read) || Contains(e.operand(2), read);
-  });
 }
 
 // Inlines a reduction into `reader` if that uses each of its elements once.
@@ -64,21 +70,21 @@ bool PicksWeights(const Member& member, int dim, const Expr& weights) {
   return weights && Contains(weights, member.tensor.axes()[dim].var);
 }
 
-// Whether the shared axes give tasks that are worth a pass over the weights, and many of them. Any
-// dynamic size may be 1.
+// Whether the shared axes give tasks that are worth a pass over the weights, and many of them, even
+// where dynamic sizes are least.
 bool SuitsWeights(const Member& member) {
   constexpr int64_t kFewestRows = 12;
   constexpr int64_t kFewestTasks = 8;
-  constexpr int64_t kMostWidth = 16 << 10;
   int64_t rows = 1;
   int64_t points = 1;
   for (const int dim : member.shared)
-    points *= rows = member.tensor.shape()[dim].AsInt().value_or(1);
+    points *= rows = ir::EstimateRange(member.tensor.shape()[dim]).least;
   return rows >= kFewestRows && points >= kFewestTasks * std::min(rows, 2 * kFewestRows) &&
          WidthOf(member) <= kMostWidth;
 }
 
-// Adds `member` to `cluster`, giving up the shared axes that it does not have.
+// Adds `member` to `cluster`, giving up the shared axes that it does not have. Between contractions
+// a dynamic one is kept, or scratch would grow with the product of two lengths.
 bool Join(Member member, const Expr& weights, Cluster& cluster) {
   std::vector<int> kept;
   int64_t points = 1;
@@ -88,6 +94,10 @@ bool Join(Member member, const Expr& weights, Cluster& cluster) {
       kept.push_back(axis);
       member.shared.push_back(*dim);
       points *= ir::Estimate(member.tensor.shape()[*dim]);
+    } else if (axis + 1 == std::ssize(cluster.last().shared) && cluster.members.size() > 1 &&
+               !cluster.last().tensor.shape()[cluster.last().shared[axis]].AsInt() &&
+               cluster.Contracts()) {
+      return false;
     }
   }
   const bool has_weights = weights || cluster.has_weights;
@@ -102,6 +112,53 @@ bool Join(Member member, const Expr& weights, Cluster& cluster) {
   return true;
 }
 
+// Adds an output that nothing reads to a cluster of others like it, with which it shares its first
+// dimensions. The pieces of a concatenation then fill the rows of their buffer in one pass.
+bool JoinBeside(Member member, Cluster& cluster) {
+  const auto is_plain = [](const Member& m) {
+    return m.is_stored && !Contains(m.body, ExprKind::kReduce);
+  };
+  const ir::Shape& own = member.tensor.shape();
+  const ir::Shape& theirs = cluster.last().tensor.shape();
+  if (!is_plain(member) || !std::ranges::all_of(cluster.members, is_plain) ||
+      own.size() != theirs.size()) {
+    return false;
+  }
+  const auto alike = std::ranges::mismatch(own, theirs).in1 - own.begin();
+  int64_t points = 1;
+  for (const int dim : cluster.last().shared) {
+    if (dim >= alike || dim + 1 == std::ssize(own)) break;
+    member.shared.push_back(dim);
+    points *= ir::Estimate(own[dim]);
+  }
+  const auto has_them = [&](const Member& other) {
+    return other.shared.size() >= member.shared.size() &&
+           std::equal(member.shared.begin(), member.shared.end(), other.shared.begin());
+  };
+  if (points < kFewestSharedPoints || WidthOf(member) > kMostWidth ||
+      !std::ranges::all_of(cluster.members, has_them)) {
+    return false;
+  }
+  for (Member& other : cluster.members) other.shared = member.shared;
+  cluster.members.insert(cluster.members.begin(), std::move(member));
+  return true;
+}
+
+bool Reads(const Cluster& cluster, const te::Tensor& tensor) {
+  if (cluster.stream) return std::ranges::count(cluster.stream->Reads(), tensor) > 0;
+  return std::ranges::any_of(
+      cluster.members, [&](const Member& member) { return !ReadsOf(tensor, member.body).empty(); });
+}
+
+std::optional<Stream> StreamOf(const Member& member, const ClusterOptions& options) {
+  if (options.stream_row_bytes == 0) return std::nullopt;
+  std::optional<Stream> stream = Stream::Of(member.tensor, member.body);
+  if (!stream) return std::nullopt;
+  const std::optional<int64_t> width = ir::Product(ir::Extents(stream->columns)).AsInt();
+  return width && ByteSize(stream->sum.dtype(), *width) <= options.stream_row_bytes ? stream
+                                                                                    : std::nullopt;
+}
+
 // The program's computes, each with the body that it is computed by.
 std::vector<Member> MergeEpilogues(const te::Program& program, const te::Tensor& apart) {
   std::vector<Member> members;
@@ -112,7 +169,7 @@ std::vector<Member> MergeEpilogues(const te::Program& program, const te::Tensor&
     }
     const bool is_output = std::ranges::find(program.outputs, tensor) != program.outputs.end();
     if (is_output || tensor == apart || readers.size() != 1 || !MakeEpilogue(tensor, *readers[0])) {
-      members.push_back({tensor, tensor.body()});
+      members.push_back({.tensor = tensor, .body = tensor.body(), .is_stored = is_output});
     }
   }
   std::ranges::reverse(members);
@@ -120,19 +177,6 @@ std::vector<Member> MergeEpilogues(const te::Program& program, const te::Tensor&
 }
 
 }  // namespace
-
-Expr WeightsOf(const Expr& body, const absl::flat_hash_set<te::Tensor>& constants) {
-  for (const Expr& reduce : Collect(body, ExprKind::kReduce)) {
-    const Expr source = te::Reduction::Of(reduce).sources[0];
-    if (!source.is(ExprKind::kMul)) continue;
-    for (const Expr& operand : source.operands()) {
-      const std::vector<te::Tensor> reads = te::Reads(operand);
-      const auto is_constant = [&](const te::Tensor& tensor) { return constants.contains(tensor); };
-      if (!reads.empty() && std::ranges::all_of(reads, is_constant)) return operand;
-    }
-  }
-  return {};
-}
 
 bool Cluster::Contracts() const {
   return std::ranges::any_of(members, [](const Member& member) {
@@ -147,14 +191,14 @@ int64_t Cluster::Width() const {
 }
 
 Expr Cluster::Flops() const {
+  if (stream) return stream->Flops();
   Expr flops = 0;
   for (const Member& member : members) {
     Expr per_element = 1;
     for (const Expr& reduce : Collect(member.body, ExprKind::kReduce)) {
       const te::Reduction reduction = te::Reduction::Of(reduce);
       const Expr depth = ir::Product(ir::Extents(reduction.axes));
-      if (ir::IsSizeExpr(depth))
-        per_element = depth * (reduction.sources[0].is(ExprKind::kMul) ? 2 : 1);
+      if (ir::IsSizeExpr(depth)) per_element = depth * (te::Contraction::Of({}, reduction) ? 2 : 1);
     }
     flops = flops + ir::Product(member.tensor.shape()) * per_element;
   }
@@ -166,7 +210,7 @@ std::vector<Cluster> FindClusters(const te::Program& program,
                                   const ClusterOptions& options) {
   const auto stands_alone = [&](const Member& member) {
     int64_t bytes = 0;
-    if (const Expr weights = WeightsOf(member.body, constants)) {
+    if (const Expr weights = WeightsOf(member, constants)) {
       for (const te::Tensor& read : te::Reads(weights))
         bytes += ByteSize(read.dtype(), ir::Estimate(ir::Product(read.shape())));
     }
@@ -174,25 +218,24 @@ std::vector<Cluster> FindClusters(const te::Program& program,
   };
   std::vector<Cluster> clusters;
   for (Member& member : std::views::reverse(MergeEpilogues(program, options.apart))) {
-    const Expr weights = WeightsOf(member.body, constants);
-    const auto reads_it = [&](const Member& other) {
-      return !ReadsOf(member.tensor, other.body).empty();
-    };
+    const Expr weights = WeightsOf(member, constants);
     std::vector<Cluster*> readers;
     for (Cluster& cluster : clusters) {
-      if (std::ranges::any_of(cluster.members, reads_it)) readers.push_back(&cluster);
+      if (Reads(cluster, member.tensor)) readers.push_back(&cluster);
     }
-    const bool is_output =
-        std::ranges::find(program.outputs, member.tensor) != program.outputs.end();
-    if (!is_output && readers.size() == 1 && !stands_alone(member) &&
-        !stands_alone(readers[0]->members.back()) && Join(member, weights, *readers[0])) {
+    if (readers.empty() && !member.is_stored) continue;  // A stream has taken it in.
+    std::optional<Stream> stream = StreamOf(member, options);
+    if (!stream && readers.size() == 1 && !readers[0]->stream && !stands_alone(member) &&
+        !stands_alone(readers[0]->last()) && Join(member, weights, *readers[0])) {
       continue;
     }
+    if (readers.empty() && !clusters.empty() && JoinBeside(member, clusters.back())) continue;
     for (int dim = 0; dim < member.tensor.rank(); ++dim) {
       if (member.tensor.shape()[dim] != 1 && !PicksWeights(member, dim, weights))
         member.shared.push_back(dim);
     }
-    clusters.push_back({{member}, static_cast<bool>(weights)});
+    member.is_stored = true;
+    clusters.push_back({{member}, static_cast<bool>(weights), std::move(stream)});
   }
   std::ranges::reverse(clusters);
   return clusters;

@@ -1,15 +1,17 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "ir/kernel/stream.h"
 #include "ir/te.h"
 
 namespace heddle::schedule {
 
-// Tensors that one kernel computes together, a block of their shared axes at a time. Only the last
-// is stored whole; the others live in a task's scratch memory. Softmax shares its rows, and
-// attention its batch, heads and queries.
+// Tensors that one kernel computes together, a block of their shared axes at a time, as those of a
+// softmax share its rows. Only the last and the program's outputs are stored whole. The others live
+// in a task's scratch memory.
 struct Cluster {
   struct Member {
     te::Tensor tensor;
@@ -17,10 +19,14 @@ struct Cluster {
     ir::Expr body;
     // Which of the tensor's dimensions each shared axis is.
     std::vector<int> shared;
+    bool is_stored = false;
   };
 
   std::vector<Member> members;  // Producers first.
   bool has_weights = false;     // Whether a member contracts with constants.
+
+  // If set, there is one member, and this says how to compute it.
+  std::optional<Stream> stream;
 
   const Member& last() const { return members.back(); }
   // Whether it has a reduction that leaves more than one element per shared point, as a product
@@ -32,14 +38,13 @@ struct Cluster {
   ir::Expr Flops() const;
 };
 
-// If `body` reduces products of which one operand reads only `constants`, returns that operand.
-ir::Expr WeightsOf(const ir::Expr& body, const absl::flat_hash_set<te::Tensor>& constants);
-
 struct ClusterOptions {
   // A reduction, if any, that must be stored whole, with no epilogue and in a cluster of its own.
   te::Tensor apart;
   // A contraction with more weights than this stands alone, since every task would read them all.
   int64_t shared_weight_bytes = 0;
+  // A stream is used if its sums for one row take no more than this.
+  int64_t stream_row_bytes = 0;
 };
 
 // Divides a program's computes into clusters, in an order in which they can run. `constants` are

@@ -1,65 +1,14 @@
 #include "ir/kernel/loop.h"
 
+#include <cstdlib>
 #include <iterator>
 
 #include "absl/functional/overload.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "base/tensor.h"
 
 namespace heddle::loop {
-namespace {
 
 using ir::ExprKind;
-
-std::string List(const std::vector<Expr>& exprs) {
-  return absl::StrJoin(exprs, ", ",
-                       [](std::string* out, const Expr& e) { *out += ir::ToString(e); });
-}
-
-std::string Element(const Expr& buffer, const Expr& index) {
-  return absl::StrCat(ir::ToString(buffer), "[", ir::ToString(index), "]");
-}
-
-void Print(const Stmts& block, const std::string& indent, std::string& out) {
-  const auto line = [&](const auto&... parts) { absl::StrAppend(&out, indent, parts..., "\n"); };
-  const auto nested = [&](const Stmts& inner) { Print(inner, indent + "  ", out); };
-  const absl::Overload print{
-      [&](const For& s) {
-        line("for ", ir::ToString(s.var), " in [", List({s.begin, s.end}), "):");
-        nested(s.body);
-      },
-      [&](const If& s) {
-        line("if ", ir::ToString(s.condition), ":");
-        nested(s.then);
-        if (!s.otherwise.empty()) line("else:");
-        nested(s.otherwise);
-      },
-      [&](const Let& s) { line("let ", ir::ToString(s.var), " = ", ir::ToString(s.value)); },
-      [&](const Barrier&) { line("barrier"); },
-      [&](const Shuffle& s) {
-        line(ir::ToString(s.var), " = exchange(", List({s.value, s.distance}), ")");
-      },
-      [&](const Assign& s) { line(List(s.vars), " = ", List(s.values)); },
-      [&](const Store& s) {
-        line(Element(s.buffer, s.index), " = ", ir::ToString(s.value),
-             s.predicate == ir::Bool(true) ? "" : " where " + ir::ToString(s.predicate));
-      },
-      [&](const View& s) {
-        line("view ", ir::ToString(s.view), " = ", Element(s.buffer, s.offset), " if ",
-             ir::ToString(s.valid));
-      },
-      [&](const VectorMma& s) {
-        line(ir::ToString(s.sums), " += dot(", List(std::vector{s.a, s.b}), ")");
-      },
-      [&](const Mma& s) {
-        line(List(s.sums), " += warp_product(", List(s.a), "; ", List(s.b), ")");
-      },
-      [&](const Prefetch& s) { line("prefetch ", Element(s.buffer, s.index)); }};
-  for (const Stmt& stmt : block) std::visit(print, stmt.node);
-}
-
-}  // namespace
 
 Expr Load(const Expr& buffer, const Expr& index, const Expr& predicate) {
   return Expr::Intern({.kind = ExprKind::kLoad,
@@ -82,6 +31,20 @@ Expr Lanes(const Expr& vector, int first, int count) {
                        .payload = first});
 }
 
+Expr Zip(const Expr& a, const Expr& b, int run, bool odd) {
+  return Expr::Intern({.kind = ExprKind::kZip,
+                       .dtype = a.dtype(),
+                       .lanes = a.lanes(),
+                       .operands = {a, b},
+                       .payload = odd ? -run : run});
+}
+
+std::pair<int, int> SourceInZip(const Expr& zip, int lane) {
+  const int run = std::abs(static_cast<int>(zip.node().payload));
+  const int operand = lane / run % 2;
+  return {operand, lane - operand * run + (zip.node().payload < 0 ? run : 0)};
+}
+
 Expr Any(const Expr& mask) {
   if (mask.lanes() == 1) return mask;
   if (mask.is(ExprKind::kBroadcast)) return mask.operand(0);
@@ -92,7 +55,14 @@ Expr FailIf(const Expr& fail, const Expr& condition) { return WithOperands(fail,
 
 void Append(Stmts& block, Stmts more) { std::ranges::move(more, std::back_inserter(block)); }
 
+Stmts Sequence(std::initializer_list<Stmts> blocks) {
+  Stmts all;
+  for (const Stmts& block : blocks) Append(all, block);
+  return all;
+}
+
 Stmts Branch(const Expr& condition, Stmts then, Stmts otherwise) {
+  if (then.empty() && otherwise.empty()) return {};
   if (condition == ir::Bool(true)) return then;
   if (condition == ir::Bool(false)) return otherwise;
   return {If{condition, std::move(then), std::move(otherwise)}};
@@ -128,7 +98,6 @@ std::vector<Expr> Expressions(const Stmts& block) {
       [&](const Assign& s) { add(s.values); },
       [&](const Store& s) { add({s.buffer, s.index, s.value, s.predicate}); },
       [&](const View& s) { add({s.buffer, s.offset, s.valid}); },
-      [&](const VectorMma& s) { add({s.a, s.b}); },
       [&](const Mma& s) {
         add(s.a);
         add(s.b);
@@ -136,14 +105,6 @@ std::vector<Expr> Expressions(const Stmts& block) {
       [&](const Prefetch& s) { add({s.buffer, s.index}); }};
   for (const Stmt& stmt : block) std::visit(collect, stmt.node);
   return all;
-}
-
-std::string ToString(const Function& function) {
-  std::string out =
-      absl::StrCat(function.name, "(", List(function.buffers), "; ", List(function.symbols), "), ",
-                   ir::ToString(function.tasks), " tasks:\n");
-  Print(function.body, "  ", out);
-  return out;
 }
 
 }  // namespace heddle::loop

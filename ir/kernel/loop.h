@@ -1,5 +1,5 @@
-// The loop IR. A schedule makes it from a tensor expression, and a code generator prints it with
-// no further decisions.
+// The kernel IR. A schedule makes it from a tensor expression, and a code generator prints it with
+// no further decisions. ir/text/kernel_printer.h has its text form.
 //
 // A buffer is a variable whose type is that of its elements. An expression may have several lanes.
 // Evaluation is eager, so where a tensor expression has an If, a load here has a predicate.
@@ -7,11 +7,14 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
 #include "ir/expr.h"
+#include "ir/kernel/matrix_unit.h"
 
 namespace heddle::loop {
 
@@ -24,6 +27,15 @@ Expr Load(const Expr& buffer, const Expr& index, const Expr& predicate = ir::Boo
 Expr Ramp(const Expr& base, const Expr& stride, int lanes);
 // `count` lanes of `vector`, from `first` on. The node's payload is `first`.
 Expr Lanes(const Expr& vector, int first, int count);
+// Half of the lanes of `a` and `b`, in runs of `run` that alternate between the two. They are the
+// even runs of each, or else the odd ones. So the two halves together transpose pairs of runs:
+//
+//   Zip([a0 a1 a2 a3], [b0 b1 b2 b3], 1, false)  =>  [a0 b0 a2 b2]
+//
+// The node's payload is `run`, negated for the odd ones.
+Expr Zip(const Expr& a, const Expr& b, int run, bool odd);
+// The operand, and the lane of that, from which one lane of a zip comes.
+std::pair<int, int> SourceInZip(const Expr& zip, int lane);
 // Whether any lane of `mask` is true.
 Expr Any(const Expr& mask);
 // Zero. Makes the function return the failure `fail` if the scalar `condition` holds.
@@ -82,25 +94,19 @@ struct Prefetch {
   bool for_store = false;  // Whether other cores should give up their copies.
 };
 
-// Adds to each lane of the local variable `sums` the dot product of `a` and that lane's part of
-// `b`. With n lanes in `a`, which fill 32 bits:
-//
-//   sums[i] += a[0] * b[n * i] + ... + a[n - 1] * b[n * i + n - 1]
-//
-// The products are taken in the type of `sums`, so none saturates.
-struct VectorMma {
-  Expr sums;
-  Expr a;
-  Expr b;
+// One instruction of a matrix unit. Each list is a thread's fragment, as vectors that lie end to
+// end. Those of `sums` are local variables, or single lanes of them.
+struct Mma {
+  const MatrixUnit* unit = nullptr;
+  std::vector<Expr> sums;
+  std::vector<Expr> a;
+  std::vector<Expr> b;
 };
 
-// The 32 threads of a warp, which must all get here, add the product of two matrices of 16-bit
-// floats to one of f32. Each thread has the elements that PTX gives it for mma.m16n8k16, in order.
-struct Mma {
-  std::vector<Expr> sums;  // 4 of a 16 by 8 matrix. Each is one lane of a local variable.
-  std::vector<Expr> a;     // 8 of a 16 by 16 matrix, as vectors that lie end to end.
-  std::vector<Expr> b;     // 4 of a 16 by 8 matrix, likewise.
-};
+// The variable that a part of an Mma's sums lies in.
+inline const Expr& VariableOf(const Expr& sums) {
+  return sums.is(ir::ExprKind::kLanes) ? sums.operand(0) : sums;
+}
 
 // Waits for all threads of a GPU block, and makes what they have stored visible to one another.
 struct Barrier {};
@@ -117,10 +123,11 @@ struct Stmt {
   template <typename T>
   Stmt(T stmt) : node(std::move(stmt)) {}
 
-  std::variant<For, If, Let, Assign, Store, View, Prefetch, VectorMma, Mma, Barrier, Shuffle> node;
+  std::variant<For, If, Let, Assign, Store, View, Prefetch, Mma, Barrier, Shuffle> node;
 };
 
 void Append(Stmts& block, Stmts more);
+Stmts Sequence(std::initializer_list<Stmts> blocks);
 // `then` or `otherwise`, with no test if `condition` is a constant.
 Stmts Branch(const Expr& condition, Stmts then, Stmts otherwise = {});
 
@@ -149,8 +156,5 @@ struct Function {
 
 // Every expression at the top of a statement, in order.
 std::vector<Expr> Expressions(const Stmts& block);
-
-// For people to read.
-std::string ToString(const Function& function);
 
 }  // namespace heddle::loop

@@ -86,6 +86,12 @@ std::vector<Expr> Stage::HotExpressions() const {
   return exprs;
 }
 
+std::optional<te::Contraction> Stage::AsContraction() const {
+  if (!reduction) return std::nullopt;
+  std::optional<te::Contraction> contraction = te::Contraction::Of(axes, *reduction);
+  return contraction && contraction->IsDense() ? contraction : std::nullopt;
+}
+
 void Stage::Transform(absl::FunctionRef<Expr(const Expr&)> transform) {
   index = transform(index);
   value = transform(value);
@@ -175,12 +181,10 @@ std::vector<Axis> AxesIn(const Expr& e, std::span<const Axis> axes) {
   return used;
 }
 
-bool SumsProducts(const Stage& stage) {
-  if (!stage.reduction) return false;
-  const te::Reduction& reduction = *stage.reduction;
-  return reduction.combiner.AsSimple() == ExprKind::kAdd &&
-         reduction.sources[0].is(ExprKind::kMul) && reduction.condition == ir::Bool(true) &&
-         !reduction.axes.empty() && ir::IsSizeExpr(stage.Depth());
+bool IsGuarded(const Expr& part, const Expr& body) {
+  return std::ranges::any_of(Collect(body, ExprKind::kIf), [&](const Expr& e) {
+    return Contains(e.operand(1), part) || Contains(e.operand(2), part);
+  });
 }
 
 std::vector<Expr> LoadsOf(std::span<const Expr> exprs) {

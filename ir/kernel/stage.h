@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "ir/analysis/contraction.h"
 #include "ir/expr_walk.h"
 #include "ir/te.h"
 
@@ -48,6 +49,9 @@ struct Stage {
   // How often that is, for each point of `axes`.
   Expr Depth() const { return ir::Product(ir::Extents(reduction_axes())); }
 
+  // Nothing unless it sums the products of two operands over a whole box of axes.
+  std::optional<te::Contraction> AsContraction() const;
+
   // Rewrites every expression in place.
   void Transform(absl::FunctionRef<Expr(const Expr&)> transform);
   // Replaces variables, and simplifies within the current axes.
@@ -74,8 +78,8 @@ Axis BlocksOf(const Expr& extent, int64_t size);
 // Those of `axes` that `e` depends on.
 std::vector<Axis> AxesIn(const Expr& e, std::span<const Axis> axes);
 
-// Whether the stage sums the products of two operands over a whole box of axes.
-bool SumsProducts(const Stage& stage);
+// Whether `part` of `body` is anywhere evaluated only if some test holds.
+bool IsGuarded(const Expr& part, const Expr& body);
 
 // The distinct loads within `exprs`.
 std::vector<Expr> LoadsOf(std::span<const Expr> exprs);

@@ -18,7 +18,7 @@ std::span<const OpDef* const> ops::CoreOps() {
       &kBroadcast, &kSlice, &kSizes, &kIota, &kConcat, &kPad, &kGather, &kGatherElements,
       &kGatherNd, &kReduce, &kArgReduce, &kSoftmax, &kNormalize, &kMatmul, &kConv, &kPool,
       &kConstant, &kCompute, &kFused, &kRequire, &kReadSizes, &kAppend, &kOnDevice, &kDeviceCopy,
-      &kCall, &kHostCall, &kStatefulHostCall, &kIf, &kLoop, &kGuard};
+      &kCall, &kHostCall, &kStatefulHostCall, &kIf, &kLoop, &kGuard, &kScatter};
   // clang-format on
   return kAll;
 }

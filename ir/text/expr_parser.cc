@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/limits.h"
 #include "ir/index.h"
+#include "ir/kernel/loop.h"
 #include "ir/text/literal_parser.h"
 
 namespace heddle::ir::text {
@@ -54,6 +55,9 @@ std::optional<ExprKind> FindFunction(std::string_view name) {
   }
   return std::nullopt;
 }
+
+constexpr auto kVectorFunctions =
+    std::to_array<std::string_view>({"load", "ramp", "broadcast", "lanes", "zip", "any"});
 
 class ExprParser {
  public:
@@ -130,7 +134,7 @@ class ExprParser {
     if (lexer_.Peek().kind == Token::Kind::kWord) {
       const Token after = lexer_.Peek(1);
       if (after.is("(")) return ParseCall();
-      if (after.is("[") || after.is(".")) return ParseRead();
+      if (after.is("[") || after.is(".")) return scope_.is_kernel ? ParseLoad() : ParseRead();
       if (after.is("over")) {
         return lexer_.Error(lexer_.Peek(),
                             "a reduction must be the whole body of a compute; give it its own");
@@ -154,6 +158,8 @@ class ExprParser {
                             lexer_.Enclosed("(", ")", [&] { return Parse(); }));
       return Apply(name, *kind, std::move(operands));
     }
+    if (scope_.is_kernel && std::ranges::count(kVectorFunctions, name.text) > 0)
+      return ParseVectorCall(name);
     ABSL_RETURN_IF_ERROR(lexer_.Expect("("));
     if (const std::optional<DType> dtype = ParseDType(name.text))
       return Close(ParseCast(name, *dtype));
@@ -200,11 +206,42 @@ class ExprParser {
   }
 
   absl::StatusOr<Expr> ParseFail(const Token& at) {
-    if (scope_.tensors == nullptr) return lexer_.Error(at, "only a compute's body may `fail`");
+    if (scope_.tensors == nullptr && !scope_.is_kernel)
+      return lexer_.Error(at, "only a compute's body may `fail`");
     ABSL_ASSIGN_OR_RETURN(const DType dtype, ParseElementType(lexer_));
     ABSL_RETURN_IF_ERROR(lexer_.Expect(","));
     ABSL_ASSIGN_OR_RETURN(std::string message, lexer_.String());
-    return Fail(dtype, std::move(message));
+    if (!scope_.is_kernel) return Fail(dtype, std::move(message));
+    ABSL_RETURN_IF_ERROR(lexer_.Expect(","));
+    ABSL_ASSIGN_OR_RETURN(const Expr condition, Parse());
+    return loop::FailIf(Fail(dtype, std::move(message)), condition);
+  }
+
+  absl::StatusOr<Expr> ParseLoad() {
+    const auto buffer = scope_.vars.find(lexer_.Peek().text);
+    if (buffer == scope_.vars.end()) return lexer_.Expected("a buffer");
+    lexer_.Next();
+    ABSL_RETURN_IF_ERROR(lexer_.Expect("["));
+    ABSL_ASSIGN_OR_RETURN(const Expr index, Parse());
+    ABSL_RETURN_IF_ERROR(lexer_.Expect("]"));
+    return loop::Load(buffer->second, index);
+  }
+
+  absl::StatusOr<Expr> ParseVectorCall(const Token& name) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Expr> x,
+                          lexer_.Enclosed("(", ")", [&] { return Parse(); }));
+    const auto is = [&](std::string_view function, size_t count) {
+      return name.is(function) && x.size() == count;
+    };
+    const auto number = [&](int i) { return static_cast<int>(x[i].AsInt().value_or(0)); };
+    if (is("load", 3)) return loop::Load(x[0], x[1], x[2]);
+    if (is("ramp", 3) && number(2) > 0) return loop::Ramp(x[0], x[1], number(2));
+    if (is("broadcast", 2) && x[0].lanes() == 1 && number(1) > 0) return Broadcast(x[0], number(1));
+    if (is("lanes", 3) && x[1].AsInt() && number(2) > 0)
+      return loop::Lanes(x[0], number(1), number(2));
+    if (is("zip", 3)) return loop::Zip(x[0], x[1], std::abs(number(2)), number(2) < 0);
+    if (is("any", 1)) return loop::Any(x[0]);
+    return lexer_.Error(name, absl::StrCat("these are not the operands of `", name.text, "`"));
   }
 
   absl::StatusOr<Expr> ParseRead() {
@@ -238,6 +275,9 @@ class ExprParser {
     if (const std::optional<std::string> problem = CheckOperands(kind, operands)) {
       return lexer_.Error(at, *problem);
     }
+    const int lanes = std::ranges::max(operands, {}, &Expr::lanes).lanes();
+    if (std::ranges::any_of(operands, [&](auto& e) { return e.lanes() > 1 && e.lanes() < lanes; }))
+      return lexer_.Error(at, "the operands differ in their lanes");
     const bool floors = kind == ExprKind::kFloorDiv || kind == ExprKind::kFloorMod;
     if (floors && operands[1].AsInt().value_or(1) <= 0) {
       return lexer_.Error(at, absl::StrCat("the divisor of `", at.text, "` must be positive"));

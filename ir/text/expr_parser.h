@@ -22,6 +22,7 @@ struct Scope {
   const std::map<std::string, int64_t>* fixed_dims = nullptr;  // Symbols that read as constants.
   const Tensors* tensors = nullptr;                            // Null outside a compute's body.
   absl::flat_hash_map<std::string_view, Expr> vars;
+  bool is_kernel = false;  // If so, expressions are those of the kernel IR, and buffers are `vars`.
 };
 
 absl::StatusOr<Expr> ParseExpr(Lexer& lexer, const Scope& scope);

@@ -5,6 +5,7 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <memory>
 #include <optional>
 #include <span>
 #include <utility>
@@ -144,7 +145,11 @@ class ExprPrinter {
     for (const Expr& e : nodes) {
       std::vector<const Text*> operands;
       operands.reserve(e.operands().size());
-      for (const Expr& operand : e.operands()) operands.push_back(&texts.at(operand));
+      for (const Expr& operand : e.operands()) {
+        // Arithmetic broadcasts its scalar operands by itself.
+        const bool implied = operand.is(ExprKind::kBroadcast) && ArithmeticArity(e.kind());
+        operands.push_back(&texts.at(implied ? operand.operand(0) : operand));
+      }
       Text text = PrintNode(e, operands);
       for (const Text* operand : operands) {
         text.nodes += operand->nodes;
@@ -247,7 +252,18 @@ class ExprPrinter {
       case ExprKind::kRead:
         return {absl::StrCat(NameOf(te::Tensor::ReadBy(e), tensors_), "[", list, "]")};
       case ExprKind::kFail:
-        return {absl::StrCat("fail(", dtype, ", ", Quote(e.text()), ")")};
+        return {absl::StrCat("fail(", dtype, ", ", Quote(e.text()), list.empty() ? "" : ", ", list,
+                             ")")};
+      case ExprKind::kLoad:
+        if (e.operand(2) != Bool(true)) break;
+        return {absl::StrCat(operands[0]->text, "[", operands[1]->text, "]")};
+      case ExprKind::kRamp:
+      case ExprKind::kBroadcast:
+        return {absl::StrCat(Name(e.kind()), "(", list, ", ", e.lanes(), ")")};
+      case ExprKind::kLanes:
+        return {absl::StrCat("lanes(", list, ", ", e.node().payload, ", ", e.lanes(), ")")};
+      case ExprKind::kZip:
+        return {absl::StrCat("zip(", list, ", ", e.node().payload, ")")};
       default:
         break;
     }
@@ -327,6 +343,16 @@ std::string FormatFloat(DType dtype, double value) {
 std::string FormatInt(DType dtype, int64_t value) {
   if (dtype == DType::kBool) return value != 0 ? "true" : "false";
   return dtype == DType::kU64 ? absl::StrCat(static_cast<uint64_t>(value)) : absl::StrCat(value);
+}
+
+std::function<std::string(const Expr&)> PrinterOfOneScope(std::span<const Expr> symbols) {
+  struct Scope {
+    explicit Scope(std::span<const Expr> symbols) : printer(symbols, tensors) {}
+    TensorNamer tensors;
+    ExprPrinter printer;
+  };
+  return
+      [scope = std::make_shared<Scope>(symbols)](const Expr& e) { return scope->printer.Print(e); };
 }
 
 std::string ToString(const Expr& e) {

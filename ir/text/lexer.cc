@@ -16,8 +16,8 @@ constexpr std::string_view kLineEnds = "\r\n";
 
 // A spelling comes ahead of its own prefixes.
 constexpr auto kPunctuation = std::to_array<std::string_view>(
-    {"//", "==", "!=", "<=", ">=", "&&", "||", "->", "(", ")", "[", "]", "{", "}",
-     ",",  ":",  ".",  "=",  "<",  ">",  "+",  "-",  "*", "/", "%", "!", "@", "$"});
+    {"//", "==", "!=", "<=", ">=", "&&", "||", "->", "(", ")", "[", "]", "{", "}", ",",
+     ":",  ".",  "=",  "<",  ">",  "+",  "-",  "*",  "/", "%", "!", "@", "$", ";"});
 
 std::string_view SkipSpaceAndComments(std::string_view rest) {
   rest = absl::StripLeadingAsciiWhitespace(rest);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "ir/kernel/lower.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "ir/transforms/te_rewrite.h"
@@ -69,10 +70,8 @@ std::optional<Scatter> MatchScatter(const te::Tensor& tensor) {
 // Rewrites the tensor expression of one node, and emits what that needs ahead of it.
 class Bucketer {
  public:
-  Bucketer(const ir::Node& node, ir::Builder& builder)
-      : program_(*node.attrs.Get<ir::TeProgram>("te")),
-        operands_(node.operands),
-        builder_(builder) {}
+  Bucketer(const ir::Node& node, te::Program program, ir::Builder& builder)
+      : program_(std::move(program)), operands_(node.operands), builder_(builder) {}
 
   ir::Replacement Run() && {
     absl::Status status;
@@ -154,10 +153,15 @@ class Bucketer {
 
 }  // namespace
 
-absl::StatusOr<bool> BucketReductions(ir::Module& module) {
-  return ir::RewriteNodes(module, [](ir::Node& node, ir::Builder& b) -> ir::Replacement {
-    if (node.op != &ops::kCompute) return ir::Keep();
-    return Bucketer(node, b).Run();
+absl::StatusOr<bool> BucketReductions(ir::Module& module, bool scatters_in_place) {
+  return ir::RewriteNodes(module, [&](ir::Node& node, ir::Builder& b) -> ir::Replacement {
+    if (node.op == &ops::kCompute)
+      return Bucketer(node, *node.attrs.Get<ir::TeProgram>("te"), b).Run();
+    if (node.op != &ops::kScatter ||
+        (scatters_in_place && BitWidth(node.result()->type.dtype) >= 8))
+      return ir::Keep();
+    ABSL_ASSIGN_OR_RETURN(te::Program program, ir::Lower(node));
+    return Bucketer(node, std::move(program), b).Run();
   });
 }
 

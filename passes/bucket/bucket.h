@@ -17,7 +17,8 @@ namespace heddle::passes {
 //
 // This serves any combiner, and any key that is an expression of the reduction's axes. No two
 // threads write one element, so it runs on every target and its result is the same each time. Run
-// it after differentiation, which can solve the first form only. Returns whether `module` changed.
-absl::StatusOr<bool> BucketReductions(ir::Module& module);
+// it after differentiation, which can solve the first form only. If the targets can do the op
+// `scatter` in place, which costs less still, that stays. Returns whether `module` changed.
+absl::StatusOr<bool> BucketReductions(ir::Module& module, bool scatters_in_place);
 
 }  // namespace heddle::passes

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
+#include "ir/analysis/contraction.h"
 #include "ir/expr_walk.h"
-#include "ir/kernel/cluster.h"
 
 namespace heddle::cpu {
 namespace {
 
 using ir::Axis;
 using ir::Expr;
-using ir::ExprKind;
 
 // If the pixel depends on `position` and `tap` through their sum alone, takes the tap out of it.
 // The window may be flipped, as it is in a gradient.
@@ -40,19 +39,13 @@ Expr Convolution::Pixel(const Expr& y, const Expr& x) const {
 
 std::optional<Convolution> MatchConvolution(const te::Tensor& tensor,
                                             const absl::flat_hash_set<te::Tensor>& constants) {
-  if (!tensor.is_reduction()) return std::nullopt;
-  const te::Reduction sum = te::Reduction::Of(tensor.body());
-  Convolution conv = {.weight = schedule::WeightsOf(tensor.body(), constants)};
-  const auto is_fixed = [](const Axis& axis) { return axis.min == 0 && axis.extent.AsInt(); };
-  if (!conv.weight || sum.combiner.AsSimple() != ExprKind::kAdd || !sum.initial.empty() ||
-      sum.condition != ir::Bool(true) || sum.axes.size() != 3 ||
-      !std::ranges::all_of(sum.axes, is_fixed)) {
+  std::optional<te::Contraction> c = te::Contraction::Of(tensor);
+  if (c) c = c->WithWeightsLast(constants);
+  if (!c || !c->IsDense() || c->initial || c->summed.size() != 3 || !c->Depth().AsInt())
     return std::nullopt;
-  }
-  const Expr& product = sum.sources[0];
-  conv.pixel = product.operand(product.operand(0) == conv.weight ? 1 : 0);
+  Convolution conv = {.pixel = c->a, .weight = c->b};
 
-  std::vector<Axis> unmatched = sum.axes;
+  std::vector<Axis> unmatched = c->summed;
   std::vector<Convolution::Slide> slides;
   for (const Axis& axis : tensor.axes()) {
     if (Contains(conv.weight, axis.var)) {

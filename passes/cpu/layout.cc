@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
-#include "ir/kernel/cluster.h"
+#include "ir/analysis/contraction.h"
 #include "ir/ops.h"
 #include "ir/transforms/te_rewrite.h"
 #include "passes/cpu/own_kernel.h"
@@ -65,9 +65,9 @@ class Arranger {
       }
       return std::nullopt;
     };
-    if (const Expr weights = schedule::WeightsOf(tensor.body(), constants_)) {
-      return last_axis_where([&](const Expr& var) { return Contains(weights, var); });
-    }
+    std::optional<te::Contraction> c = te::Contraction::Of(tensor);
+    if (c && (c = c->WithWeightsLast(constants_)))
+      return last_axis_where([&](const Expr& var) { return Contains(c->b, var); });
     const std::vector<Expr> reads = Collect(tensor.body(), ExprKind::kRead);
     const Expr* largest = nullptr;
     const auto size = [](const Expr& read) {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "base/dtype.h"
+#include "ir/kernel/matrix_unit.h"
 
 namespace heddle::cpu {
 
@@ -14,14 +16,17 @@ struct Machine {
   int registers = 16;
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 512 << 10;
-  // One instruction adds to each 32-bit lane the products of four of these with signed bytes.
-  std::optional<DType> byte_dot;
-  bool bf16_dot = false;  // The same for two bf16 with two more. All CPUs can do so with i16.
+  std::vector<const loop::MatrixUnit*> units;  // Of its vectors' width, the fastest first.
+  bool plain_mma = false;                      // Whether their meanings stand in for them.
 
-  // Whether loop::Dot is fast on these types.
-  bool HasDot(DType a, DType b) const {
-    if (a == b && (a == DType::kI16 || (a == DType::kBF16 && bf16_dot))) return true;
-    return (a == byte_dot && b == DType::kI8) || (b == byte_dot && a == DType::kI8);
+  const loop::MatrixUnit* UnitFor(DType a, DType b) const { return loop::FindUnit(units, a, b); }
+
+  // The type of byte that a unit multiplies by signed ones, if any does.
+  std::optional<DType> ByteType() const {
+    for (const DType type : {DType::kU8, DType::kI8}) {
+      if (UnitFor(type, DType::kI8)) return type;
+    }
+    return std::nullopt;
   }
 
   // Narrow types get no more lanes than f32, which they are usually computed with.

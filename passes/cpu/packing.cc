@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/kernel/cluster.h"
+#include "ir/analysis/contraction.h"
 #include "ir/kernel/stage.h"
 #include "ir/kernel/words.h"
 #include "ir/transforms/te_rewrite.h"
@@ -17,6 +17,8 @@ namespace {
 using ir::Axis;
 using ir::Expr;
 using ir::ExprKind;
+using te::Operand;
+using te::Uncast;
 
 // With fewer columns than this, a copy of the activations costs more than it saves.
 constexpr int64_t kFewestColumns = 8;
@@ -37,7 +39,7 @@ class Preparer {
     bool changed = false;
     if (a && b) {
       changed = UseBytes(*a, *b) || UseStaged(Narrowed(DType::kI16), Cast(DType::kI16, b_));
-    } else if (machine_.HasDot(stored, Uncast(b_).dtype()) && BitWidth(tensor_.dtype()) == 32 &&
+    } else if (machine_.UnitFor(stored, Uncast(b_).dtype()) && BitWidth(tensor_.dtype()) == 32 &&
                channel_.extent.AsInt().value_or(1) % 2 == 0) {
       changed = UseStaged({a_.inside, Uncast(a_.value), ir::Constant(stored, 0)}, Uncast(b_));
     } else if (!IsPlain()) {
@@ -49,21 +51,15 @@ class Preparer {
 
  private:
   bool Match() {
-    const Expr& product = sum_.sources[0];
-    const auto is_box = [](const Axis& axis) {
-      return axis.min == 0 && ir::IsSizeExpr(axis.extent);
-    };
-    if (sum_.combiner.AsSimple() != ExprKind::kAdd || !product.is(ExprKind::kMul) ||
-        sum_.condition != ir::Bool(true) || !sum_.initial.empty() || sum_.axes.empty() ||
-        !std::ranges::all_of(sum_.axes, is_box) || Contains(product, ExprKind::kFail)) {
+    const std::optional<te::Contraction> found = te::Contraction::Of(tensor_);
+    if (!found || !found->IsDense() || found->initial || Contains(sum_.sources[0], ExprKind::kFail))
       return false;
-    }
-    const Expr weights = schedule::WeightsOf(tensor_.body(), kernel_.constants());
-    const bool swap = weights == product.operand(0);
-    const Expr& a = product.operand(swap ? 1 : 0);
+    const std::optional<te::Contraction> weighted = found->WithWeightsLast(kernel_.constants());
+    const te::Contraction& c = weighted ? *weighted : *found;
+    const Expr& a = c.a;
     a_ = Operand::Of(a);
-    b_ = product.operand(swap ? 0 : 1);
-    has_weights_ = weights == b_;
+    b_ = c.b;
+    has_weights_ = weighted.has_value();
     axes_ = tensor_.axes();
     axes_.insert(axes_.end(), sum_.axes.begin(), sum_.axes.end());
 
@@ -75,9 +71,8 @@ class Preparer {
       }
     }
     return channel_.var && Contains(a, channel_.var) &&
-           std::ranges::any_of(tensor_.axes(), [&](const Axis& axis) {
-             return !Contains(a, axis.var) && Contains(b_, axis.var) &&
-                    ir::Estimate(axis.extent) >= kFewestColumns;
+           std::ranges::any_of(c.columns, [&](const Axis& axis) {
+             return ir::Estimate(axis.extent) >= kFewestColumns;
            });
   }
 
@@ -134,10 +129,10 @@ class Preparer {
 
   // sum (a - p)(b - q) = sum ab - q sum a - p sum (b - q), where padding has a = p.
   bool UseBytes(Quantized a, Quantized b) {
-    if (!machine_.byte_dot || !has_weights_ || !IsUniform(a.zero, axes_) ||
+    if (!machine_.ByteType() || !has_weights_ || !IsUniform(a.zero, axes_) ||
         !IsUniform(b.zero, sum_.axes))
       return false;
-    a = a.As(*machine_.byte_dot);
+    a = a.As(*machine_.ByteType());
     b = b.As(DType::kI8);
     Expr initial = I32(0);
     if (a.zero != I32(0)) {

@@ -1,5 +1,6 @@
 #include "passes/cpu/quantized.h"
 
+#include "ir/analysis/contraction.h"
 #include "ir/kernel/stage.h"
 #include "ir/transforms/te_rewrite.h"
 
@@ -8,6 +9,7 @@ namespace {
 
 using ir::Axis;
 using ir::Expr;
+using te::Uncast;
 
 // Folding may have widened a constant zero point, and then only its elements can tell.
 bool Fits(const Expr& zero, DType type, std::span<const Axis> axes, const KernelEditor& kernel) {

@@ -22,7 +22,4 @@ struct Quantized {
   ir::Expr zero;
 };
 
-// The operand of `e`, if that is a cast.
-inline ir::Expr Uncast(const ir::Expr& e) { return e.is(ir::ExprKind::kCast) ? e.operand(0) : e; }
-
 }  // namespace heddle::cpu

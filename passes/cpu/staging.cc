@@ -11,6 +11,7 @@ namespace {
 using ir::Axis;
 using ir::Expr;
 using ir::ExprKind;
+using te::Operand;
 
 // The new tensor, but for its channel.
 struct Copy {
@@ -83,14 +84,6 @@ Copy CopyPoints(const Operand& operand, std::span<const Axis> axes, const Axis& 
 
 bool IsUniform(const Expr& e, std::span<const Axis> axes) {
   return std::ranges::none_of(axes, [&](const Axis& axis) { return Contains(e, axis.var); });
-}
-
-Operand Operand::Of(const Expr& e) {
-  const Expr& inner = e.is(ExprKind::kCast) ? e.operand(0) : e;
-  const Expr zero = ir::Constant(e.dtype(), 0);
-  if (inner.is(ExprKind::kIf) && inner.operand(2) == ir::Constant(inner.dtype(), 0))
-    return {inner.operand(0), Cast(e.dtype(), inner.operand(1)), zero};
-  return {ir::Bool(true), e, zero};
 }
 
 std::optional<Expr> StageOperand(const Operand& operand, std::span<const Axis> axes,

@@ -3,24 +3,14 @@
 #include <optional>
 #include <span>
 
-#include "ir/te.h"
+#include "ir/analysis/contraction.h"
 
 namespace heddle::cpu {
-
-// An operand of a contraction: `value` where `inside` holds, and `padding` elsewhere.
-struct Operand {
-  // Takes apart an expression that may be padded with zeros, and widened before or after that.
-  static Operand Of(const ir::Expr& e);
-
-  ir::Expr inside;
-  ir::Expr value;
-  ir::Expr padding;
-};
 
 // Returns a read of a new tensor that holds `operand`, converted and padded, with `channel` as its
 // last axis. That is `length` long, and zero past the channel's own extent. `axes` are all those of
 // the contraction. A window's elements are stored once, and so only a plain window can be staged.
-std::optional<ir::Expr> StageOperand(const Operand& operand, std::span<const ir::Axis> axes,
+std::optional<ir::Expr> StageOperand(const te::Operand& operand, std::span<const ir::Axis> axes,
                                      const ir::Axis& channel, const ir::Expr& length);
 
 // Whether `e` is the same at all points of `axes`.

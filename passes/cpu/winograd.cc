@@ -29,11 +29,11 @@ constexpr double kLargestWeight = 1e10;
 // than the one that transformed values could use.
 bool HasSuitableType(const Convolution& conv, const KernelEditor& kernel, const Machine& machine) {
   if (conv.pixel.dtype() == DType::kF32)
-    return !machine.HasDot(Uncast(conv.weight).dtype(), DType::kBF16);
+    return !machine.UnitFor(te::Uncast(conv.weight).dtype(), DType::kBF16);
   const std::array axes = {conv.down.tap, conv.across.tap, conv.channel, conv.filter};
   const auto is_byte = [&](const Expr& e) { return Quantized::Of(e, axes, kernel).has_value(); };
-  return !machine.byte_dot && conv.channel.extent.AsInt().value_or(1) % 2 == 0 &&
-         is_byte(Operand::Of(conv.pixel).value) && is_byte(conv.weight);
+  return !machine.ByteType() && conv.channel.extent.AsInt().value_or(1) % 2 == 0 &&
+         is_byte(te::Operand::Of(conv.pixel).value) && is_byte(conv.weight);
 }
 
 // The transforms that are estimated to be clearly faster than the direct sum, the fastest first.
@@ -51,8 +51,8 @@ std::vector<Transforms> Rank(const Convolution& conv, const Machine& machine) {
   const double lanes = machine.Lanes(DType::kF32);
   const double channels = size(conv.channel.extent);
   const double filters = size(conv.filter.extent);
-  // A batch of unknown size may well be one image.
-  const double images = ir::Product(ir::Extents(conv.batch)).AsInt().value_or(1);
+  const auto images =
+      static_cast<double>(ir::EstimateRange(ir::Product(ir::Extents(conv.batch))).least);
   const auto tiles = [&](int64_t side) {
     return images * size(CeilDiv(conv.down.position.extent, side) *
                          CeilDiv(conv.across.position.extent, side));

@@ -9,14 +9,17 @@ namespace heddle::passes {
 //
 //   max(add(matmul(transpose(x), w), b), 0)  =>  fused(x, w, b, 0) { ... }
 //
-// A group has one result, so it can never depend on itself. It is one of:
+// A group is one of:
 //
 //   - a contraction, the views that it reads through and the element-wise ops that follow it;
 //   - reductions with the element-wise ops around them, such as a spelled-out layer norm;
-//   - a contraction, a row-wise reduction and a second contraction in a chain, which is attention.
+//   - a contraction, and all that lies between it and a second one, which is attention.
 //
-// A view is repeated in every group that reads it. No other node is ever computed twice. Returns
-// whether `module` changed.
+// One that reduces may also give out what it reduces, if nothing needs that sooner. So a group can
+// never depend on itself.
+//
+// A node is repeated in every group that reads it if it is a view, or is far larger than what it is
+// made from, as a mask is. No other is ever computed twice. Returns whether `module` changed.
 absl::StatusOr<bool> Fuse(ir::Module& module);
 
 }  // namespace heddle::passes

@@ -1,13 +1,14 @@
 #include "passes/fuse/grouping.h"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 
 #include "absl/container/flat_hash_set.h"
 #include "ir/kernel/lower.h"
 #include "ir/ops.h"
 #include "passes/common/expansions.h"
+#include "passes/fuse/attention.h"
+#include "passes/fuse/draft.h"
 #include "passes/fuse/kind.h"
 
 namespace heddle::passes {
@@ -20,34 +21,33 @@ using ir::Value;
 // Bounds the size of a kernel's expressions, and so the time to compile it.
 constexpr int kMostMembers = 96;
 
-// How a group uses a value, from the least demanding to the most.
-enum class Role : uint8_t {
-  kEpilogue,  // One to one, all the way to the group's result.
-  kOther,
-  kFactor,  // As an operand of a contraction.
-};
-using Uses = std::map<int, Role>;  // By group.
-
-struct Group {
-  const Node* root = nullptr;
-  Uses users;  // Of the root. Empty if something other than a group needs it.
-  const Node* contraction = nullptr;
-  bool reduces = false;
-  int size = 0;
-  int merged_into = -1;
-};
+// A concatenation of more operands than this is stored, so that its users need not choose among
+// them.
+constexpr size_t kMostChoices = 4;
 
 // Sweeps backward. A node joins the group that holds all of its users if that suits both, and
 // otherwise starts a group of its own.
 class Grouper {
  public:
   explicit Grouper(const ir::Block& block) : block_(block) {
-    needed_outside_.insert(block.results.begin(), block.results.end());
-    for (const Node& node : block.nodes) kinds_[&node] = FusionKindOf(node);
+    for (const Node& node : block.nodes) {
+      kinds_[&node] = FusionKindOf(node);
+      positions_.emplace(&node, positions_.size());
+    }
+    FindOutsideUses();
     FindExpansions();
     FindEpilogues();
-    for (const Node& node : std::views::reverse(block.nodes)) Place(node);
-    MergeAttention();
+    // A first sweep shows which nodes were wrongly taken for epilogues, and where attention is.
+    const std::vector<const Node*> products = Sweep(/*is_final=*/false);
+    for (const auto& [node, homes] : homes_) {
+      if (groups_[homes.begin()->first].merged_into >= 0) in_attention_.insert(node);
+    }
+    FindMasks(products);
+    for (const auto& [node, homes] : homes_) {
+      const auto has_one = [&](const auto& home) { return groups_[home.first].contraction; };
+      if (std::ranges::none_of(homes, has_one)) epilogues_.erase(node);
+    }
+    Sweep(/*is_final=*/true);
   }
 
   Groups Result() const {
@@ -59,9 +59,10 @@ class Grouper {
       const auto homes = homes_.find(&node);
       if (homes == homes_.end()) continue;
       for (const auto& [id, role] : homes->second) {
-        const Group& group = groups_[id];
-        std::vector<const Node*>& members =
-            result[(group.merged_into < 0 ? group : groups_[group.merged_into]).root];
+        const Draft& group = groups_[id];
+        const Draft& whole = group.merged_into < 0 ? group : groups_[group.merged_into];
+        auto& [members, more_results] = result[whole.root];
+        more_results = whole.more_results;
         if (members.empty() || members.back() != &node) members.push_back(&node);
       }
     }
@@ -83,10 +84,51 @@ class Grouper {
                                       : Stored(value->type.dtype, value->type.shape);
   }
 
+  void FindOutsideUses() {
+    for (const Node& node : block_.nodes) {
+      if (KindOf(node) != kOpaque) continue;
+      const auto need = [&](const std::vector<Value*>& values) {
+        for (const Value* value : values) first_outside_use_.emplace(value, positions_.at(&node));
+      };
+      const auto need_all = [&](const Node& n) {
+        need(n.operands);
+        for (const ir::Block& inner : n.blocks) need(inner.results);
+      };
+      need_all(node);
+      for (const ir::Block& inner : node.blocks) ir::Walk(inner, need_all);
+    }
+    for (const Value* result : block_.results)
+      first_outside_use_.emplace(result, positions_.size());
+  }
+
+  bool IsCheapKind(const Node& node) const {
+    return KindOf(node) == kView || KindOf(node) == kElementwise || KindOf(node) == kInjective;
+  }
+
+  // Finds the nodes that are as large as attention's scores, and are made of smaller things.
+  // Whatever they cost, each kernel that needs them computes them again.
+  void FindMasks(std::span<const Node* const> products) {
+    std::vector<const Node*> distinct;
+    for (const Node* product : products) {
+      const auto is_alike = [&](const Node* n) {
+        return n->result()->type == product->result()->type;
+      };
+      if (std::ranges::none_of(distinct, is_alike)) distinct.push_back(product);
+    }
+    const auto is_large = [&](const Value* value) {
+      return std::ranges::any_of(distinct, [&](const Node* n) { return GrowsLike(value, *n); });
+    };
+    const auto is_fit = [&](const Value* v) { return masks_.contains(v->node) || !is_large(v); };
+    for (const Node& node : block_.nodes) {
+      if (IsCheapKind(node) && is_large(node.result()) &&
+          std::ranges::all_of(node.operands, is_fit))
+        masks_.insert(&node);
+    }
+  }
+
   void FindExpansions() {
     for (const Node& node : block_.nodes) {
-      if (KindOf(node) != kView && KindOf(node) != kElementwise && KindOf(node) != kInjective)
-        continue;
+      if (!IsCheapKind(node)) continue;
       if (std::ranges::all_of(node.operands, [&](const Value* v) { return IsWeight(v); }))
         derived_weights_.insert(node.result());
       // This spares most nodes the cost of lowering.
@@ -110,7 +152,7 @@ class Grouper {
   // Finds the nodes that could run on a contraction's result while it is still in registers.
   void FindEpilogues() {
     // An epilogue ends at a value that some other use needs in memory.
-    absl::flat_hash_set<const Value*> stored = needed_outside_;
+    absl::flat_hash_set<const Value*> stored(block_.results.begin(), block_.results.end());
     for (const Node& node : block_.nodes) {
       for (const Value* operand : node.operands) {
         if (!IsOneToOne(node, operand)) stored.insert(operand);
@@ -125,32 +167,34 @@ class Grouper {
     }
   }
 
-  void Place(const Node& node) {
+  // Returns attention's products.
+  std::vector<const Node*> Sweep(bool is_final) {
+    groups_.clear();
+    uses_.clear();
+    homes_.clear();
+    for (const Node& node : std::views::reverse(block_.nodes)) Place(node, is_final);
+    return MergeAttention(groups_);
+  }
+
+  void Place(const Node& node, bool may_add_result) {
     const ir::FusionKind kind = KindOf(node);
-    if (kind == kOpaque) {
-      const auto need = [&](const std::vector<Value*>& v) {
-        needed_outside_.insert(v.begin(), v.end());
-      };
-      const auto need_all = [&](const Node& n) {
-        need(n.operands);
-        for (const ir::Block& inner : n.blocks) need(inner.results);
-      };
-      need_all(node);
-      for (const ir::Block& inner : node.blocks) ir::Walk(inner, need_all);
-      return;
-    }
-    Uses homes = needed_outside_.contains(node.result()) ? Uses{} : uses_[node.result()];
-    if (!CanJoin(node, homes)) {
+    if (kind == kOpaque) return;
+    Uses homes = first_outside_use_.contains(node.result()) ? Uses{} : uses_[node.result()];
+    if (!CanJoin(node, homes) && !(may_add_result && AddResult(node, homes))) {
       groups_.push_back({.root = &node, .users = std::move(homes)});
       homes = {{static_cast<int>(groups_.size()) - 1, Role::kEpilogue}};
     }
     for (const auto& [id, role] : homes) {
-      Group& group = groups_[id];
-      ++group.size;
+      Draft& group = groups_[id];
+      group.size += !masks_.contains(&node);
       group.reduces |= kind == kReduction;
-      if (kind == kContraction) group.contraction = &node;
+      if (kind == kContraction) {
+        group.contraction = &node;
+        group.has_weights =
+            std::ranges::any_of(node.operands, [&](const Value* v) { return IsWeight(v); });
+      }
       for (const Value* operand : node.operands) {
-        const Role own = kind == kContraction        ? Role::kFactor
+        const Role own = kind == kContraction        ? Role::kOperand
                          : IsOneToOne(node, operand) ? Role::kEpilogue
                                                      : Role::kOther;
         Role& known = uses_[operand][id];
@@ -160,50 +204,47 @@ class Grouper {
     homes_[&node] = std::move(homes);
   }
 
+  static bool Refuses(const Draft& group, const Node& node) {
+    return group.size >= kMostMembers || group.root->result()->device != node.result()->device;
+  }
+
+  bool IsRepeated(const Node& node) const {
+    return KindOf(node) == kView || expansions_.contains(node.result()) || masks_.contains(&node);
+  }
+
   bool CanJoin(const Node& node, const Uses& users) const {
-    const auto refuses = [&](const auto& user) {
-      const Group& group = groups_[user.first];
-      return group.size >= kMostMembers || group.root->result()->device != node.result()->device;
-    };
+    const auto refuses = [&](const auto& user) { return Refuses(groups_[user.first], node); };
     if (users.empty() || std::ranges::any_of(users, refuses)) return false;
-    if (KindOf(node) == kView || expansions_.contains(node.result())) return true;
+    if (IsRepeated(node)) return true;
+    if (node.op == &ir::ops::kConcat && node.operands.size() > kMostChoices) return false;
     const auto [id, role] = *users.begin();
-    const Group& group = groups_[id];
-    if (users.size() > 1 || role == Role::kFactor) return false;
+    const Draft& group = groups_[id];
+    if (users.size() > 1 || role == Role::kOperand) return false;
     // Such a node goes only where its contraction can follow it.
     if (epilogues_.contains(&node))
       return role == Role::kEpilogue && !group.contraction && !group.reduces;
     return KindOf(node) != kReduction || !group.contraction;
   }
 
-  // The group that alone uses `group`, or -1.
-  static int SoleUser(const Group& group) {
-    return group.users.size() == 1 ? group.users.begin()->first : -1;
-  }
-
-  // Weights are better read by one large contraction than by one per block of rows.
-  bool ContractsActivations(const Group& group) const {
-    const auto is_weight = [&](const Value* operand) { return IsWeight(operand); };
-    return group.contraction && std::ranges::none_of(group.contraction->operands, is_weight);
-  }
-
-  // Merges scores -> row-wise reduction -> weighted sum, so the scores need never be stored whole.
-  void MergeAttention() {
-    absl::flat_hash_set<int> taken;
-    for (int id = 0; id < std::ssize(groups_); ++id) {
-      Group& scores = groups_[id];
-      const int middle = SoleUser(scores);
-      if (middle < 0 || taken.contains(middle) || !ContractsActivations(scores)) continue;
-      Group& weights = groups_[middle];
-      const int last = SoleUser(weights);
-      if (last < 0 || taken.contains(last) || !weights.reduces || weights.contraction ||
-          weights.users.at(last) != Role::kFactor || !ContractsActivations(groups_[last]) ||
-          weights.root->result()->type.shape != scores.root->result()->type.shape) {
-        continue;
-      }
-      scores.merged_into = weights.merged_into = last;
-      taken.insert({id, middle, last});
+  // Joins a node that others need too to its first user, if that reduces, as a further result. So
+  // a residual sum is stored by the kernel that normalises it.
+  bool AddResult(const Node& node, Uses& homes) {
+    const Uses& users = uses_[node.result()];
+    if (KindOf(node) != kElementwise || users.empty() || epilogues_.contains(&node) ||
+        IsRepeated(node) || in_attention_.contains(&node)) {
+      return false;
     }
+    const auto [id, role] = *users.rbegin();
+    Draft& group = groups_[id];
+    const auto outside = first_outside_use_.find(node.result());
+    if (!group.reduces || group.contraction || Refuses(group, node) ||
+        in_attention_.contains(group.root) ||
+        (outside != first_outside_use_.end() && outside->second <= positions_.at(group.root))) {
+      return false;
+    }
+    group.more_results.push_back(&node);
+    homes = {{id, role}};
+    return true;
   }
 
   const ir::Block& block_;
@@ -211,10 +252,15 @@ class Grouper {
   absl::flat_hash_map<const Value*, Footprint> expansions_;
   absl::flat_hash_set<const Value*> derived_weights_;
   absl::flat_hash_set<const Node*> epilogues_;
-  absl::flat_hash_set<const Value*> needed_outside_;
+  absl::flat_hash_set<const Node*> in_attention_;
+  absl::flat_hash_set<const Node*> masks_;
+  absl::flat_hash_map<const Node*, size_t> positions_;
+  absl::flat_hash_map<const Value*, size_t> first_outside_use_;  // By what is in no group.
+
+  // What one sweep decides.
   absl::flat_hash_map<const Value*, Uses> uses_;
   absl::flat_hash_map<const Node*, Uses> homes_;  // The groups that a node is a member of.
-  std::vector<Group> groups_;
+  std::vector<Draft> groups_;
 };
 
 }  // namespace

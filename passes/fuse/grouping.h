@@ -7,8 +7,11 @@
 
 namespace heddle::passes {
 
-// The members of each group in order, by its last member, whose result is the group's.
-using Groups = absl::flat_hash_map<const ir::Node*, std::vector<const ir::Node*>>;
+struct Group {
+  std::vector<const ir::Node*> members;       // In order. The last gives the group's first result.
+  std::vector<const ir::Node*> more_results;  // No other user of these comes ahead of that one.
+};
+using Groups = absl::flat_hash_map<const ir::Node*, Group>;  // By last member.
 
 // Decides the groups of `block`, which has no dead nodes, and of the blocks within it.
 Groups FindGroups(const ir::Block& block);

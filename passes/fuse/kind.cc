@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "ir/analysis/contraction.h"
 #include "ir/ops.h"
 #include "ir/transforms/te_rewrite.h"
 
@@ -15,15 +16,12 @@ using ir::ExprKind;
 
 // Whether `tensor` sums products of two tensors, and uses each element of one many times.
 bool Contracts(const te::Tensor& tensor) {
-  const te::Reduction reduction = te::Reduction::Of(tensor.body());
-  const Expr& product = reduction.sources[0];
-  const auto reads = [](const Expr& factor) { return factor.node().touches_data; };
+  const std::optional<te::Contraction> c = te::Contraction::Of(tensor);
   const auto is_reused = [&](const te::Tensor& read) {
     return ir::Estimate(ir::Product(read.shape())) < ir::Estimate(te::Iterations(tensor));
   };
-  return reduction.combiner.AsSimple() == ExprKind::kAdd && product.is(ExprKind::kMul) &&
-         std::ranges::all_of(product.operands(), reads) &&
-         std::ranges::any_of(te::Reads(product), is_reused);
+  return c && c->a.node().touches_data && c->b.node().touches_data &&
+         std::ranges::any_of(te::Reads(c->a * c->b), is_reused);
 }
 
 ir::FusionKind KindOf(const te::Program& program) {

@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "ir/analysis/contraction.h"
 #include "ir/expr_walk.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
@@ -18,25 +19,14 @@ namespace heddle::passes {
 namespace {
 
 namespace ops = ir::ops;
-using ir::Expr;
-using ir::ExprKind;
 using ir::Node;
 using ir::Value;
 
 // Whether `tensor` sums products of two factors, of which one gives it rows and the other columns.
 bool IsMatrixProduct(const te::Tensor& tensor) {
-  if (!tensor.is_reduction()) return false;
-  const te::Reduction sum = te::Reduction::Of(tensor.body());
-  const Expr& product = sum.sources[0];
-  const auto has_own_axis = [&](int side) {
-    const Expr& factor = product.operand(side);
-    return te::Reads(factor).size() == 1 && std::ranges::any_of(tensor.axes(), [&](auto& axis) {
-             return Contains(factor, axis.var) && !Contains(product.operand(1 - side), axis.var);
-           });
-  };
-  return sum.combiner.AsSimple() == ExprKind::kAdd && product.is(ExprKind::kMul) &&
-         sum.initial.empty() && ir::Simplify(Product(Extents(sum.axes))) != 1 && has_own_axis(0) &&
-         has_own_axis(1);
+  const std::optional<te::Contraction> c = te::Contraction::Of(tensor);
+  return c && !c->initial && ir::Simplify(c->Depth()) != 1 && !c->rows.empty() &&
+         !c->columns.empty() && te::Reads(c->a).size() == 1 && te::Reads(c->b).size() == 1;
 }
 
 // The positions of the operands that a node uses only as the factors of contractions.

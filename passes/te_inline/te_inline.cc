@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "base/limits.h"
 #include "ir/kernel/lower.h"
+#include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "ir/transforms/te_rewrite.h"
 #include "passes/common/emit_compute.h"
@@ -95,7 +96,9 @@ std::vector<te::Tensor> InlineCheapTensors(const std::vector<te::Tensor>& output
 }
 
 ir::Replacement LowerAndInline(const ir::Node& node, ir::Builder& b) {
-  if (!ir::IsLowerable(node) || node.op->stateful) return ir::Keep();
+  // A scatter keeps its name, by which the compiler knows that it can work in place.
+  if (!ir::IsLowerable(node) || node.op->stateful || node.op == &ir::ops::kScatter)
+    return ir::Keep();
   ABSL_ASSIGN_OR_RETURN(te::Program program, ir::Lower(node));
   program.outputs = InlineCheapTensors(program.outputs);
 

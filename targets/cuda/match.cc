@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "ir/analysis/contraction.h"
 #include "ir/expr_walk.h"
 #include "ir/index.h"
 #include "runtime/drivers/cuda/library_calls.h"
@@ -19,7 +20,8 @@ using ir::ExprKind;
 
 bool Equal(const Expr& a, const Expr& b) { return ir::Simplify(a - b) == Expr(0); }
 
-// A plain f32 sum of products. Axes of extent 1 are left out, as no index mentions them.
+// A contraction of f32 as a library sees it. Axes of extent 1 are left out, as no index mentions
+// them.
 struct Contraction {
   std::array<Expr, 2> operands;
   std::vector<Axis> outer;
@@ -28,16 +30,11 @@ struct Contraction {
 };
 
 std::optional<Contraction> AsContraction(const te::Tensor& tensor) {
-  if (!tensor.is_reduction() || tensor.dtype() != DType::kF32) return std::nullopt;
-  const te::Reduction sum = te::Reduction::Of(tensor.body());
-  if (sum.combiner.AsSimple() != ExprKind::kAdd || sum.condition != ir::Bool(true) ||
-      sum.start()[0].AsFloat() != 0.0 || !sum.sources[0].is(ExprKind::kMul)) {
-    return std::nullopt;
-  }
-  Contraction c = {.operands = {sum.sources[0].operand(0), sum.sources[0].operand(1)}};
-  for (const auto& [all, kept] : {std::pair{&tensor.axes(), &c.outer}, {&sum.axes, &c.inner}}) {
+  const std::optional<te::Contraction> sum = te::Contraction::Of(tensor);
+  if (!sum || !sum->IsDense() || sum->initial || tensor.dtype() != DType::kF32) return std::nullopt;
+  Contraction c = {.operands = {sum->a, sum->b}};
+  for (const auto& [all, kept] : {std::pair{&tensor.axes(), &c.outer}, {&sum->summed, &c.inner}}) {
     for (const Axis& axis : *all) {
-      if (axis.min != Expr(0) || !ir::IsSizeExpr(axis.extent)) return std::nullopt;
       c.simplifier.Bind(axis);
       if (axis.extent != Expr(1)) kept->push_back(axis);
     }
@@ -131,13 +128,9 @@ absl::flat_hash_set<Expr> Conditions(Contraction& c, const Expr& condition) {
   return parts;
 }
 
-std::optional<gpu::LibraryCall> MatchConvolution(const te::Tensor& y, Contraction& c, Expr pixel,
-                                                 const Expr& weight) {
-  Expr guard = ir::Bool(true);
-  if (pixel.is(ExprKind::kIf) && pixel.operand(2).AsFloat() == 0.0) {
-    guard = pixel.operand(0);
-    pixel = Expr(pixel.operand(1));
-  }
+std::optional<gpu::LibraryCall> MatchConvolution(const te::Tensor& y, Contraction& c,
+                                                 const Expr& image, const Expr& weight) {
+  const auto [guard, pixel, padding] = te::Operand::Of(image);
   if (!pixel.is(ExprKind::kRead) || !weight.is(ExprKind::kRead)) return std::nullopt;
   const te::Tensor x = te::Tensor::ReadBy(pixel);
   const te::Tensor w = te::Tensor::ReadBy(weight);

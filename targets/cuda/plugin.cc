@@ -102,6 +102,7 @@ const TargetDef kTarget = {
     .generate = Generate,
     .driver = "cuda",
     .needs_arch = true,
+    .shares_buffers = true,
     .estimate_kernel = EstimateKernel,
     .estimate_copy = BusCopySeconds,
 };

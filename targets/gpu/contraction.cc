@@ -31,9 +31,10 @@ constexpr SliceShape kThreadSlice = {.runs = 16, .run = 1, .padding = 4};
 // places modulo 8. Those take either eight positions in a row, or all four runs of two positions.
 constexpr SliceShape kWarpSlice = {.runs = 4, .run = 8, .padding = 2};
 
-// To a warp product, a warp is 8 rows of 4 threads.
-constexpr int kWarpRows = 8;
-constexpr int kWarpColumns = 4;
+using Layout = loop::FragmentLayout;
+// The dimensions of a unit's matrices.
+constexpr int kDown = 0;
+constexpr int kAcross = 1;
 
 // One operand, and the side of the result that it alone varies along.
 struct Side {
@@ -56,36 +57,14 @@ struct Roles {
 
 // Returns nothing unless the stage is a product with enough rows and columns.
 std::optional<Roles> AssignRoles(const Stage& stage) {
-  if (!SumsProducts(stage)) return std::nullopt;
-  const Expr& product = stage.reduction->sources[0];
-  std::array<Side, 2> sides = {Side{product.operand(0)}, Side{product.operand(1)}};
-  std::vector<Axis> batch;
-  int last_side = 1;
-  for (const Axis& axis : stage.axes) {
-    const bool in_first = Contains(sides[0].operand, axis.var);
-    if (in_first == Contains(sides[1].operand, axis.var)) {
-      batch.push_back(axis);
-    } else {
-      last_side = in_first ? 0 : 1;
-      sides[last_side].own_axes.push_back(axis);
-    }
-  }
-  if (std::ranges::any_of(
-          sides, [](const Side& side) { return EstimatePoints(side.own_axes) < kFewest; })) {
+  std::optional<te::Contraction> c = stage.AsContraction();
+  if (!c || std::min(EstimatePoints(c->rows), EstimatePoints(c->columns)) < kFewest)
     return std::nullopt;
-  }
-  if (last_side == 0) std::swap(sides[0], sides[1]);
-  return Roles{std::move(sides), std::move(batch)};
-}
-
-// `operand` as a `dtype`, or nothing if that might lose anything.
-Expr Narrowed(const Expr& operand, DType dtype) {
-  if (operand.is(ExprKind::kCast) && operand.operand(0).dtype() == dtype) return operand.operand(0);
-  if (operand.AsFloat() == 0.0) return Cast(dtype, operand);
-  if (!operand.is(ExprKind::kIf)) return {};
-  const Expr then = Narrowed(operand.operand(1), dtype);
-  const Expr otherwise = Narrowed(operand.operand(2), dtype);
-  return then && otherwise ? If(operand.operand(0), then, otherwise) : Expr();
+  const auto place = [&](const Axis& axis) {
+    return std::ranges::find(stage.axes, axis.var, &Axis::var);
+  };
+  if (place(c->rows.back()) > place(c->columns.back())) c = c->Transposed();
+  return Roles{{Side{c->a, c->rows}, Side{c->b, c->columns}}, c->batch};
 }
 
 class Contraction {
@@ -137,18 +116,19 @@ class Contraction {
     for (Side& side : sides_) side.operand = simplifier.Simplify(Substitute(side.operand, renamed));
   }
 
-  // Warps multiply where they can, and the operands then stay in 16 bits.
+  // A matrix unit multiplies where one can, and the operands then stay narrow.
   void ChooseMultiplier() {
-    if (!block_.hardware().has_warp_product || dtype() != DType::kF32) return;
-    for (const DType half : {DType::kF16, DType::kBF16}) {
-      const std::array narrow = {Narrowed(rows().operand, half), Narrowed(columns().operand, half)};
-      if (!narrow[0] || !narrow[1]) continue;
-      by_warps_ = true;
+    for (const loop::MatrixUnit* unit : UnitsOf(block_.hardware())) {
+      const Expr a = te::Operand::Of(rows().operand).Narrowed(unit->a.dtype);
+      const Expr b = te::Operand::Of(columns().operand).Narrowed(unit->b.dtype);
+      if (!a || !b || dtype() != unit->sums.dtype) continue;
+      unit_ = unit;
       slice_ = kWarpSlice;
-      for (int i = 0; Side& side : sides_) {
-        side.operand = narrow[i++];
-        side.per_thread = 2;  // One warp product gives a thread 2 by 2 sums.
-      }
+      rows().operand = a;
+      columns().operand = b;
+      rows().per_thread = OwnSums(kDown);
+      columns().per_thread = OwnSums(kAcross);
+      return;
     }
   }
 
@@ -237,22 +217,28 @@ class Contraction {
 
   // This thread's `i`th row within the block's tile, and the first of its columns, which adjoin.
   Expr RowOf(int i) {
-    if (!by_warps_) return FloorDiv(block_.thread().var, kSide) * rows().per_thread + i;
-    return i * kSide + FloorDiv(Warp(), kSide / kWarpColumns) * kWarpRows + RowInWarp();
+    if (!unit_) return FloorDiv(block_.thread().var, kSide) * rows().per_thread + i;
+    return i * kSide + PlaceInSquare(kDown, unit_->sums.layout.PositionOf(InWarp(), 0));
   }
   Expr FirstColumn() {
-    if (!by_warps_) return FloorMod(block_.thread().var, kSide) * columns().per_thread;
-    return FirstColumnInWarp(ColumnInWarp());
+    if (!unit_) return FloorMod(block_.thread().var, kSide) * columns().per_thread;
+    return PlaceInSquare(kAcross, unit_->sums.layout.PositionOf(InWarp(), 0)) *
+           columns().per_thread;
   }
 
-  Expr Warp() const { return FloorDiv(block_.thread().var, kWarpRows * kWarpColumns); }
-  Expr RowInWarp() const {
-    return FloorMod(FloorDiv(block_.thread().var, kWarpColumns), kWarpRows);
-  }
-  Expr ColumnInWarp() const { return FloorMod(block_.thread().var, kWarpColumns); }
-  // The first column of the threads in one column of this warp.
-  Expr FirstColumnInWarp(const Expr& column) {
-    return (FloorMod(Warp(), kSide / kWarpColumns) * kWarpColumns + column) * columns().per_thread;
+  Expr InWarp() const { return FloorMod(block_.thread().var, unit_->threads()); }
+  // How many rows, or columns, of one instruction's sums a thread has.
+  int OwnSums(int dimension) const { return Layout::Count(unit_->sums.layout.places, dimension); }
+
+  // Each warp has a rectangle of the block's square. This is the row or column of that square whose
+  // threads hold the sum at `position` of this warp's instruction.
+  Expr PlaceInSquare(int dimension, const Layout::Position& position) const {
+    const Layout::Digits& threads = unit_->sums.layout.threads;
+    const Expr warp = FloorDiv(block_.thread().var, unit_->threads());
+    const int across = kSide / Layout::Count(threads, kAcross);
+    return (dimension == kDown ? FloorDiv(warp, across) : FloorMod(warp, across)) *
+               Layout::Count(threads, dimension) +
+           Layout::Number(threads, position, dimension);
   }
 
   // Adds the product of the shared slices to the tile, each thread on its own.
@@ -266,35 +252,55 @@ class Contraction {
     return Loops({&k, 1}, {tile.Update(from_shared, strip)});
   }
 
-  // The same, with warp products. In one of those, the thread in row r and column c of the warp
-  // gives four k of rows r and r + 8 and of column r, and gets columns 2c and 2c + 1 of those rows.
-  // Which k, rows and columns of the tile these stand for is ours to choose. So the thread takes
-  // all its k from run c, in one load, and its columns of all the products adjoin.
+  // The same, with the matrix unit. Which k, rows and columns of the tile those of an instruction
+  // stand for is ours to choose. So a thread takes all its k from one run, in one load, and its
+  // columns of all the instructions adjoin.
   loop::Stmts MultiplyByWarps(const Tile& tile) {
+    const auto& [a, b, sums] = std::tie(unit_->a.layout, unit_->b.layout, unit_->sums.layout);
+    const int own_k = Layout::Count(a.places, kAcross);
     loop::Assign loads;
-    const auto load = [&](const Side& side, const Expr& position) {
-      loads.values.push_back(loop::Load(side.shared, SharedRun(side, ColumnInWarp(), position)));
-      return loads.vars.emplace_back(ir::Var("run", side.shared.dtype(), slice_.run));
+    ExprMap runs;  // By load.
+    const auto element = [&](const Side& side, const Expr& position, const Expr& k, int step) {
+      const Expr load = loop::Load(
+          side.shared, SharedRun(side, Layout::Number(a.threads, {0, k}, kAcross), position));
+      if (!runs.contains(load)) {
+        runs[load] = loads.vars.emplace_back(ir::Var("run", load.dtype(), slice_.run));
+        loads.values.push_back(load);
+      }
+      const Expr place = ranges_.Simplify(Layout::Number(a.places, {0, k}, kAcross));
+      return loop::Lanes(runs[load], step + static_cast<int>(place.AsInt().value()), 1);
     };
-    std::vector<Expr> a;
-    for (int i = 0; i < rows().per_thread; ++i) a.push_back(load(rows(), RowOf(i)));
-    std::vector<Expr> b;
-    const Expr column = FirstColumnInWarp(FloorDiv(RowInWarp(), 2)) + FloorMod(RowInWarp(), 2);
-    for (int j = 0; j < columns().per_thread; j += 2) b.push_back(load(columns(), column + j));
+    const auto own = [&](int dimension, const Layout::Position& position) {
+      return ranges_.Simplify(Layout::Number(sums.places, position, dimension));
+    };
 
-    const auto sum = [&](int i, int j) { return loop::Lanes(tile.Accumulators(i, 0)[0], j, 1); };
-    const auto two = [](const Expr& run, int k) { return loop::Lanes(run, k, 2); };
-    loop::Stmts block = {std::move(loads)};
-    for (int k = 0; k < slice_.run; k += 4) {
-      for (int i = 0; i < rows().per_thread; i += 2) {
-        for (int j = 0; j < columns().per_thread; j += 2) {
-          block.emplace_back(loop::Mma{
-              .sums = {sum(i, j), sum(i, j + 1), sum(i + 1, j), sum(i + 1, j + 1)},
-              .a = {two(a[i], k), two(a[i + 1], k), two(a[i], k + 2), two(a[i + 1], k + 2)},
-              .b = {two(b[j / 2], k), two(b[j / 2], k + 2)}});
+    loop::Stmts block;
+    for (int step = 0; step < slice_.run; step += own_k) {
+      for (int i = 0; i < rows().per_thread; i += OwnSums(kDown)) {
+        for (int j = 0; j < columns().per_thread; j += OwnSums(kAcross)) {
+          loop::Mma mma = {unit_};
+          for (int place = 0; place < unit_->sums.size(); ++place) {
+            const Layout::Position at = sums.PositionOf(0, place);
+            mma.sums.push_back(loop::Lanes(tile.Accumulators(i + *own(kDown, at).AsInt(), 0)[0],
+                                           j + *own(kAcross, at).AsInt(), 1));
+          }
+          for (int place = 0; place < unit_->a.size(); ++place) {
+            const auto [row, k] = a.PositionOf(InWarp(), place);
+            const Expr position =
+                (i + own(kDown, {row, 0})) * kSide + PlaceInSquare(kDown, {row, 0});
+            mma.a.push_back(element(rows(), position, k, step));
+          }
+          for (int place = 0; place < unit_->b.size(); ++place) {
+            const auto [k, column] = b.PositionOf(InWarp(), place);
+            const Expr position = PlaceInSquare(kAcross, {0, column}) * columns().per_thread + j +
+                                  own(kAcross, {0, column});
+            mma.b.push_back(element(columns(), position, k, step));
+          }
+          block.emplace_back(std::move(mma));
         }
       }
     }
+    block.insert(block.begin(), std::move(loads));
     return block;
   }
 
@@ -315,7 +321,7 @@ class Contraction {
 
     // The next slice is on its way from device memory while this one is multiplied.
     loop::Stmts step = {loop::Barrier{}, Fetch(slice.var + 1)};
-    loop::Append(step, by_warps_ ? MultiplyByWarps(tile) : MultiplyByThreads(tile, strip));
+    loop::Append(step, unit_ ? MultiplyByWarps(tile) : MultiplyByThreads(tile, strip));
     step.emplace_back(loop::Barrier{});
     loop::Append(step, Share());
 
@@ -333,7 +339,7 @@ class Contraction {
   std::array<Side, 2> sides_;
   std::vector<Axis> batch_;
   ThreadBlock& block_;
-  bool by_warps_ = false;
+  const loop::MatrixUnit* unit_ = nullptr;  // Null if each thread multiplies on its own.
   SliceShape slice_ = kThreadSlice;
   Axis depth_;
   Expr lane_ = ir::Var("lane");  // Within a run.
@@ -359,9 +365,7 @@ std::optional<FewRows> FindFewRows(const Stage& stage) {
   if (!roles) return std::nullopt;
   for (const Side& side : roles->sides) {
     const Expr points = ir::Simplify(ir::Product(ir::Extents(side.own_axes)));
-    const Expr least =
-        Rewrite(points, [](const Expr& e) { return e.is(ExprKind::kSymbol) ? 1 : e; });
-    if (!ir::CanProve(Lt(least, kFewest))) continue;
+    if (ir::EstimateRange(points).least >= kFewest) continue;
     FewRows few = {Lt(points, kFewest), stage};
     for (Axis& axis : few.stage.axes) {
       if (std::ranges::count(side.own_axes, axis.var, &Axis::var) > 0)

@@ -26,8 +26,6 @@ constexpr std::array kComponents = {".x", ".y", ".z", ".w"};
 int LanesPerWord(DType dtype) { return 32 / BitWidth(dtype); }
 int LanesPerVector(DType dtype) { return std::ssize(kComponents) * LanesPerWord(dtype); }
 
-// A thread has no vector arithmetic, so each lane of an expression becomes a scalar of its own.
-// Vectors survive only as the 16-byte loads and stores that memory is fastest at.
 absl::flat_hash_set<Expr> LoadedAndStored(const loop::Stmts& body) {
   const std::vector<Expr> expressions = loop::Expressions(body);
   absl::flat_hash_set<Expr> loaded;
@@ -42,6 +40,8 @@ absl::flat_hash_set<Expr> LoadedAndStored(const loop::Stmts& body) {
   return both;
 }
 
+// A thread has no vector arithmetic, so each lane of an expression becomes a scalar of its own.
+// Vectors survive only as the 16-byte loads and stores that memory is fastest at.
 class Emitter {
  public:
   Emitter(const loop::Function& function, const Dialect& dialect)
@@ -184,28 +184,24 @@ class Emitter {
       return;
     }
     const std::string guard = Guard(predicate);
-    for (int lane = 0; lane < index.lanes();) {
+    const std::vector<std::string> words = Words({&value, 1});
+    auto word = words.begin();
+    for (int lane = 0; lane < index.lanes(); lane += LanesPerVector(value.dtype())) {
       const std::string place = VectorAt(buffer, index, lane);
       const std::string vector = NewName("t");
       Line("uint4 ", vector, ";");
-      for (const char* component : kComponents) {
-        Line(vector, component, " = ", Word(value, lane), ";");
-        lane += LanesPerWord(value.dtype());
-      }
+      for (const char* component : kComponents) Line(vector, component, " = ", *word++, ";");
       Line(guard, place, " = ", vector, ";");
     }
   }
 
   void EmitStmt(const loop::Mma& stmt) {
     has_warp_products_ = true;
-    std::vector<std::string> arguments;
-    for (const Expr& sum : stmt.sums) arguments.push_back(Value(sum));
-    for (const std::vector<Expr>* matrix : {&stmt.a, &stmt.b}) {
-      for (const Expr& part : *matrix) {
-        for (int lane = 0; lane < part.lanes(); lane += 2) arguments.push_back(Word(part, lane));
-      }
+    std::vector<std::string> arguments = LanesOf(stmt.sums);
+    for (const std::vector<Expr>* fragment : {&stmt.a, &stmt.b}) {
+      for (std::string& word : Words(*fragment)) arguments.push_back(std::move(word));
     }
-    Line("warp_product_", Name(stmt.a[0].dtype()), "(", absl::StrJoin(arguments, ", "), ");");
+    Line(stmt.unit->spelling, "(", absl::StrJoin(arguments, ", "), ");");
   }
 
   void EmitStmt(const loop::Barrier&) { Line(dialect_.barrier, ";"); }
@@ -216,7 +212,6 @@ class Emitter {
   }
 
   static void EmitStmt(const loop::View&) { LOG(FATAL) << "a GPU kernel has no views"; }
-  static void EmitStmt(const loop::VectorMma&) { LOG(FATAL) << "a GPU kernel has no dot products"; }
   static void EmitStmt(const loop::Prefetch&) { LOG(FATAL) << "a GPU kernel does not prefetch"; }
 
   // Whether the lanes are whole, aligned vectors, of which all are accessed or none.
@@ -232,11 +227,25 @@ class Emitter {
     return absl::Substitute("*($0 uint4*)($1 + $2)", spaces_.at(buffer), Value(buffer), first);
   }
 
-  // The 32 bits of `e` that start at `lane`. Compilers see through this where the lanes came from
-  // one word, unless that was in an earlier turn of a loop.
-  std::string Word(const Expr& e, int lane) {
-    const std::string low = ToBits(e.dtype(), Value(e, lane));
-    return IsHalf(e.dtype()) ? absl::StrCat(low, " | (u32)", Value(e, lane + 1), " << 16") : low;
+  std::vector<std::string> LanesOf(std::span<const Expr> vectors) {
+    std::vector<std::string> lanes;
+    for (const Expr& e : vectors) {
+      for (int lane = 0; lane < e.lanes(); ++lane) lanes.push_back(Value(e, lane));
+    }
+    return lanes;
+  }
+
+  // The lanes of `vectors`, in words of 32 bits. Compilers see through this where the lanes came
+  // from one word, unless that was in an earlier turn of a loop.
+  std::vector<std::string> Words(std::span<const Expr> vectors) {
+    const DType dtype = vectors[0].dtype();
+    const std::vector<std::string> lanes = LanesOf(vectors);
+    std::vector<std::string> words;
+    for (size_t i = 0; i < lanes.size(); i += LanesPerWord(dtype)) {
+      words.push_back(ToBits(dtype, lanes[i]));
+      if (IsHalf(dtype)) absl::StrAppend(&words.back(), " | (u32)", lanes[i + 1], " << 16");
+    }
+    return words;
   }
 
   // What makes the statement after it depend on `predicate`.
@@ -276,6 +285,10 @@ class Emitter {
         return Value(e.operand(0) + e.operand(1) * ir::Int(e.dtype(), lane));
       case ExprKind::kLanes:
         return Value(e.operand(0), static_cast<int>(e.node().payload) + lane);
+      case ExprKind::kZip: {
+        const auto [operand, source] = loop::SourceInZip(e, lane);
+        return Value(e.operand(operand), source);
+      }
       case ExprKind::kAny: {
         std::vector<std::string> lanes;
         for (int i = 0; i < e.operand(0).lanes(); ++i) lanes.push_back(Value(e.operand(0), i));

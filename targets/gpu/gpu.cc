@@ -7,6 +7,9 @@
 #include "glog/logging.h"
 #include "targets/gpu/emitter.h"
 #include "targets/gpu/thread_block.h"
+#include "targets/schedule/plain_mma.h"
+#include "targets/schedule/scatter.h"
+#include "targets/schedule/streamed.h"
 #include "targets/schedule/tile.h"
 
 namespace heddle::gpu {
@@ -41,38 +44,88 @@ void ScheduleAlone(const Cluster::Member& member, const Hardware& hardware, Plan
   if (few) add_step(few->condition, ScheduleUntiled, few->stage);
 }
 
-// Makes one kernel of a cluster, in which a block computes `rows` of the last shared axis, member
-// by member. Returns whether that fits the hardware's shared memory.
-bool TryCluster(const Cluster& cluster, int64_t rows, bool in_shared, const Hardware& hardware,
-                PlanBuilder& plan) {
-  ThreadBlock block(hardware, plan, /*in_cluster=*/true);
-  const Blocking blocking(cluster, rows);
-  Nest nest = {blocking.tasks};
-  for (const Cluster::Member& member : cluster.members) {
-    const bool is_last = &member == &cluster.last();
-    in_shared && !is_last ? plan.StoreBlock(cluster, member, blocking)
-                          : plan.StoreWhole(member.tensor);
-    Nest inner = ScheduleStage(plan.StageOf(member, &blocking), block);
-    loop::Append(nest.body, Loops(inner.tasks, std::move(inner.body)));
-    if (!is_last) nest.body.emplace_back(loop::Barrier{});
-  }
-  if (plan.ScratchBytes().AsInt().value_or(INT64_MAX) > hardware.shared_bytes) return false;
-  plan.AddStep(std::move(nest), cluster.Flops(), block.thread().var, kThreads);
+// The loops of a stage that all threads of a block take together.
+loop::Stmts Together(const std::optional<Stage>& stage, ThreadBlock& block) {
+  Nest nest = ScheduleStage(stage, block);
+  return Loops(nest.tasks, std::move(nest.body));
+}
+
+// Adds the kernel that `schedule` makes, unless it needs more shared memory than there is.
+bool TryKernel(const Cluster& cluster, const Hardware& hardware, PlanBuilder& plan,
+               absl::FunctionRef<Nest(PlanBuilder&, ThreadBlock&)> schedule) {
+  PlanBuilder trial = plan;
+  ThreadBlock block(hardware, trial, /*in_cluster=*/true);
+  Nest nest = schedule(trial, block);
+  int64_t room = hardware.shared_bytes;
+  if (hardware.plain_mma) room -= PlainMmaBytes(*UnitsOf(hardware).front(), kThreads);
+  if (trial.ScratchBytes().AsInt().value_or(INT64_MAX) > room) return false;
+  trial.AddStep(std::move(nest), cluster.Flops(), block.thread().var, kThreads);
+  plan = std::move(trial);
   return true;
 }
 
+void ScheduleStream(const Cluster& cluster, const Hardware& hardware, PlanBuilder& plan) {
+  constexpr int64_t kKeys = 64;
+  for (int64_t rows = 64;; rows /= 2) {
+    CHECK_GT(rows, 0);
+    const auto schedule = [&](PlanBuilder& trial, ThreadBlock& block) {
+      const auto compute = [&](const Stage& stage, const ExprMap&) {
+        return Together(stage, block);
+      };
+      const auto add_step = [&](std::vector<Axis> tasks, const std::vector<Stage>& stages) {
+        ThreadBlock own(hardware, trial, /*in_cluster=*/true);
+        Nest nest = {std::move(tasks)};
+        for (const Stage& stage : stages) loop::Append(nest.body, Together(stage, own));
+        trial.AddStep(std::move(nest), /*flops=*/0, own.thread().var, kThreads);
+      };
+      return schedule::ScheduleStream(cluster,
+                                      {.rows = rows,
+                                       .keys = kKeys,
+                                       .compute = compute,
+                                       .barrier = {loop::Barrier{}},
+                                       .add_step = add_step},
+                                      trial);
+    };
+    if (TryKernel(cluster, hardware, plan, schedule)) return;
+  }
+}
+
+// A block computes `rows` of the last shared axis, member by member. If `spills`, what passes
+// between those is in device memory. Only so many blocks are then launched as the device can run at
+// once, which each take many tasks in turn.
+Nest ScheduleMembers(const Cluster& cluster, int64_t rows, bool spills, PlanBuilder& plan,
+                     ThreadBlock& block) {
+  constexpr int64_t kMostSlots = 256;
+  const Blocking blocking(cluster, rows);
+  const Expr tasks = ir::Simplify(ir::Product(ir::Extents(blocking.tasks)));
+  std::optional<Axis> slot;
+  if (spills) slot = ir::MakeAxis("slot", ir::Simplify(Min(tasks, kMostSlots)));
+
+  loop::Stmts body;
+  for (const Cluster::Member& member : cluster.members) {
+    plan.StoreMember(cluster, member, blocking, slot);
+    loop::Append(body, Together(plan.StageOf(member, &blocking), block));
+    if (spills || &member != &cluster.last()) body.emplace_back(loop::Barrier{});
+  }
+  if (!slot) return {blocking.tasks, std::move(body)};
+  const Axis turn = ir::MakeAxis("turn", CeilDiv(tasks - slot->var, kMostSlots));
+  loop::Stmts task = Decompose(turn.var * kMostSlots + slot->var, blocking.tasks);
+  loop::Append(task, std::move(body));
+  return {{*slot}, Loops({&turn, 1}, std::move(task))};
+}
+
 void ScheduleCluster(const Cluster& cluster, const Hardware& hardware, PlanBuilder& plan) {
+  if (cluster.stream) return ScheduleStream(cluster, hardware, plan);
   if (cluster.members.size() > 1) {
-    // A tile's worth of rows for attention, and otherwise a few elements for each thread.
+    // A tile's worth of rows for contractions, and otherwise a few elements for each thread.
     const int64_t rows = cluster.Contracts()
                              ? 16
                              : static_cast<int64_t>(std::bit_floor<uint64_t>(
                                    std::max<int64_t>(4 * kThreads / cluster.Width(), 1)));
-    // Intermediates that are dynamic, or too large for shared memory, go through device memory.
-    for (const auto& [count, in_shared] :
-         {std::pair{rows, true}, {CeilDiv(rows, 2), true}, {rows, false}}) {
-      if (PlanBuilder trial = plan; TryCluster(cluster, count, in_shared, hardware, trial)) {
-        plan = std::move(trial);
+    for (const auto& [count, spills] :
+         {std::pair{rows, false}, {CeilDiv(rows, 2), false}, {rows, true}}) {
+      if (TryKernel(cluster, hardware, plan,
+                    std::bind_front(ScheduleMembers, std::cref(cluster), count, spills))) {
         return;
       }
     }
@@ -80,17 +133,48 @@ void ScheduleCluster(const Cluster& cluster, const Hardware& hardware, PlanBuild
   for (const Cluster::Member& member : cluster.members) ScheduleAlone(member, hardware, plan);
 }
 
+// A thread has one column of one owner's rows.
+void ScheduleScatter(const Scatter& scatter, PlanBuilder& plan) {
+  constexpr int64_t kEnoughThreads = 4096;
+  const int64_t wanted =
+      std::min(ir::Estimate(scatter.updates()),
+               kEnoughThreads / std::max<int64_t>(ir::Estimate(scatter.width()), 1));
+  const Axis owner = ir::MakeAxis("owner", std::bit_floor<uint64_t>(std::max<int64_t>(wanted, 1)));
+  const std::array axes = {owner, scatter.row().axes[0]};
+  const Expr points = ir::Simplify(owner.extent * scatter.width());
+  const Axis task = BlocksOf(points, kThreads);
+  const Expr thread = ir::Var("thread");
+  const Expr point = task.var * kThreads + thread;
+
+  loop::Stmts body = Decompose(point, axes);
+  loop::Append(body, scatter.ForEachUpdate(owner, Tile(scatter.row(), {{}}, {}, {}).Finish()));
+  plan.AddStep({{task}, loop::Branch(Lt(point, points), std::move(body))},
+               scatter.updates() * scatter.width(), thread, kThreads);
+}
+
 Schedule ScheduleKernel(const KernelRequest& request, const Options& options, std::string name) {
+  PlanBuilder plan(request, std::move(name), options.hardware.plain_mma);
+  if (request.scatter) {
+    ScheduleScatter(Scatter(request, plan), plan);
+    return std::move(plan).Finish();
+  }
+
   std::vector<te::Tensor> reductions = te::Computes(request.program.outputs);
   std::erase_if(reductions, [](const te::Tensor& tensor) { return !tensor.is_reduction(); });
   std::optional<LibraryCall> call;
   if (options.find_library_call && reductions.size() == 1)
     call = options.find_library_call(reductions[0]);
+  const auto is_dense = std::bind_front(&PlanBuilder::IsDense, &plan);
+  if (call && !(is_dense(reductions[0]) && std::ranges::all_of(call->operands, is_dense)))
+    call.reset();
   const te::Tensor called = call ? reductions[0] : te::Tensor();
 
-  PlanBuilder plan(request, std::move(name));
-  for (const Cluster& cluster :
-       FindClusters(request.program, plan.constants(), {.apart = called})) {
+  // A stream's other buffers take up to 24 KiB.
+  const ClusterOptions clustering = {
+      .apart = called,
+      .stream_row_bytes =
+          std::clamp<int64_t>((options.hardware.shared_bytes - (24 << 10)) / 4, 0, 2048)};
+  for (const Cluster& cluster : FindClusters(request.program, plan.constants(), clustering)) {
     if (cluster.last().tensor != called) {
       ScheduleCluster(cluster, options.hardware, plan);
       continue;
@@ -103,6 +187,14 @@ Schedule ScheduleKernel(const KernelRequest& request, const Options& options, st
 }
 
 }  // namespace
+
+std::vector<const loop::MatrixUnit*> UnitsOf(const Hardware& hardware) {
+  std::vector<const loop::MatrixUnit*> units;
+  for (const loop::MatrixUnit& unit : loop::MatrixUnits()) {
+    if (unit.feature == "warp_product" && hardware.has_warp_product) units.push_back(&unit);
+  }
+  return units;
+}
 
 Source GenerateSource(std::span<const KernelRequest> requests, const Options& options) {
   Source source = {.text = EmitPrelude(options.dialect)};

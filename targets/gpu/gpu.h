@@ -59,6 +59,7 @@ struct Hardware {
   int warp_width = 1;
   int64_t shared_bytes = 32 << 10;  // Per block. A block never has more than 256 threads.
   bool has_warp_product = false;    // Whether tensor cores multiply matrices of f16 and of bf16.
+  bool plain_mma = false;  // Internal. Whether plain loops stand in for those, to test schedules.
 };
 
 // Internal. A vendor library's way to compute a reduction. It is launched as a kernel of this name,

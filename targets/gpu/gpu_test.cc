@@ -122,14 +122,11 @@ TEST(GpuTest, TheRowCountPicksOneOfTwoKernels) {
   EXPECT_THAT(blocks(4), ElementsAre(Gt(0), 0));
 }
 
-TEST(GpuTest, AttentionIsOneKernelWhoseScoresStayInSharedMemoryIfTheyFit) {
-  const KernelPlan fits = Generate(Attention("128")).plan;
-  EXPECT_THAT(fits.steps, SizeIs(1));
-  EXPECT_THAT(fits.temporaries, IsEmpty());
-  for (const char* length : {"4096", "n"}) {
-    const KernelPlan spills = Generate(Attention(length)).plan;
-    EXPECT_THAT(spills.steps, SizeIs(1));
-    EXPECT_THAT(spills.temporaries, Not(IsEmpty()));
+TEST(GpuTest, AttentionOfAnyLengthIsOneKernelWhoseScoresStayInSharedMemory) {
+  for (const char* length : {"128", "4096", "n"}) {
+    const KernelPlan plan = Generate(Attention(length)).plan;
+    EXPECT_THAT(plan.steps, SizeIs(1));
+    EXPECT_THAT(plan.temporaries, IsEmpty());
   }
 }
 

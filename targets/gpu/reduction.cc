@@ -69,7 +69,7 @@ loop::Stmts CombineGroup(const te::Combiner& combiner, const std::vector<Expr>& 
 }  // namespace
 
 std::optional<Nest> ScheduleGroupReduction(const Stage& stage, ThreadBlock& block) {
-  if (!stage.reduction || !ir::IsSizeExpr(stage.Depth())) return std::nullopt;
+  if (!stage.reduction || !te::BoundsOfBox(stage.reduction->axes, stage.axes)) return std::nullopt;
   const Group group = ChooseGroup(stage, block);
   if (group.size == 1) return std::nullopt;
 

@@ -14,6 +14,9 @@ using namespace schedule;  // NOLINT(google-build-using-namespace)
 // The threads of every block.
 inline constexpr int kThreads = 256;
 
+// The matrix units that `hardware` has, the fastest first.
+std::vector<const loop::MatrixUnit*> UnitsOf(const Hardware& hardware);
+
 // The block of threads that a stage is scheduled on. A schedule's tasks are either the blocks of a
 // grid or, within a cluster, the turns of a loop that all threads take together. So every thread
 // must reach every barrier, whether or not it has an element to compute.
@@ -45,7 +48,8 @@ class ThreadBlock {
 
 // Takes a sum of products that has rows and columns: matmul, and convolution with no im2col buffer.
 // A block stages slices of both operands in shared memory, and each thread holds a register tile.
-// Tensor cores, if there are any, do the multiplying where both operands are 16-bit floats.
+// A matrix unit does the multiplying, if there is one for the types that the operands are stored
+// in.
 std::optional<Nest> ScheduleContraction(const Stage& stage, ThreadBlock& block);
 
 // A contraction as it is when only the run shows that it has too few rows to fill a tile.

@@ -7,10 +7,10 @@
 #include "glog/logging.h"
 #include "llvm/IR/Module.h"
 #include "targets/llvm/arithmetic.h"
-#include "targets/llvm/dot.h"
 #include "targets/llvm/halves.h"
 #include "targets/llvm/interleave.h"
 #include "targets/llvm/math.h"
+#include "targets/llvm/mma.h"
 
 namespace heddle::cpu {
 namespace {
@@ -162,7 +162,6 @@ class BodyEmitter {
   }
 
   static void EmitStmt(const loop::Barrier&) { LOG(FATAL) << "a CPU kernel has no barriers"; }
-  static void EmitStmt(const loop::Mma&) { LOG(FATAL) << "a CPU kernel has no warps"; }
   static void EmitStmt(const loop::Shuffle&) { LOG(FATAL) << "a CPU kernel has no warps"; }
 
   void EmitStmt(const loop::Assign& stmt) {
@@ -172,10 +171,11 @@ class BodyEmitter {
     for (size_t i = 0; i < values.size(); ++i) b_.CreateStore(values[i], Local(stmt.vars[i]));
   }
 
-  void EmitStmt(const loop::VectorMma& stmt) {
-    Value* sums = Emit(stmt.sums);
-    Value* a = Emit(stmt.a);
-    b_.CreateStore(EmitDot(b_, cpu_, stmt, sums, a, Emit(stmt.b)), Local(stmt.sums));
+  void EmitStmt(const loop::Mma& stmt) {
+    CHECK(stmt.sums.size() == 1 && stmt.a.size() == 1 && stmt.b.size() == 1);
+    Value* sums = Emit(stmt.sums[0]);
+    Value* a = Emit(stmt.a[0]);
+    b_.CreateStore(EmitMma(b_, *stmt.unit, sums, a, Emit(stmt.b[0])), Local(stmt.sums[0]));
   }
 
   static bool IsDense(const Expr& index) {
@@ -301,6 +301,15 @@ class BodyEmitter {
         Value* vector = Emit(e.operand(0));
         return e.lanes() == 1 ? b_.CreateExtractElement(vector, lanes[0])
                               : b_.CreateShuffleVector(vector, lanes);
+      }
+      case ExprKind::kZip: {
+        Value* a = Emit(e.operand(0));
+        std::vector<int> lanes;
+        for (int lane = 0; lane < e.lanes(); ++lane) {
+          const auto [operand, source] = loop::SourceInZip(e, lane);
+          lanes.push_back(operand * e.lanes() + source);
+        }
+        return b_.CreateShuffleVector(a, Emit(e.operand(1)), lanes);
       }
       case ExprKind::kAny:
         return b_.CreateOrReduce(Emit(e.operand(0)));

@@ -38,20 +38,14 @@ absl::StatusOr<std::vector<std::string>> FeaturesOf(const Cpu& cpu) {
 }
 
 Machine MachineOf(const Cpu& cpu) {
-  if (cpu.Has("avx512f")) {
-    return {.vector_bytes = 64,
-            .registers = 32,
-            .l2_bytes = 1 << 20,
-            .byte_dot = cpu.Has("avx512vnni") ? std::optional(DType::kU8) : std::nullopt,
-            .bf16_dot = cpu.Has("avx512bf16")};
+  Machine machine = {.registers = cpu.Has("neon") ? 32 : 16};
+  if (cpu.Has("avx")) machine = {.vector_bytes = 32};
+  if (cpu.Has("avx512f")) machine = {.vector_bytes = 64, .registers = 32, .l2_bytes = 1 << 20};
+  for (const loop::MatrixUnit& unit : loop::MatrixUnits()) {
+    if (cpu.Has(unit.feature) && unit.n == machine.Lanes(unit.sums.dtype))
+      machine.units.push_back(&unit);
   }
-  if (cpu.Has("avx")) {
-    return {.vector_bytes = 32,
-            .byte_dot = cpu.Has("avxvnni") ? std::optional(DType::kU8) : std::nullopt};
-  }
-  return {.registers = cpu.Has("neon") ? 32 : 16,
-          .byte_dot = cpu.Has("dotprod") ? std::optional(DType::kI8) : std::nullopt,
-          .bf16_dot = cpu.Has("bf16")};
+  return machine;
 }
 
 // An empty name stands for the architecture's default.
@@ -114,7 +108,7 @@ absl::StatusOr<Cpu> FindCpu(const ir::Target& target) {
     }
   }
   ABSL_ASSIGN_OR_RETURN(cpu, Describe(cpu));
-  cpu.machine = schedules.value_or(cpu.machine);
+  if (schedules) (cpu.machine = *schedules).plain_mma = true;
   return cpu;
 }
 

@@ -32,8 +32,8 @@ struct Cpu {
 //   arch=x86_64|aarch64   The default is this machine's.
 //   cpu=NAME              An LLVM CPU name, such as x86-64-v3 or neoverse-n1. The default is
 //                         "native" on this machine's architecture, and "generic" on the other.
-//   test_schedules=NAME   Schedules as for this CPU, of either architecture, but keeps to the
-//                         instructions of `cpu`. It is private, for our tests.
+//   test_schedules=NAME   Schedules as for this CPU, of either architecture, with plain loops in
+//                         the place of its matrix units. It is private, for our tests.
 absl::StatusOr<Cpu> FindCpu(const ir::Target& target);
 
 }  // namespace heddle::cpu

@@ -34,13 +34,18 @@ Expr Horner(const Expr& x, Coefficients coefficients) {
 
 // exp(x) = 2^n * exp(r), where x = n ln 2 + r.
 struct Exponential {
-  Exponential(const Expr& x, int bias) {
+  // If `is_rough`, the series is a term shorter, and the error in ln 2 as one float counts n times.
+  Exponential(const Expr& x, int bias, bool is_rough = false) {
     // Adding this rounds to an integer, and leaves that in the low bits.
     const Expr shift = F32(1.5 * (1 << kMantissaBits) + bias);
     const Expr shifted = Fma(x, F32(std::numbers::log2e), shift);
     const Expr n = shifted - shift;
-    const Expr r = Fma(n, F32(-kLn2Low), Fma(n, F32(-kLn2High), x));
-    series = Horner(r, {0.00138144672, 0.00836878084, 0.0416683927, 0.166665196, 0.49999994, 1, 1});
+    series =
+        is_rough
+            ? Horner(Fma(n, F32(-std::numbers::ln2), x),
+                     {0.0082903131, 0.0418979378, 0.166676363, 0.499991495, 0.999999707, 1})
+            : Horner(Fma(n, F32(-kLn2Low), Fma(n, F32(-kLn2High), x)),
+                     {0.00138144672, 0.00836878084, 0.0416683927, 0.166665196, 0.49999994, 1, 1});
     exponent = Bits(shifted);
   }
 
@@ -114,6 +119,13 @@ std::optional<Expr> ExpandPow(const Expr& x, const Expr& exponent) {
 }
 
 }  // namespace
+
+Expr ExpOfNonPositive(const Expr& x) {
+  if (x.dtype() != DType::kF32) return Exp(x);
+  // At this limit the biased exponent is 0, and so is its power of two.
+  const auto [series, exponent] = Exponential(Max(x, F32(-88)), kExponentBias, /*is_rough=*/true);
+  return series * PowerOfTwo(exponent);
+}
 
 std::optional<Expr> ExpandMath(const Expr& e) {
   if (!ir::IsMathFunction(e.kind())) return std::nullopt;

@@ -16,4 +16,9 @@ namespace heddle::cpu {
 // Returns `e` in terms of plainer operations, if it is one of those functions or a small power.
 std::optional<ir::Expr> ExpandMath(const ir::Expr& e);
 
+// exp(x) for an x that is not positive, in fewer steps. It may give 0 for what is below the normal
+// range, and its error grows from 3 ulp to 7 toward there. That suits the terms of a sum whose
+// largest is 1.
+ir::Expr ExpOfNonPositive(const ir::Expr& x);
+
 }  // namespace heddle::cpu

@@ -37,8 +37,6 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
           VLOG(2) << "kernel" << i << " computes " << te::ToString(requests[i].program);
           schedule::Schedule schedule =
               ScheduleKernel(requests[i], cpu.machine, absl::StrCat("kernel", i));
-          for (const loop::Function& function : schedule.functions)
-            VLOG(3) << loop::ToString(function);
           objects[i] = CompileToObject(schedule.functions, cpu);
           generated.plans[i] = std::move(schedule.plan);
         }
@@ -60,6 +58,7 @@ const TargetDef kTarget = {
     .name = "llvm",
     .description = "Native code for x86-64 and AArch64 CPUs.",
     .generate = Generate,
+    .shares_buffers = true,
     .estimate_kernel = EstimateKernel,
 };
 

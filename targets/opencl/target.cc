@@ -36,43 +36,6 @@ cl_intel_required_subgroup_size, and this device lacks one. Leave the option out
 #define exchange(value, distance) sub_group_shuffle_xor((u32)(value), (u32)(distance))
 )";
 
-// The meaning of mma.m16n8k16, from the tables of fragments in the PTX manual, so that the private
-// option test_tensor_cores can run their schedule without any. Each warp assembles its A and B in
-// local memory. This is slow, and needs the whole work-group to take each product together.
-constexpr int kEmulationBytes = 8 * (16 * 16 + 16 * 8) * sizeof(float);
-constexpr char kEmulationPrelude[] = R"(
-typedef struct { float a[16][16], b[16][8]; } Matrices;
-static inline float4 warp_product(__local Matrices* warps, const float* a, const float* b,
-                                  float4 sums) {
-  __local Matrices* m = warps + get_local_id(0) / 32;
-  const int lane = get_local_id(0) % 32, group = lane >> 2, in_group = lane % 4;
-  for (int i = 0; i < 8; ++i) {
-    const int row = i < 2 || (4 <= i && i < 6) ? group : group + 8;
-    m->a[row][in_group * 2 + (i & 1) + (i < 4 ? 0 : 8)] = a[i];
-  }
-  for (int i = 0; i < 4; ++i) m->b[in_group * 2 + (i & 1) + (i < 2 ? 0 : 8)][group] = b[i];
-  barrier(CLK_LOCAL_MEM_FENCE);
-  float c[4] = {sums.x, sums.y, sums.z, sums.w};
-  for (int i = 0; i < 4; ++i) {
-    const int row = i < 2 ? group : group + 8, column = in_group * 2 + (i & 1);
-    for (int k = 0; k < 16; ++k) c[i] += m->a[row][k] * m->b[k][column];
-  }
-  barrier(CLK_LOCAL_MEM_FENCE);
-  return (float4)(c[0], c[1], c[2], c[3]);
-}
-#define TWO(widen, word) widen((u16)(word)), widen((u16)((word) >> 16))
-#define MMA(widen, c0, c1, c2, c3, a0, a1, a2, a3, b0, b1) {                            \
-    const float a[] = {TWO(widen, a0), TWO(widen, a1), TWO(widen, a2), TWO(widen, a3)}; \
-    const float b[] = {TWO(widen, b0), TWO(widen, b1)};                                 \
-    const float4 d = warp_product(warps, a, b, (float4)(c0, c1, c2, c3));               \
-    c0 = d.x, c1 = d.y, c2 = d.z, c3 = d.w;                                             \
-  }
-#define warp_product_f16(c0, c1, c2, c3, a0, a1, a2, a3, b0, b1) \
-  MMA(from_f16, c0, c1, c2, c3, a0, a1, a2, a3, b0, b1)
-#define warp_product_bf16(c0, c1, c2, c3, a0, a1, a2, a3, b0, b1) \
-  MMA(from_bf16, c0, c1, c2, c3, a0, a1, a2, a3, b0, b1)
-)";
-
 gpu::Dialect OpenClDialect(const gpu::Hardware& hardware) {
   gpu::Dialect dialect = {
       .prelude = kPrelude,
@@ -90,11 +53,6 @@ gpu::Dialect OpenClDialect(const gpu::Hardware& hardware) {
   if (hardware.warp_width > 1) {
     dialect.prelude += absl::Substitute(kSubgroupPrelude, hardware.warp_width);
     dialect.kernel.insert(0, "SUBGROUP ");
-  }
-  if (hardware.has_warp_product) {
-    dialect.prelude += kEmulationPrelude;
-    dialect.warp_kernel = dialect.kernel;
-    dialect.warp_kernel_start = "  __local Matrices warps[8];\n";
   }
   return dialect;
 }
@@ -121,8 +79,7 @@ absl::StatusOr<Options> ReadOptions(const ir::Target& target) {
       options.hardware.warp_width = static_cast<int>(width);
     } else if (key == "test_tensor_cores") {
       if (value != "on") return must_be("on");
-      options.hardware.has_warp_product = true;
-      options.hardware.shared_bytes -= kEmulationBytes;
+      options.hardware.has_warp_product = options.hardware.plain_mma = true;
     } else if (key == "f64") {
       if (value != "on" && value != "off") return must_be("on or off");
       options.has_f64 = value == "on";
@@ -164,6 +121,7 @@ const TargetDef kTarget = {
     .description = "OpenCL C for any device with OpenCL 1.2 or later.",
     .generate = Generate,
     .driver = "opencl",
+    .shares_buffers = true,
     .estimate_kernel = EstimateKernel,
     .estimate_copy = BusCopySeconds,
 };

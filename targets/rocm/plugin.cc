@@ -76,6 +76,7 @@ const TargetDef kTarget = {
     .generate = Generate,
     .driver = "rocm",
     .needs_arch = true,
+    .shares_buffers = true,
     .estimate_kernel = EstimateKernel,
     .estimate_copy = BusCopySeconds,
 };

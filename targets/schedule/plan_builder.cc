@@ -5,6 +5,10 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "glog/logging.h"
+#include "ir/kernel/verify_kernel.h"
+#include "ir/text/kernel_printer.h"
+#include "targets/schedule/plain_mma.h"
 #include "targets/schedule/tile.h"
 
 namespace heddle::schedule {
@@ -17,45 +21,56 @@ Blocking::Blocking(const Cluster& cluster, int64_t block_size)
   }
 }
 
-Expr PlanBuilder::Home::Index(std::vector<Expr> indices) const {
-  for (size_t i = 0; i < indices.size(); ++i) indices[i] = indices[i] - origin[i];
-  return ir::FlattenIndex(indices, shape);
-}
-
-PlanBuilder::PlanBuilder(const KernelRequest& request, std::string name) : name_(std::move(name)) {
+PlanBuilder::PlanBuilder(const KernelRequest& request, std::string name, bool plain_mma)
+    : name_(std::move(name)), plain_mma_(plain_mma) {
+  const auto give = [&](const te::Tensor& tensor) {
+    const std::optional<View> view =
+        request.views.empty() ? std::nullopt : request.views[given_.size()];
+    homes_[tensor] = {given_.emplace_back(ir::Var(tensor.name(), tensor.dtype())),
+                      view.value_or(View::RowMajor(tensor.shape())), !view};
+  };
   for (const te::Tensor& input : request.program.inputs) {
     if (request.constant[given_.size()]) constants_.insert(input);
-    given_.push_back(AddHome(input));
+    give(input);
   }
-  for (const te::Tensor& output : request.program.outputs) given_.push_back(AddHome(output));
+  for (const te::Tensor& output : request.program.outputs) give(output);
 }
 
-Expr PlanBuilder::AddHome(const te::Tensor& tensor) {
-  return (homes_[tensor] = {ir::Var(tensor.name(), tensor.dtype()), tensor.shape()}).buffer;
+bool PlanBuilder::IsDense(const te::Tensor& tensor) const {
+  const auto home = homes_.find(tensor);
+  return home == homes_.end() || home->second.is_dense;
+}
+
+Expr PlanBuilder::NewTemporary(std::string name, DType dtype, const Expr& elements) {
+  schedule_.plan.temporaries.push_back(ir::Simplify(elements * ByteSize(dtype, 1)));
+  return temporaries_.emplace_back(ir::Var(std::move(name), dtype));
 }
 
 void PlanBuilder::StoreWhole(const te::Tensor& tensor) {
-  if (homes_.contains(tensor)) return;
-  temporaries_.push_back(AddHome(tensor));
-  schedule_.plan.temporaries.push_back(
-      ir::Simplify(ir::Product(tensor.shape()) * ByteSize(tensor.dtype(), 1)));
+  if (homes_.contains(tensor) || lodgings_.contains(tensor)) return;
+  homes_[tensor] = {NewTemporary(tensor.name(), tensor.dtype(), ir::Product(tensor.shape())),
+                    View::RowMajor(tensor.shape())};
 }
 
 void PlanBuilder::StoreWithin(const te::Tensor& tensor, const te::Tensor& whole,
                               std::vector<Expr> position) {
-  Home home = homes_.at(whole);
-  home.position = std::move(position);
-  homes_[tensor] = std::move(home);
+  lodgings_[tensor] = {whole, std::move(position)};
 }
 
-void PlanBuilder::StoreBlock(const Cluster& cluster, const Cluster::Member& member,
-                             const Blocking& blocking) {
-  Home home = {.shape = member.tensor.shape()};
+void PlanBuilder::StoreMember(const Cluster& cluster, const Cluster::Member& member,
+                              const Blocking& blocking, const std::optional<Axis>& slot) {
+  if (member.is_stored) return StoreWhole(member.tensor);
+  ir::Shape shape = member.tensor.shape();
+  std::vector<Expr> origin(shape.size(), 0);
   for (size_t i = 0; i < blocking.sizes.size(); ++i) {
     const Axis& task = blocking.tasks[i];
-    home.shape[member.shared[i]] = blocking.sizes[i];
-    home.origin[member.shared[i]] = task.extent == 1 ? 0 : task.var * blocking.sizes[i];
+    shape[member.shared[i]] = blocking.sizes[i];
+    origin[member.shared[i]] = task.extent == 1 ? 0 : task.var * blocking.sizes[i];
   }
+  const Expr elements = ir::Simplify(ir::Product(shape));
+  Home home = {.view = View::RowMajor(shape), .is_dense = false};
+  home.view.offset = (slot ? slot->var * elements : 0) - home.view.Position(origin);
+
   const std::span earlier(cluster.members.data(), &member);
   absl::flat_hash_set<Expr> live;
   for (const Cluster::Member& reader : std::span(cluster.members).subspan(earlier.size())) {
@@ -68,13 +83,14 @@ void PlanBuilder::StoreBlock(const Cluster& cluster, const Cluster::Member& memb
     }
   }
   const auto free = std::ranges::find_if(earlier, [&](const Cluster::Member& other) {
-    const Home& old = homes_.at(other.tensor);
-    return !live.contains(old.buffer) && old.shape == home.shape && old.origin == home.origin &&
-           old.buffer.dtype() == member.tensor.dtype();
+    return !other.is_stored && !live.contains(BufferOf(other.tensor)) &&
+           other.tensor.shape() == member.tensor.shape() && other.shared == member.shared &&
+           other.tensor.dtype() == member.tensor.dtype();
   });
-  home.buffer = free != earlier.end() ? BufferOf(free->tensor)
-                                      : NewScratch(member.tensor.name(), member.tensor.dtype(),
-                                                   ir::Product(home.shape));
+  home.buffer =
+      free != earlier.end() ? BufferOf(free->tensor)
+      : slot ? NewTemporary(member.tensor.name(), member.tensor.dtype(), slot->extent * elements)
+             : NewScratch(member.tensor.name(), member.tensor.dtype(), elements);
   homes_[member.tensor] = std::move(home);
 }
 
@@ -92,19 +108,36 @@ Expr PlanBuilder::AddPacked(KernelPlan::Packed packed) {
   return packed_.back();
 }
 
-std::optional<Stage> PlanBuilder::StageOf(const Cluster::Member& member,
-                                          const Blocking* blocking) const {
-  if (ir::Product(member.tensor.shape()) == 0) return std::nullopt;
-  const Expr body = Rewrite(member.body, [&](const Expr& e) {
+Expr PlanBuilder::Loads(const Expr& root) const {
+  return Rewrite(root, [&](const Expr& e) {
     if (!e.is(ExprKind::kRead)) return e;
     const Home& home = homes_.at(te::Tensor::ReadBy(e));
-    return loop::Load(home.buffer, home.Index(e.operands()));
+    return loop::Load(home.buffer, home.view.Position(e.operands()));
   });
-  const Home& home = homes_.at(member.tensor);
-  const std::vector<Expr> position = home.position.value_or(ir::Vars(member.tensor.axes()));
-  Stage stage = MakeStage(member.tensor.axes(), home.buffer, home.Index(position), body);
-  for (size_t i = 0; home.position && i < position.size(); ++i)
-    stage.exists = And(stage.exists, Lt(position[i], home.shape[i]));
+}
+
+Stage PlanBuilder::StageOf(const te::Tensor& tensor, std::vector<Axis> axes,
+                           const std::vector<Expr>& indices, const Expr& body) const {
+  const auto lodging = lodgings_.find(tensor);
+  if (lodging == lodgings_.end()) {
+    const Home& home = homes_.at(tensor);
+    return MakeStage(std::move(axes), home.buffer, home.view.Position(indices), Loads(body));
+  }
+  auto [whole, position] = lodging->second;
+  ExprMap point;
+  for (size_t i = 0; i < indices.size(); ++i) point[tensor.axes()[i].var] = indices[i];
+  for (Expr& index : position) index = Substitute(index, point);
+  Stage stage = StageOf(whole, std::move(axes), position, body);
+  for (size_t i = 0; i < position.size(); ++i)
+    stage.exists = And(stage.exists, Lt(position[i], whole.shape()[i]));
+  return stage;
+}
+
+std::optional<Stage> PlanBuilder::StageOf(const Cluster::Member& member,
+                                          const Blocking* blocking) const {
+  const te::Tensor& tensor = member.tensor;
+  if (ir::Product(tensor.shape()) == 0) return std::nullopt;
+  Stage stage = StageOf(tensor, tensor.axes(), ir::Vars(tensor.axes()), member.body);
   for (size_t i = 0; blocking && i < blocking->sizes.size(); ++i) {
     Restrict(stage, member.shared[i], blocking->tasks[i], blocking->sizes[i]);
   }
@@ -113,7 +146,6 @@ std::optional<Stage> PlanBuilder::StageOf(const Cluster::Member& member,
 }
 
 void PlanBuilder::AddStep(Nest nest, const Expr& flops, const Expr& thread, int threads) {
-  const Expr scratch_bytes = thread ? 0 : ScratchBytes();
   loop::Function function = std::exchange(next_, {});
   function.name = absl::StrCat(name_, "_", schedule_.plan.steps.size());
   function.thread = thread;
@@ -123,6 +155,10 @@ void PlanBuilder::AddStep(Nest nest, const Expr& flops, const Expr& thread, int 
   function.tasks = ir::Simplify(ir::Product(extents));
   function.body = Decompose(function.task, nest.tasks);
   loop::Append(function.body, std::move(nest.body));
+
+  if (plain_mma_) UsePlainMma(function);
+  const Expr scratch_bytes =
+      thread ? 0 : ir::Simplify(function.ScratchOffset(function.scratch.size()));
 
   // The parameters are whatever the body turned out to use.
   std::vector<Expr> roots = loop::Expressions(function.body);
@@ -139,6 +175,8 @@ void PlanBuilder::AddStep(Nest nest, const Expr& flops, const Expr& thread, int 
       function.buffers.push_back(e);
     }
   }
+  const absl::Status valid = loop::Verify(function);
+  CHECK(valid.ok()) << valid.message();
   step_buffers_.push_back(function.buffers);
   schedule_.plan.steps.push_back(
       {.kernel = {.symbol = function.name, .failures = function.failures, .threads = threads},
@@ -167,6 +205,11 @@ Schedule PlanBuilder::Finish() && {
           static_cast<int>(std::ranges::find(all, buffer) - all.begin()));
     }
   }
+  schedule_.plan.print = [functions = schedule_.functions] {
+    std::string text;
+    for (const loop::Function& function : functions) text += loop::ToString(function);
+    return text;
+  };
   return std::move(schedule_);
 }
 

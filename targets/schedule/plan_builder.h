@@ -36,21 +36,29 @@ struct Schedule {
 // them. It is a value, so a schedule can try something on a copy.
 class PlanBuilder {
  public:
-  // The names of the functions start with `name`.
-  PlanBuilder(const KernelRequest& request, std::string name);
+  // The names of the functions start with `name`. If `plain_mma`, each Mma in them is replaced by
+  // its meaning in plain loops.
+  PlanBuilder(const KernelRequest& request, std::string name, bool plain_mma = false);
 
   // The inputs that are known when compiling.
   const absl::flat_hash_set<te::Tensor>& constants() const { return constants_; }
   const Expr& BufferOf(const te::Tensor& tensor) const { return homes_.at(tensor).buffer; }
+
+  // Whether `tensor` would be all that its buffer holds.
+  bool IsDense(const te::Tensor& tensor) const;
 
   // Gives `tensor` a temporary buffer, unless it has a place already.
   void StoreWhole(const te::Tensor& tensor);
   // Stores each element of `tensor`, which nothing reads, at `position` in `whole` instead, unless
   // that lies past its end. `position` is in terms of the tensor's axes.
   void StoreWithin(const te::Tensor& tensor, const te::Tensor& whole, std::vector<Expr> position);
-  // Keeps only the running task's block of a cluster's member, in scratch memory that no member
-  // still to be read is using.
-  void StoreBlock(const Cluster& cluster, const Cluster::Member& member, const Blocking& blocking);
+  // Gives a cluster's member its place. Unless it must be stored whole, only the running task's
+  // block is kept, where no member that is still to be read is. That is in scratch memory, or else
+  // in part number `slot` of a temporary buffer.
+  void StoreMember(const Cluster& cluster, const Cluster::Member& member, const Blocking& blocking,
+                   const std::optional<Axis>& slot = std::nullopt);
+  // Returns a buffer through which steps may pass values.
+  Expr NewTemporary(std::string name, DType dtype, const Expr& elements);
   // Returns a scratch buffer of the next step.
   Expr NewScratch(std::string name, DType dtype, const Expr& elements);
   bool IsScratch(const Expr& buffer) const;
@@ -58,6 +66,11 @@ class PlanBuilder {
   // Returns the buffer of a packed constant.
   Expr AddPacked(KernelPlan::Packed packed);
 
+  // Turns the reads within `e` into loads.
+  Expr Loads(const Expr& e) const;
+  // The stage that stores `body` as the element of `tensor` at `indices`, for each point of `axes`.
+  Stage StageOf(const te::Tensor& tensor, std::vector<Axis> axes, const std::vector<Expr>& indices,
+                const Expr& body) const;
   // The normalised stage that computes `member`, or only a task's block of it. There is none if the
   // tensor is empty.
   std::optional<Stage> StageOf(const Cluster::Member& member,
@@ -72,21 +85,22 @@ class PlanBuilder {
   Schedule Finish() &&;
 
  private:
-  // Where a tensor is stored: the box of `shape` that starts at `origin`, in row-major order.
   struct Home {
     Expr buffer;
-    ir::Shape shape;
-    std::vector<Expr> origin = std::vector<Expr>(shape.size(), 0);
-    std::optional<std::vector<Expr>> position;  // If this is another tensor's place.
-
-    Expr Index(std::vector<Expr> indices) const;
+    View view;
+    bool is_dense = true;
+  };
+  // A place in another tensor.
+  struct Lodging {
+    te::Tensor whole;
+    std::vector<Expr> position;
   };
 
-  Expr AddHome(const te::Tensor& tensor);
-
   std::string name_;
+  bool plain_mma_;
   absl::flat_hash_set<te::Tensor> constants_;
   absl::flat_hash_map<te::Tensor, Home> homes_;
+  absl::flat_hash_map<te::Tensor, Lodging> lodgings_;
   std::vector<Expr> given_;  // The three runs of the plan's buffers.
   std::vector<Expr> packed_;
   std::vector<Expr> temporaries_;

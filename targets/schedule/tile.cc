@@ -146,10 +146,11 @@ loop::Assign Tile::Update(const te::Reduction& reduction, const Strip& strip,
   return assign;
 }
 
-loop::Stmts Tile::Dots(const te::Reduction& reduction, int group, const ExprMap& point) {
+loop::Stmts Tile::Multiply(const te::Reduction& reduction, const loop::MatrixUnit& unit,
+                           const ExprMap& point) {
   const Expr& a = reduction.sources[0].operand(0).operand(0);
   const Expr& b = reduction.sources[0].operand(1).operand(0);
-  const int lanes = strip_.lanes * group;
+  const int lanes = unit.b.size();
   const Expr lane = ir::Var("lane");
   Vectorizer vectorizer(lane, lanes, ir::Bool(true));
   loop::Stmts block;
@@ -158,9 +159,11 @@ loop::Stmts Tile::Dots(const te::Reduction& reduction, int group, const ExprMap&
     for (int vector = 0; vector < strip_.vectors; ++vector) {
       ExprMap place = point;
       place[strip_.axis] = vector * lanes + lane;
-      block.emplace_back(loop::VectorMma{
-          Accumulators(row, vector)[0], loop::Load(BufferOf(a), loop::Ramp(first, 1, group)),
-          Broadcast(vectorizer.Vectorize(ranges_.Simplify(Substitute(b, place))), lanes)});
+      block.emplace_back(loop::Mma{
+          &unit,
+          {Accumulators(row, vector)[0]},
+          {loop::Load(BufferOf(a), loop::Ramp(first, 1, unit.k))},
+          {Broadcast(vectorizer.Vectorize(ranges_.Simplify(Substitute(b, place))), lanes)}});
     }
   }
   return block;
@@ -237,6 +240,8 @@ loop::Stmts Tile::AvoidingGuards(const te::Reduction& guarded,
   return loop::Branch(interior, reduce(plain), reduce(guarded));
 }
 
+Expr Scalar(const Expr& e) { return Vectorizer(ir::Var("lane"), 1, ir::Bool(true)).Vectorize(e); }
+
 loop::Stmts Decompose(const Expr& position, std::span<const Axis> axes) {
   loop::Stmts lets;
   for (const Expr& index : ir::UnflattenIndex(position, ir::Extents(axes))) {
@@ -247,8 +252,7 @@ loop::Stmts Decompose(const Expr& position, std::span<const Axis> axes) {
 
 loop::Stmts Loops(std::span<const Axis> axes, loop::Stmts body) {
   for (const Axis& axis : std::views::reverse(axes)) {
-    const Expr end = Vectorizer(ir::Var("lane"), 1, ir::Bool(true)).Vectorize(axis.extent);
-    loop::For nest = {axis.var, 0, end, std::move(body)};
+    loop::For nest = {axis.var, 0, Scalar(axis.extent), std::move(body)};
     body = {};
     body.emplace_back(std::move(nest));
   }

@@ -33,9 +33,11 @@ class Tile {
   // accumulator. `point` gives values to reduction axes that are not loop variables.
   loop::Assign Update(const te::Reduction& reduction, const Strip& strip,
                       const ExprMap& point = {});
-  // The same for `group` points of a sum of products of casts. The first operand is of the first of
-  // that many adjacent elements, and the second's vectors have that many lanes for each column.
-  loop::Stmts Dots(const te::Reduction& reduction, int group, const ExprMap& point);
+  // The same for `unit.k` points of a sum of products of casts, on a unit of one row and one
+  // thread. The first operand is of the first of that many adjacent elements, and the second's
+  // vectors are the unit's fragments.
+  loop::Stmts Multiply(const te::Reduction& reduction, const loop::MatrixUnit& unit,
+                       const ExprMap& point);
   // Combines the accumulators of `part` into this tile's. It has the same shape, and began with
   // StartLanes.
   loop::Assign Absorb(const Tile& part) const;
@@ -69,6 +71,9 @@ class Tile {
   Expr lane_ = ir::Var("lane");
   std::vector<std::vector<Expr>> accumulators_;  // A variable per component, for each cell.
 };
+
+// `e`, which has one lane, as the kernel IR has it: with predicates in the place of guards.
+Expr Scalar(const Expr& e);
 
 // Gives the variables of `axes` the point that is number `position` in row-major order.
 loop::Stmts Decompose(const Expr& position, std::span<const Axis> axes);

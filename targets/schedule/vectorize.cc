@@ -1,8 +1,10 @@
 #include "targets/schedule/vectorize.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
+#include "ir/analysis/polynomial.h"
 #include "ir/index.h"
 #include "ir/kernel/loop.h"
 
@@ -70,7 +72,30 @@ std::optional<Expr> Vectorizer::Blend(const Expr& load, const Expr& guard) {
   return blended;
 }
 
+// Lanes of i64 would take two registers. Only a scalar needs that width, and those of a tile's
+// vectors differ by constants, so they share it.
+std::optional<Expr> Vectorizer::CompareNarrowly(const Expr& e) const {
+  constexpr int kFewestLanes = 8;
+  constexpr int64_t kNear = 1 << 20;
+  if (lanes_ < kFewestLanes || (!e.is(ExprKind::kLt) && !e.is(ExprKind::kLe)) ||
+      e.node().touches_data || e.operand(0).dtype() != DType::kI64 || vectors_.size() > 1) {
+    return std::nullopt;
+  }
+  // These could be so large that the difference wraps.
+  if (std::ranges::any_of(ir::PostOrder(e), ir::IsSignedSymbol)) return std::nullopt;
+  const Expr gap = e.operand(0) - e.operand(1);
+  const int64_t stride = ir::Stride(gap, lane_).value_or(0).AsInt().value_or(0);
+  const ir::Polynomial first = ir::Polynomial::Of(Substitute(gap, {{lane_, 0}}));
+  const int64_t constant = first.terms().contains({}) ? first.terms().at({}) : 0;
+  const auto is_far = [](int64_t x) { return x < -kNear || x > kNear; };
+  if (stride == 0 || is_far(stride) || is_far(constant)) return std::nullopt;
+  const auto narrow = [](const Expr& x) { return Cast(DType::kI32, x); };
+  const Expr bound = Clamp((-(first - constant)).ToExpr(), INT32_MIN, INT32_MAX);
+  return Make(e.kind(), {loop::Ramp(narrow(constant), narrow(stride), lanes_), narrow(bound)});
+}
+
 Expr Vectorizer::Build(const Expr& e, const Expr& guard) {
+  if (const std::optional<Expr> narrow = CompareNarrowly(e)) return *narrow;
   switch (e.kind()) {
     case ExprKind::kLoad: {
       if (const std::optional<Expr> blended = Blend(e, guard)) return *blended;
@@ -96,6 +121,18 @@ Expr Vectorizer::Build(const Expr& e, const Expr& guard) {
       return WithOperands(e, std::move(operands));
     }
   }
+}
+
+std::vector<Expr> Transposed(std::vector<Expr> vectors) {
+  for (int run = 1; run < std::ssize(vectors); run *= 2) {
+    for (int i = 0; i < std::ssize(vectors); ++i) {
+      if (i & run) continue;
+      Expr& a = vectors[i];
+      Expr& b = vectors[i + run];
+      std::tie(a, b) = std::pair(loop::Zip(a, b, run, false), loop::Zip(a, b, run, true));
+    }
+  }
+  return vectors;
 }
 
 }  // namespace heddle::schedule

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "absl/container/flat_hash_map.h"
 #include "ir/expr_walk.h"
 
@@ -29,6 +31,8 @@ class Vectorizer {
   ir::Expr Load(const ir::Expr& buffer, const ir::Expr& index, const ir::Expr& guard) const;
   // Returns nothing unless the load's lanes are runs that each share an element, and few.
   std::optional<ir::Expr> Blend(const ir::Expr& load, const ir::Expr& guard);
+  // Returns nothing unless `e` compares indices that are linear in the lane.
+  std::optional<ir::Expr> CompareNarrowly(const ir::Expr& e) const;
   // Whether any lane evaluates what `guard` protects.
   ir::Expr AnyLane(const ir::Expr& guard) const;
 
@@ -38,5 +42,8 @@ class Vectorizer {
   ir::ExprMap vectors_;
   absl::flat_hash_map<std::pair<ir::Expr, ir::Expr>, ir::Expr> done_;  // By expression and guard.
 };
+
+// Transposes a square of vectors, whose number is a power of two, without leaving the registers.
+std::vector<ir::Expr> Transposed(std::vector<ir::Expr> vectors);
 
 }  // namespace heddle::schedule

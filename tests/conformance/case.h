@@ -49,6 +49,8 @@ std::vector<Case> ElementwiseCases();
 std::vector<Case> MovementCases();
 std::vector<Case> ReductionCases();
 std::vector<Case> ContractionCases();
+std::vector<Case> AttentionCases();
+std::vector<Case> BufferCases();
 std::vector<Case> ConvolutionCases();
 std::vector<Case> ControlCases();
 std::vector<Case> GradientCases();

@@ -233,47 +233,12 @@ std::vector<Case> ComputedFactorCases() {
   };
 }
 
-std::vector<Case> AttentionCases() {
-  return {
-      {"attention",
-       R"(func @main(%q: f32[b,3,s,12], %k: f32[b,3,t,12], %v: f32[b,3,t,10], %mask: f32[b,1,1,t]) {
-  %scale = constant(value = f32[] {0.3})
-  %scaled = mul(%q, %scale)
-  %kt = transpose(%k, perm = [0, 1, 3, 2])
-  %scores = matmul(%scaled, %kt)
-  %masked = add(%scores, %mask)
-  %weights = softmax(%masked, axis = 3, log = 0)
-  %y = matmul(%weights, %v)
-  return %y
-})",
-       {{"b=2 s=19 t=37"},
-        {"b=1 s=1 t=1"},
-        {"b=1 s=70 t=131 %mask=-inf,0,0"},
-        {"b=1 s=0 t=2"},
-        {"b=1 s=2 t=0"}}},
-      {"attention_over_interleaved_heads",
-       R"(func @main(%x: f32[s,2,16], %mask: bool[s,s]) {
-  %lowest = constant(value = f32[] {-1e30})
-  %q = transpose(%x, perm = [1, 0, 2])
-  %kt = transpose(%x, perm = [1, 2, 0])
-  %scores = matmul(%q, %kt)
-  %masked = select(%mask, %scores, %lowest)
-  %weights = softmax(%masked, axis = 2, log = 0)
-  %heads = matmul(%weights, %q)
-  %joined = transpose(%heads, perm = [1, 0, 2])
-  %y = reshape(%joined, shape = [s, 32])
-  return %y
-})",
-       {{"s=21"}, {"s=2"}}},
-  };
-}
-
 }  // namespace
 
 std::vector<Case> ContractionCases() {
   std::vector<Case> cases;
-  for (const auto& group : {MatmulCases(), AttentionCases(), HalfCases("f16"), HalfCases("bf16"),
-                            ComputedFactorCases()}) {
+  for (const auto& group :
+       {MatmulCases(), HalfCases("f16"), HalfCases("bf16"), ComputedFactorCases()}) {
     cases.insert(cases.end(), group.begin(), group.end());
   }
   for (const char* dtype : {"f16", "bf16", "f64", "i32", "i8"}) cases.push_back(MatmulOf(dtype));

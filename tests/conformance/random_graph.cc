@@ -149,7 +149,9 @@ class Generator {
 
   Result Step(Value* x) {
     const int axis = Below(x->type.rank());
-    switch (Below(26)) {  // clang-format off
+    switch (Below(29)) {  // clang-format off
+      case 26: case 27: return Join(x, axis);
+      case 28: return Update(x);
       case 0: case 1: return Transpose(x);
       case 2: case 3: return Reshape(x, axis);
       case 4: return Slice(x, axis);
@@ -286,6 +288,38 @@ class Generator {
     return node->result();
   }
 
+  // Concatenates values that other steps may use too, so that they can share a buffer.
+  Result Join(Value* x, int axis) {
+    std::vector<Result> parts = {x};
+    for (int more = 1 + Below(5); more > 0; --more) {
+      const Result part =
+          Below(3) == 0 ? Operand(x->type.dtype, x->type.shape) : Step(Pick(values_));
+      if (!part.ok() || (*part)->type.rank() != x->type.rank() ||
+          (*part)->type.dtype != x->type.dtype)
+        continue;
+      Shape shape = (*part)->type.shape;
+      shape[axis] = x->type.shape[axis];
+      if (shape == x->type.shape && Size((*part)->type.shape) <= kMostElements)
+        parts.insert(parts.begin() + Below(std::ssize(parts) + 1), values_.emplace_back(*part));
+    }
+    return b_.Emit(ops::kConcat, parts, {{"axis", int64_t{axis}}});
+  }
+
+  // Scatters slices into `x`. Some keys repeat, and some match nothing.
+  Result Update(Value* x) {
+    const Shape& shape = x->type.shape;
+    const int depth = 1 + Below(x->type.rank());
+    const Expr width = Simplify(Product(std::span(shape).subspan(depth)));
+    const Expr count = Dim();
+    const Result rows =
+        b_.Emit(ops::kReshape, {x},
+                {{"shape", Shape{Simplify(Product(std::span(shape).first(depth))), width}}});
+    const Result updated =
+        b_.Emit(ops::kScatter, {rows, Leaf(kI64, {count}), Operand(x->type.dtype, {count, width})},
+                {{"combiner", Pick<std::string>({"replace", "max"})}});
+    return b_.Emit(ops::kReshape, {updated}, {{"shape", shape}});
+  }
+
   Result Grow(Value* x, int axis) {
     Shape shape = x->type.shape;
     Exprs before(shape.size(), 0);
@@ -352,7 +386,13 @@ class Generator {
   Result Attention(Value* x) {
     ABSL_ASSIGN_OR_RETURN(Value * scores, Matmul(x));
     if (Size(scores->type.shape) > kMostElements) return x;
-    ABSL_ASSIGN_OR_RETURN(Value * weights, Reduce(scores, Below(scores->type.rank())));
+    if (Below(2) == 0) {
+      ABSL_ASSIGN_OR_RETURN(scores, Binary(scores));
+    }
+    const ir::Attrs over_keys = {{"axis", int64_t{scores->type.rank() - 1}}, {"log", int64_t{0}}};
+    ABSL_ASSIGN_OR_RETURN(Value * weights, Below(2) == 0
+                                               ? b_.Emit(ops::kSoftmax, {scores}, over_keys)
+                                               : Reduce(scores, Below(scores->type.rank())));
     return Matmul(weights);
   }
 

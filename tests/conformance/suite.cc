@@ -1,8 +1,7 @@
 // The conformance suite, as tests. It reads two environment variables:
 //
 //   HEDDLE_CONFORMANCE_TARGET    The target, as `--target` takes it.
-//   HEDDLE_CONFORMANCE_MUST_RUN  If "0", a case that this machine cannot run is compiled and
-//   skipped.
+//   HEDDLE_CONFORMANCE_MUST_RUN  If "0", a case that this machine cannot run is only compiled.
 
 #include <cstdlib>
 #include <ostream>
@@ -62,6 +61,8 @@ INSTANTIATE_TEST_SUITE_P(Elementwise, Conformance, VariantsOf(ElementwiseCases()
 INSTANTIATE_TEST_SUITE_P(Movement, Conformance, VariantsOf(MovementCases()), kName);
 INSTANTIATE_TEST_SUITE_P(Reduction, Conformance, VariantsOf(ReductionCases()), kName);
 INSTANTIATE_TEST_SUITE_P(Contraction, Conformance, VariantsOf(ContractionCases()), kName);
+INSTANTIATE_TEST_SUITE_P(Attention, Conformance, VariantsOf(AttentionCases()), kName);
+INSTANTIATE_TEST_SUITE_P(Buffer, Conformance, VariantsOf(BufferCases()), kName);
 INSTANTIATE_TEST_SUITE_P(Convolution, Conformance, VariantsOf(ConvolutionCases()), kName);
 INSTANTIATE_TEST_SUITE_P(Gradient, Conformance, VariantsOf(GradientCases()), kName);
 INSTANTIATE_TEST_SUITE_P(Control, Conformance, VariantsOf(ControlCases()), kName);

@@ -28,6 +28,22 @@ Term ConvertBinary(NodeContext& c) {
   return Binary(Op, c.input(0), SecondOperand(c));
 }
 
+// Exporters find one dimension by dividing a size by others. That stays a size.
+Term ConvertDiv(NodeContext& c) {
+  const Term b = SecondOperand(c);
+  const Term quotient = c.input(0) / b;
+  if (!quotient.ok() || quotient.dtype() != DType::kI64 || quotient.type().size() != 1)
+    return quotient;
+  Emitter& emitter = c.emitter();
+  const std::optional<Exprs> x = emitter.Known(c.input(0));
+  const std::optional<Exprs> y = emitter.Known(b);
+  if (!x || !y || y->front().AsInt()) return quotient;
+  ABSL_RETURN_IF_ERROR(c.Require(Ne(y->front(), 0), "an integer is divided by zero"));
+  const bool floors = ir::CanProve(And(Le(0, x->front()), Le(0, y->front())));
+  const Expr size = floors ? FloorDiv(x->front(), y->front()) : x->front() / y->front();
+  return Reshape(emitter.Size(ir::Simplify(size)), quotient.shape());
+}
+
 template <const ir::OpDef& Op>
 Term ConvertSwapped(NodeContext& c) {
   return Binary(Op, SecondOperand(c), c.input(0));
@@ -119,7 +135,7 @@ constexpr Converter kConverters[] = {
     {"Ceil", ConvertUnary<ops::kCeil>},
     {"Cos", ConvertUnary<ops::kCos>},
     {"Cosh", ConvertUnary<ops::kCosh>},
-    {"Div", ConvertBinary<ops::kDiv>},
+    {"Div", ConvertDiv},
     {"Equal", ConvertBinary<ops::kEq>},
     {"Erf", ConvertUnary<ops::kErf>},
     {"Exp", ConvertUnary<ops::kExp>},

@@ -284,8 +284,9 @@ Outputs ConvertGroupQueryAttention(NodeContext& c) {
   scores =
       Compute({scores, is_causal ? last : BroadcastTo(AppendAxes(lengths - 1, 1), last.shape())},
               scores.shape(), [&](TeInputs in, te::Indices i) {
-                const Expr distance = in[1]({i[0], i[3]}) - i[4];
-                return Select(window > 0 ? InRange(distance, window) : Le(0, distance), in[0](i),
+                const Expr own = in[1]({i[0], i[3]});
+                const Expr is_near = window > 0 ? Lt(own - window, i[4]) : ir::Bool(true);
+                return Select(And(Le(i[4], own), is_near), in[0](i),
                               ir::Constant(scores.dtype(), -kInfinity));
               });
   Term y = WeighValues(scores, InsertAxis(qkv[2], 2));

@@ -251,29 +251,6 @@ Term ConvertReverseSequence(NodeContext& c) {
 }
 
 // The updates are contiguous, so each element can tell which of them, if any, replaces it.
-Term ConvertTensorScatter(NodeContext& c) {
-  const Term& cache = c.input(0);
-  ABSL_ASSIGN_OR_RETURN(const std::string mode, c.Choice("mode", {"linear", "circular"}));
-  ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("axis", cache.rank()));
-  if (axis == 0) return Invalid("the axis must not be the batch's");
-  ABSL_RETURN_IF_ERROR(c.RequireRank(1, cache.rank()));
-  const Expr& capacity = cache.dim(axis);
-  const Expr& length = c.input(1).dim(axis);
-  ABSL_RETURN_IF_ERROR(c.Require(Le(length, capacity), "the update is longer than the cache"));
-  const Term update = c.Shaped(1, Replace(cache.shape(), {axis}, {length}));
-  const Term starts =
-      c.has_input(2) ? c.Shaped(2, {cache.dim(0)}) : c.emitter().Zeros(DType::kI64, {cache.dim(0)});
-  return Compute({cache, update, starts}, cache.shape(), [&](TeInputs in, te::Indices i) {
-    const Expr start = in[2]({i[0]});
-    Exprs source = i;
-    source[axis] = i[axis] - start;
-    if (mode == "circular") source[axis] = FloorMod(source[axis], Max(capacity, 1));
-    const Expr fits = Or(ir::Bool(mode == "circular"), InRange(start, capacity - length + 1));
-    return If(fits, If(InRange(source[axis], length), in[1](source), in[0](i)),
-              ir::Fail(cache.dtype(), "the update runs past the end of the cache"));
-  });
-}
-
 Schema CropSchema() {
   return MakeSchema({Reals("input")}, 1, {{"border", Ints()}, {"scale", Ints()}});
 }
@@ -311,7 +288,6 @@ constexpr Converter kConverters[] = {
     {"ReverseSequence", ConvertReverseSequence},
     {"Slice", ConvertSlice},
     {"Split", ConvertSplit},
-    {"TensorScatter", ConvertTensorScatter},
     {"Trilu", ConvertTrilu},
     {"ai.onnx.ml.ArrayFeatureExtractor", ConvertArrayFeatureExtractor},
     {"com.microsoft.GatherND", ConvertGatherNd, GatherNdSchema},

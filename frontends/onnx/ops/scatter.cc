@@ -1,5 +1,4 @@
-// Ops that write to positions that are data. Each is a reduction, for every element of the result,
-// over the updates whose key is that element's position. The pass `bucket` makes it linear in time.
+// Ops that write to positions that are data. Each is a `scatter` of the rows of a matrix.
 
 #include "frontends/common/axes.h"
 #include "frontends/onnx/converter.h"
@@ -7,8 +6,6 @@
 
 namespace heddle::frontend::onnx_import {
 namespace {
-
-using ir::ExprKind;
 
 // The row-major position of `indices`, which may count from the end, or be out of range.
 Expr CheckedKey(Exprs indices, const Shape& shape) {
@@ -21,52 +18,17 @@ Expr CheckedKey(Exprs indices, const Shape& shape) {
   return If(valid, FlattenIndex(indices, shape), ir::Fail(DType::kI64, message));
 }
 
-// Each row of `base`, or in its place the last row of `updates` that has its key.
-Term ReplaceRows(const Term& base, const Term& keys, const Term& updates) {
-  const Term last = Compute({keys}, {base.dim(0)}, [&](TeInputs in, te::Indices i) {
-    const ir::Axis k = ir::MakeAxis("k", keys.dim(0));
-    return te::Reduce(ExprKind::kMax, k.var, {k}, Eq(in[0]({k.var}), i[0]));
-  });
-  return Compute({base, last, updates}, base.shape(), [&](TeInputs in, te::Indices i) {
-    const Expr row = in[1]({i[0]});
-    return If(Le(0, row), in[2]({row, i[1]}), in[0](i));
-  });
-}
-
-// Each row of `base`, combined with all the rows of `updates` that have its key.
-Term CombineRows(const Term& base, const Term& keys, const Term& updates, ExprKind combiner) {
-  const DType dtype = base.dtype();
-  if (dtype == DType::kString) return Invalid("strings cannot be reduced");
-  if (dtype == DType::kBool && combiner == ExprKind::kAdd) combiner = ExprKind::kMax;
-  const DType wide = dtype == DType::kBool ? DType::kU8 : Widened(dtype);
-  const auto element = [&](TeInputs in, te::Indices i) {
-    const ir::Axis k = ir::MakeAxis("k", keys.dim(0));
-    const te::Reduction reduction = {.combiner = te::Combiner::Of(combiner, wide),
-                                     .axes = {k},
-                                     .sources = {in[2]({k.var, i[1]})},
-                                     .condition = Eq(in[1]({k.var}), i[0]),
-                                     .initial = {in[0](i)}};
-    return reduction.Component(0);
-  };
-  return Compute({base.As(wide), keys, updates.As(wide)}, base.shape(), element).As(dtype);
-}
-
-// A key is a position in the first `depth` dimensions of `base`, and has an update for the rest.
+// ScatterSlices, by the node's reduction.
 Term Scatter(NodeContext& c, const Term& base, int depth, const Term& keys, const Term& updates) {
-  ABSL_ASSIGN_OR_RETURN(const std::string reduction,
+  ABSL_ASSIGN_OR_RETURN(std::string reduction,
                         c.Choice("reduction", {"none", "add", "mul", "min", "max"}));
   ABSL_RETURN_IF_ERROR(StatusOf({base, keys, updates}));
-  const Expr count = keys.type().size();
-  const Expr width = Product(Dims(base.shape(), depth, base.rank()));
-  const Terms flat = {Reshape(base, {Product(Dims(base.shape(), 0, depth)), width}),
-                      Reshape(keys, {count}), Reshape(updates, {count, width})};
-  ABSL_RETURN_IF_ERROR(StatusOf(flat));
-  for (const ExprKind kind : {ExprKind::kAdd, ExprKind::kMul, ExprKind::kMin, ExprKind::kMax}) {
-    if (reduction == Name(kind)) {
-      return Reshape(CombineRows(flat[0], flat[1], flat[2], kind), base.shape());
-    }
-  }
-  return Reshape(ReplaceRows(flat[0], flat[1], flat[2]), base.shape());
+  if (reduction == "none") return ScatterSlices(base, depth, keys, updates, "replace");
+  const DType dtype = base.dtype();
+  if (dtype == DType::kString) return Invalid("strings cannot be reduced");
+  if (dtype == DType::kBool && reduction == "add") reduction = "max";
+  const DType wide = dtype == DType::kBool ? DType::kU8 : Widened(dtype);
+  return ScatterSlices(base.As(wide), depth, keys, updates.As(wide), reduction).As(dtype);
 }
 
 Term ConvertScatterElements(NodeContext& c) {
@@ -161,11 +123,35 @@ Term ConvertMaxUnpool(NodeContext& c) {
   return Unpool(c, positions, shape);
 }
 
+Term ConvertTensorScatter(NodeContext& c) {
+  const Term& cache = c.input(0);
+  ABSL_ASSIGN_OR_RETURN(const std::string mode, c.Choice("mode", {"linear", "circular"}));
+  ABSL_ASSIGN_OR_RETURN(const int axis, c.Axis("axis", cache.rank()));
+  if (axis == 0) return Invalid("the axis must not be the batch's");
+  ABSL_RETURN_IF_ERROR(c.RequireRank(1, cache.rank()));
+  const Expr& capacity = cache.dim(axis);
+  const Expr& length = c.input(1).dim(axis);
+  ABSL_RETURN_IF_ERROR(c.Require(Le(length, capacity), "the update is longer than the cache"));
+  const Term starts =
+      c.has_input(2) ? c.Shaped(2, {cache.dim(0)}) : c.emitter().Zeros(DType::kI64, {cache.dim(0)});
+  const Shape places = Dims(cache.shape(), 0, axis + 1);
+  const Term keys = Compute({starts}, Replace(places, {axis}, {length}), [&](TeInputs in, Exprs i) {
+    const Expr start = in[0]({i[0]});
+    i[axis] = mode == "linear" ? start + i[axis] : FloorMod(start + i[axis], Max(capacity, 1));
+    const Expr fits = Or(ir::Bool(mode == "circular"), InRange(start, capacity - length + 1));
+    return If(fits, FlattenIndex(i, places),
+              ir::Fail(DType::kI64, "the update runs past the end of the cache"));
+  });
+  const Term update = c.Shaped(1, Replace(cache.shape(), {axis}, {length}));
+  return ScatterSlices(cache, axis + 1, keys, update, "replace");
+}
+
 constexpr Converter kConverters[] = {
     {"MaxUnpool", ConvertMaxUnpool},
     {"Scatter", ConvertScatterElements},
     {"ScatterElements", ConvertScatterElements},
     {"ScatterND", ConvertScatterNd},
+    {"TensorScatter", ConvertTensorScatter},
 };
 const Registration kRegistration(kConverters);
 

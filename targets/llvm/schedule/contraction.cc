@@ -41,12 +41,12 @@ loop::Stmts InStreams(const Axis& axis, absl::FunctionRef<loop::Stmts(const Expr
 // A task computes one panel's columns for one block of rows, a tile at a time.
 class Contraction {
  public:
-  Contraction(const Stage& stage, const Roles& roles, Workspace& workspace)
-      : stage_(stage), roles_(roles), workspace_(workspace) {
+  Contraction(const Stage& stage, const Roles& roles, Workspace& workspace, const ExprMap& next)
+      : stage_(stage), roles_(roles), workspace_(workspace), next_(next) {
     const DType dtype = roles.b.dtype();
     Machine machine = workspace.machine();
-    // Without VNNI, products of i16 need a register on their way to the sums.
-    if (roles.group > 1 && !machine.byte_dot) --machine.registers;
+    // Products may need a register on their way to the sums.
+    if (roles.unit && !roles.unit->accumulates) --machine.registers;
     const int lanes = machine.Lanes(dtype);
     row_ = Flatten("row", roles.rows, renamed_);
     shape_ = ChooseTileShape(machine, dtype, ir::Estimate(row_.extent),
@@ -94,7 +94,7 @@ class Contraction {
   int64_t ChooseTilesPerBlock() const {
     const Machine& machine = workspace_.machine();
     const int64_t depth_bytes = std::max<int64_t>(
-        ByteSize(roles_.b.dtype(), ir::Estimate(stage_.Depth())) / roles_.group, 1);
+        ByteSize(roles_.b.dtype(), ir::Estimate(stage_.Depth())) / roles_.group(), 1);
     const int64_t tiles = EstimateTiles();
     const bool b_stays =
         roles_.constant && depth_bytes * ir::Estimate(roles_.column.extent) <= machine.l2_bytes / 2;
@@ -106,7 +106,7 @@ class Contraction {
     // Threads that divide the rows in every layer find their input in their own caches.
     const int64_t blocks = CeilDiv(tiles, most);
     const bool halves = roles_.constant &&
-                        (roles_.group > 1 ? roles_.b.operand(0) : roles_.b).is(ExprKind::kLoad) &&
+                        (roles_.unit ? roles_.b.operand(0) : roles_.b).is(ExprKind::kLoad) &&
                         ir::Estimate(row_.extent) >= 2 * kFewestRowsInBlock;
     return CeilDiv(tiles, halves ? blocks + blocks % 2 : blocks);
   }
@@ -131,7 +131,7 @@ class Contraction {
 
   // A dot product's step is a group of the reduction's, which lie side by side in each column.
   void MakePanel() {
-    const int group = roles_.group;
+    const int group = roles_.group();
     Expr value = b();
     if (group > 1) {
       Axis& inner = reduction().axes.back();
@@ -158,7 +158,7 @@ class Contraction {
       return Tiles(direct, strip, /*small_cases=*/true);
 
     loop::Stmts block =
-        panel_->Copy(strip.vectors, strip.count ? strip.count * roles_.group : Expr(), ranges_);
+        panel_->Copy(strip.vectors, strip.count ? strip.count * roles_.group() : Expr(), ranges_);
     loop::Append(block, Tiles(panel_->copied(), strip, /*small_cases=*/!roles_.constant));
     if (!roles_.constant || few == ir::Bool(false)) return block;
     return loop::Branch(few, LastTile(direct, strip, 0, 0, row_.extent, /*small_cases=*/true),
@@ -227,6 +227,7 @@ class Contraction {
     for (int i = 0; i < std::ssize(rows); ++i) needed = Or(needed, tile.InRow(is_inside_, i));
     needed = And(tile.InRow(has_weights_, 0), view ? needed : ir::Bool(true));
 
+    const int unroll = kUnroll / (roles_.unit ? 2 : 1);
     const auto reduce = [&](const te::Reduction& r) {
       loop::Stmts block;
       for (int i = 0; view && i < std::ssize(rows); ++i) {
@@ -237,21 +238,26 @@ class Contraction {
       const auto one_step = [&](const Expr& k, int repeat) {
         loop::Stmts step;
         if (repeat == 0 && rows.size() > kMostStreamingRows) {
-          step = panel_->PrefetchNext(place, std::min(tiles_per_block_, EstimateTiles()), k);
+          step = panel_->is_packed()
+                     ? panel_->PrefetchNext(place, std::min(tiles_per_block_, EstimateTiles()), k)
+                     : panel_->PrefetchSource(next_, place, k, unroll);
         }
         Tile& part = sums[repeat % copies];
         const ExprMap point = {{inner.var, k}};
-        loop::Append(step, roles_.group > 1 ? part.Dots(r, roles_.group, point)
-                                            : loop::Stmts{part.Update(r, unmasked, point)});
+        loop::Append(step, roles_.unit ? part.Multiply(r, *roles_.unit, point)
+                                       : loop::Stmts{part.Update(r, unmasked, point)});
         return step;
       };
       loop::Append(block, rows.size() <= kMostStreamingRows && panel_->is_packed()
                               ? InStreams(inner, one_step)
-                              : Unrolled(inner, kUnroll / (roles_.group > 1 ? 2 : 1), one_step));
+                              : Unrolled(inner, unroll, one_step));
       return Loops(std::span(r.axes).first(r.axes.size() - 1),
                    loop::Branch(needed, std::move(block)));
     };
-    loop::Stmts block = PrefetchEpilogue(stage, rows, strip, workspace_, ranges_);
+    // A stream's tiles are too short to hide a fetch, so they fetch for the next block.
+    Stage later = stage;
+    if (!next_.empty()) later.value = Substitute(later.value, next_);
+    loop::Stmts block = PrefetchEpilogue(later, rows, strip, workspace_, ranges_);
     block.emplace_back(tile.Start());
     for (int i = 1; i < copies; ++i) block.emplace_back(sums[i].StartLanes());
     loop::Append(block, tile.AvoidingGuards(*stage.reduction, reduce));
@@ -263,27 +269,24 @@ class Contraction {
   // If `a` is a load that is padded with zeros, and a whole inner loop is padding or not, rewrites
   // `reduction` to read through a view, and returns that.
   static std::optional<loop::View> ViewOfPadded(te::Reduction& reduction) {
-    const Expr padded = reduction.sources[0].operand(0);
+    const auto [inside, load, padding] = te::Operand::Of(reduction.sources[0].operand(0));
     const Axis& inner = reduction.axes.back();
-    if (!padded.is(ExprKind::kIf) || !padded.operand(1).is(ExprKind::kLoad) ||
-        padded.operand(2) != ir::Constant(padded.dtype(), 0) ||
-        Contains(padded.operand(0), inner.var)) {
+    if (inside == ir::Bool(true) || !load.is(ExprKind::kLoad) || Contains(inside, inner.var))
       return std::nullopt;
-    }
-    const Expr& load = padded.operand(1);
     if (ir::Stride(IndexOf(load), inner.var) != 1 || !inner.extent.AsInt() ||
         IndexOf(load).node().touches_data) {
       return std::nullopt;
     }
     const Expr view = ir::Var("view", load.dtype());
     reduction.sources = {loop::Load(view, inner.var) * reduction.sources[0].operand(1)};
-    return loop::View{view, BufferOf(load), Substitute(IndexOf(load), {{inner.var, 0}}),
-                      padded.operand(0), *inner.extent.AsInt()};
+    return loop::View{view, BufferOf(load), Substitute(IndexOf(load), {{inner.var, 0}}), inside,
+                      *inner.extent.AsInt()};
   }
 
   Stage stage_;
   Roles roles_;
   Workspace& workspace_;
+  const ExprMap& next_;
   TileShape shape_;
   int width_;
   Strip strip_;
@@ -301,10 +304,11 @@ class Contraction {
 
 }  // namespace
 
-std::optional<Nest> ScheduleContraction(const Stage& stage, Workspace& workspace) {
+std::optional<Nest> ScheduleContraction(const Stage& stage, Workspace& workspace,
+                                        const ExprMap& next) {
   const std::optional<Roles> roles = ChooseRoles(stage, workspace);
   if (!roles) return std::nullopt;
-  return Contraction(stage, *roles, workspace).Schedule();
+  return Contraction(stage, *roles, workspace, next).Schedule();
 }
 
 }  // namespace heddle::cpu

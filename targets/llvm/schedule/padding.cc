@@ -7,14 +7,9 @@ namespace heddle::cpu {
 std::vector<Expr> NeededTests(const te::Reduction& reduction, const Workspace& workspace,
                               std::span<const Expr> varying) {
   Expr needed = reduction.condition;
-  const Expr& term = reduction.sources[0];
-  if (reduction.combiner.AsSimple() == ExprKind::kAdd && term.is(ExprKind::kMul)) {
-    for (const int side : {0, 1}) {
-      const Expr& operand = term.operand(side);
-      if (operand.is(ExprKind::kIf) && operand.operand(2) == ir::Constant(operand.dtype(), 0) &&
-          workspace.IsFinite(term.operand(1 - side))) {
-        needed = And(needed, operand.operand(0));
-      }
+  if (const std::optional<te::Contraction> c = te::Contraction::Of({}, reduction)) {
+    for (const auto& [operand, other] : {std::pair(c->a, c->b), std::pair(c->b, c->a)}) {
+      if (workspace.IsFinite(other)) needed = And(needed, te::Operand::Of(operand).inside);
     }
   }
   std::vector<Expr> tests = Conjuncts(needed);

@@ -30,8 +30,18 @@ class Panel {
   // `k` is the innermost step.
   loop::Stmts PrefetchNext(const Expr& tile, int64_t tiles, const Expr& k) const;
 
+  // The same for a panel that tasks copy, and what it will be copied from once `next` has been
+  // substituted. This fetches one line, and is for every `interval`th step.
+  loop::Stmts PrefetchSource(const ExprMap& next, const Expr& tile, const Expr& k,
+                             int interval) const;
+
  private:
   std::vector<Axis> Axes() const;
+  // Whether the value is contiguous along the innermost step, rather than across the panel.
+  bool LiesAlongSteps() const;
+  // Copies a square of a vector's places and as many steps, from `first_step` on.
+  loop::Stmts CopySquare(const Expr& first_place, const Expr& first_step, const Expr& count,
+                         ir::Simplifier ranges) const;
 
   Expr value_;
   std::vector<Axis> steps_;

@@ -44,7 +44,8 @@ te::Tensor OverTiles(const te::Tensor& output, PlanBuilder& plan) {
 }
 
 void MergeNarrowGroups(Stage& stage, const Machine& machine) {
-  if (stage.axes.size() < 2 || !SumsProducts(stage)) return;
+  const std::optional<te::Contraction> c = stage.AsContraction();
+  if (stage.axes.size() < 2 || !c) return;
   const std::vector<Axis> last(stage.axes.end() - 2, stage.axes.end());
   const Axis& group = last[0];
   const Axis& filter = last[1];
@@ -52,7 +53,7 @@ void MergeNarrowGroups(Stage& stage, const Machine& machine) {
   const int64_t filters = filter.extent.AsInt().value_or(0);
   const auto varies = [&](const Expr& operand) { return Contains(operand, group.var); };
   const auto is_shared = [&](const Expr& operand) { return !Contains(operand, filter.var); };
-  const std::vector<Expr>& operands = stage.reduction->sources[0].operands();
+  const std::vector<Expr> operands = {c->a, c->b};
   if (filters < std::max(lanes / kMostBlendedLoads, 1) || lanes % filters != 0 ||
       ir::Stride(stage.index, filter.var) != 1 || ir::Stride(stage.index, group.var) != filters ||
       !std::ranges::all_of(operands, varies) || std::ranges::none_of(operands, is_shared)) {

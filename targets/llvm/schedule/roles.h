@@ -15,9 +15,12 @@ struct Roles {
   std::vector<Axis> rows;   // The axes that `b` does not depend on.
   std::vector<Axis> batch;  // The rest.
   bool constant = false;    // Whether `b` can be packed when compiling.
-  // How many steps of the reduction one instruction takes. If that is several, `a` and `b` are
-  // casts, and `a` is of a load that is contiguous along the innermost axis.
-  int group = 1;
+  // Null for plain multiply-adds. Otherwise `a` and `b` are casts, and `a` is of a load that is
+  // contiguous along the innermost axis.
+  const loop::MatrixUnit* unit = nullptr;
+
+  // How many steps of the reduction one instruction takes.
+  int group() const { return unit ? unit->k : 1; }
 };
 
 // The fastest way, if there is one that beats plain vector loops.

@@ -1,20 +1,26 @@
 #include "targets/llvm/schedule/schedule.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "targets/llvm/math.h"
 #include "targets/llvm/schedule/contraction.h"
+#include "targets/llvm/schedule/one_query.h"
 #include "targets/llvm/schedule/reshape.h"
-#include "targets/llvm/schedule/streaming.h"
 #include "targets/llvm/schedule/vector_loops.h"
+#include "targets/schedule/scatter.h"
+#include "targets/schedule/streamed.h"
 #include "targets/schedule/tile.h"
 
 namespace heddle::cpu {
 namespace {
 
-Nest ScheduleStage(std::optional<Stage> stage, Workspace& workspace, bool parallel) {
+Nest ScheduleStage(std::optional<Stage> stage, Workspace& workspace, bool parallel,
+                   const ExprMap& next = {}) {
   if (!stage) return {};
   MergeNarrowGroups(*stage, workspace.machine());
-  if (std::optional<Nest> nest = ScheduleContraction(*stage, workspace)) return *std::move(nest);
+  if (std::optional<Nest> nest = ScheduleContraction(*stage, workspace, next))
+    return *std::move(nest);
   return ScheduleVectorLoops(*std::move(stage), workspace, parallel);
 }
 
@@ -22,7 +28,7 @@ Nest ScheduleStage(std::optional<Stage> stage, Workspace& workspace, bool parall
 // first-level cache, but a contraction needs many to pay for fetching its panels, and more if the
 // task packs them.
 int64_t BlockSize(const Cluster& cluster, const Machine& machine) {
-  const auto& [tensor, body, shared] = cluster.last();
+  const auto& [tensor, body, shared, is_stored] = cluster.last();
   const bool contracts = cluster.Contracts();
   const bool contiguous = std::ranges::any_of(cluster.members, [](const Cluster::Member& member) {
     return member.shared.back() == member.tensor.rank() - 1;
@@ -39,35 +45,85 @@ int64_t BlockSize(const Cluster& cluster, const Machine& machine) {
   return CeilDiv(EvenBlockSize(*extent, fits), unit) * unit;
 }
 
+// The loops of a stage within a task.
+loop::Stmts Serially(Workspace& workspace, std::optional<Stage> stage, const ExprMap& next = {}) {
+  Nest nest = ScheduleStage(std::move(stage), workspace, /*parallel=*/false, next);
+  return Loops(nest.tasks, std::move(nest.body));
+}
+
+// A block of a stream pays for packing its keys and values with many rows, and stays in the
+// second-level cache. It is square where a mask may cut it along a diagonal.
+Nest ScheduleStream(const Cluster& cluster, PlanBuilder& plan, Workspace& workspace) {
+  constexpr int64_t kSide = 128;
+  constexpr int64_t kRowsInFirstLevel = 16;
+  const Stream& stream = *cluster.stream;
+  const auto is_short = [](const Axis& axis) {
+    return axis.extent.AsInt() < 2 * kSide && axis.extent.AsInt();
+  };
+  const bool is_cut = Contains(stream.Mask(), stream.row.var) && !is_short(stream.key);
+  const auto compute = std::bind_front(Serially, std::ref(workspace));
+  const auto add_step = [&](std::vector<Axis> tasks, const std::vector<Stage>& stages) {
+    Nest nest = {std::move(tasks)};
+    for (const Stage& stage : stages) loop::Append(nest.body, Serially(workspace, stage));
+    plan.AddStep(std::move(nest), /*flops=*/0);
+  };
+  return ScheduleStream(cluster,
+                        {.rows = is_cut ? kSide : 2 * kSide,
+                         .keys = is_short(stream.key) ? 2 * kSide : kSide,
+                         .rows_at_once = kRowsInFirstLevel,
+                         .exp = ExpOfNonPositive,
+                         .compute = compute,
+                         .add_step = add_step},
+                        plan);
+}
+
 Nest ScheduleCluster(const Cluster& cluster, PlanBuilder& plan, Workspace& workspace) {
+  if (cluster.stream) return ScheduleStream(cluster, plan, workspace);
   if (cluster.members.size() == 1)
     return ScheduleStage(plan.StageOf(cluster.last()), workspace, /*parallel=*/true);
   const Blocking blocking(cluster, BlockSize(cluster, workspace.machine()));
   Nest nest = {blocking.tasks};
   for (const Cluster::Member& member : cluster.members) {
-    if (&member != &cluster.last()) plan.StoreBlock(cluster, member, blocking);
-    Nest inner = ScheduleStage(plan.StageOf(member, &blocking), workspace, /*parallel=*/false);
-    loop::Append(nest.body, Loops(inner.tasks, std::move(inner.body)));
+    plan.StoreMember(cluster, member, blocking);
+    loop::Append(nest.body, Serially(workspace, plan.StageOf(member, &blocking)));
   }
   return nest;
 }
 
-// Returns nothing unless the cluster is one stage that suits streaming.
-std::optional<Nest> StreamCluster(const Cluster& cluster, const PlanBuilder& plan,
-                                  const Machine& machine) {
+// Many owners are worth their passes over the keys only if there is much to update.
+Nest ScheduleScatter(const Scatter& scatter, Workspace& workspace) {
+  constexpr int64_t kManyElements = 64 << 10;
+  constexpr int64_t kColumnsPerOwner = 16;
+  constexpr int64_t kMostOwners = 16;
+  const auto owners = static_cast<int64_t>(std::bit_floor<uint64_t>(
+      std::clamp<int64_t>(ir::Estimate(scatter.width()) / kColumnsPerOwner, 1, kMostOwners)));
+  const Axis owner = ir::MakeAxis(
+      "owner",
+      ir::Simplify(Select(Lt(scatter.updates() * scatter.width(), kManyElements), 1, owners)));
+  Stage row = scatter.row();
+  Normalize(row);
+  Nest nest = ScheduleVectorLoops(std::move(row), workspace, /*parallel=*/true);
+  nest.tasks.push_back(owner);
+  nest.body = scatter.ForEachUpdate(owner, std::move(nest.body));
+  return nest;
+}
+
+// Returns nothing unless the cluster is one stage that reads its larger operand once.
+std::optional<Nest> ReadOnce(const Cluster& cluster, const PlanBuilder& plan,
+                             const Machine& machine) {
   if (cluster.members.size() > 1) return std::nullopt;
   const std::optional<Stage> stage = plan.StageOf(cluster.last());
-  return stage ? ScheduleStreaming(*stage, machine) : std::nullopt;
+  return stage ? ScheduleOneQuery(*stage, machine) : std::nullopt;
 }
 
 // Adds a step for each cluster. They have no tasks unless `condition` holds.
-void AddSteps(std::span<const Cluster> clusters, const Expr& condition, bool streams,
+void AddSteps(std::span<const Cluster> clusters, const Expr& condition, bool one_query,
               PlanBuilder& plan, Workspace& workspace) {
   if (condition == ir::Bool(false)) return;
   for (const Cluster& cluster : clusters) {
     plan.StoreWhole(cluster.last().tensor);
     std::optional<Nest> nest;
-    if (streams) nest = StreamCluster(cluster, plan, workspace.machine());
+    if (one_query) nest = ReadOnce(cluster, plan, workspace.machine());
     if (!nest) nest = ScheduleCluster(cluster, plan, workspace);
     if (condition != ir::Bool(true))
       nest->tasks.insert(nest->tasks.begin(), ir::MakeAxis("case", Select(condition, 1, 0)));
@@ -79,8 +135,13 @@ void AddSteps(std::span<const Cluster> clusters, const Expr& condition, bool str
 
 Schedule ScheduleKernel(const KernelRequest& request, const Machine& machine,
                         std::string_view name) {
-  PlanBuilder plan(request, std::string(name));
+  PlanBuilder plan(request, std::string(name), machine.plain_mma);
   Workspace workspace(machine, plan);
+  if (request.scatter) {
+    const Scatter scatter(request, plan);
+    plan.AddStep(ScheduleScatter(scatter, workspace), scatter.updates() * scatter.width());
+    return std::move(plan).Finish();
+  }
   for (int i = 0; const te::Tensor& input : request.program.inputs) {
     if (request.constant[i]) {
       workspace.MarkConstant(plan.BufferOf(input), i, ir::Estimate(ir::Product(input.shape())),
@@ -92,18 +153,20 @@ Schedule ScheduleKernel(const KernelRequest& request, const Machine& machine,
   if (program.outputs.size() == 1) program.outputs[0] = OverTiles(program.outputs[0], plan);
   // Streaming a few caches' worth of weights through each task costs less than sending large
   // intermediates to memory and to other cores.
-  const ClusterOptions options = {.shared_weight_bytes = 8 * machine.l2_bytes};
-  const std::vector<Cluster> clusters = FindClusters(program, plan.constants(), options);
+  ClusterOptions options = {.shared_weight_bytes = 8 * machine.l2_bytes};
   Expr is_general = ir::Bool(true);
-  if (const auto special = CaseOfOneQuery(request.program, clusters)) {
+  if (const auto special =
+          CaseOfOneQuery(request.program, FindClusters(program, plan.constants(), options))) {
     const te::Tensor& output = special->program.outputs[0];
     plan.StoreWithin(output, request.program.outputs[0], ir::Vars(output.axes()));
     // The inputs are now what weights are elsewhere: read once, by a step that all threads share.
     AddSteps(FindClusters(special->program, {program.inputs.begin(), program.inputs.end()}),
-             special->condition, /*streams=*/true, plan, workspace);
+             special->condition, /*one_query=*/true, plan, workspace);
     is_general = Not(special->condition);
   }
-  AddSteps(clusters, is_general, /*streams=*/false, plan, workspace);
+  options.stream_row_bytes = 4 << 10;
+  AddSteps(FindClusters(program, plan.constants(), options), is_general, /*one_query=*/false, plan,
+           workspace);
   return std::move(plan).Finish();
 }
 

@@ -26,7 +26,7 @@ def compile(
     place: Mapping[str, str] | None = None,
     placement: Literal["auto", "default"] | None = None,
     precision: Literal["f32", "bf16", "f16"] | None = None,
-    dim: Mapping[str, int] | None = None,
+    dim: Mapping[str, int | tuple[int, int]] | None = None,
     rank: Mapping[str, int] | None = None,
     external_data: Path | None = None,
     wrt: str | Sequence[str] = (),
@@ -50,7 +50,7 @@ def compile(
         place: Devices by patterns of node names, as in {"/encoder/*": "cuda:0"}. The last wins.
         placement: "auto" places the other nodes by cost.
         precision: What the float32 operands of contractions are rounded to.
-        dim: Values for symbolic dimensions.
+        dim: For symbolic dimensions, a value, or the least and the most to tune for.
         rank: Ranks for inputs that declare none.
         external_data: The folder of the model's external data. Bytes have none unless it is given.
         wrt: Inputs or weights to differentiate by. Each adds an output NAME_grad.
@@ -71,7 +71,7 @@ def compile(
         place=place,
         placement=placement,
         precision=precision,
-        dim=dim,
+        dim={name: _options.spell_size(size) for name, size in (dim or {}).items()},
         rank=rank,
         external_data=external_data,
         wrt=wrt,

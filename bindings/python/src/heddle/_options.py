@@ -14,6 +14,11 @@ def spell(**options: object) -> list[tuple[bytes, bytes]]:
     ]
 
 
+def spell_size(size: int | tuple[int, int]) -> str:
+    """A pair is the least and the most of a range."""
+    return "..".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
+
+
 def _texts(value: object) -> list[Path]:
     if value is None:
         return []

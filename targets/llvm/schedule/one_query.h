@@ -23,6 +23,6 @@ std::optional<SpecialCase> CaseOfOneQuery(const te::Program& program,
 
 // Schedules a sum of products to read its larger operand once, where it lies, for all of the rows
 // that share it: the heads of a group. Returns nothing unless that has short, contiguous runs.
-std::optional<Nest> ScheduleStreaming(Stage stage, const Machine& machine);
+std::optional<Nest> ScheduleOneQuery(Stage stage, const Machine& machine);
 
 }  // namespace heddle::cpu

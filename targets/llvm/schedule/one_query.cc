@@ -1,4 +1,4 @@
-#include "targets/llvm/schedule/streaming.h"
+#include "targets/llvm/schedule/one_query.h"
 
 #include <algorithm>
 #include <utility>
@@ -26,10 +26,10 @@ te::Program Specialize(te::Program program, const ExprMap& sizes) {
   return program;
 }
 
-class Streaming {
+class SinglePass {
  public:
   // `stream` is a load whose runs lie along `run`.
-  Streaming(Stage stage, Expr stream, Axis run, const Machine& machine)
+  SinglePass(Stage stage, Expr stream, Axis run, const Machine& machine)
       : stage_(std::move(stage)),
         stream_(std::move(stream)),
         run_(std::move(run)),
@@ -125,21 +125,21 @@ std::optional<SpecialCase> CaseOfOneQuery(const te::Program& program,
   if (program.outputs.size() != 1 || clusters.empty()) return std::nullopt;
   const Cluster& cluster = clusters.back();
   if (cluster.last().tensor != program.outputs[0]) return std::nullopt;
-  const std::vector<Expr> sums = Collect(cluster.last().body, ExprKind::kReduce);
-  if (cluster.members.size() < 3 || cluster.has_weights || sums.empty()) return std::nullopt;
-  const Expr values =
-      WeightsOf(cluster.last().body, {program.inputs.begin(), program.inputs.end()});
-  if (!values || !cluster.Contracts()) return std::nullopt;
+  std::optional<te::Contraction> c =
+      te::Contraction::Within(cluster.last().tensor.axes(), cluster.last().body);
+  if (c) c = c->WithWeightsLast({program.inputs.begin(), program.inputs.end()});
+  if (!c || cluster.members.size() < 3 || cluster.has_weights || !cluster.Contracts())
+    return std::nullopt;
 
-  const Expr keys = ir::Product(ir::Extents(te::Reduction::Of(sums[0]).axes));
   Expr condition = ir::Bool(true);
   ExprMap ones;
   int64_t rows = 1;
   for (const Axis& axis : cluster.last().tensor.axes()) {
-    if (Contains(values, axis.var)) continue;
-    if (axis.extent == keys) return std::nullopt;
+    if (Contains(c->b, axis.var)) continue;
+    if (axis.extent == c->Depth()) return std::nullopt;
     rows *= axis.extent.AsInt().value_or(1);
     if (axis.extent.AsInt()) continue;
+    if (ir::EstimateRange(axis.extent).least > 1) return std::nullopt;
     condition = And(condition, Eq(axis.extent, 1));
     ones[axis.extent] = 1;
   }
@@ -147,8 +147,8 @@ std::optional<SpecialCase> CaseOfOneQuery(const te::Program& program,
   return SpecialCase{condition, Specialize(program, ones)};
 }
 
-std::optional<Nest> ScheduleStreaming(Stage stage, const Machine& machine) {
-  if (!SumsProducts(stage) || stage.reduction->axes.size() != 1) return std::nullopt;
+std::optional<Nest> ScheduleOneQuery(Stage stage, const Machine& machine) {
+  if (!stage.AsContraction() || stage.reduction->axes.size() != 1) return std::nullopt;
   std::vector<Axis> axes = stage.axes;
   axes.push_back(stage.reduction->axes[0]);
   const auto elements = [&](const Expr& load) { return EstimatePoints(AxesIn(load, axes)); };
@@ -160,8 +160,8 @@ std::optional<Nest> ScheduleStreaming(Stage stage, const Machine& machine) {
            axis.extent.AsInt().value_or(INT64_MAX) <= kLongestRun;
   });
   if (run == axes.end() || IndexOf(stream).node().touches_data) return std::nullopt;
-  Streaming streaming(std::move(stage), stream, *run, machine);
-  return run == axes.end() - 1 ? std::move(streaming).Scores() : std::move(streaming).Values();
+  SinglePass pass(std::move(stage), stream, *run, machine);
+  return run == axes.end() - 1 ? std::move(pass).Scores() : std::move(pass).Values();
 }
 
 }  // namespace heddle::cpu

@@ -1,0 +1,106 @@
+#include "targets/schedule/plain_mma.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/index.h"
+#include "targets/schedule/tile.h"
+#include "targets/schedule/vectorize.h"
+
+namespace heddle::schedule {
+namespace {
+
+using loop::Fragment;
+using loop::FragmentLayout;
+
+class Expander {
+ public:
+  explicit Expander(loop::Function& function)
+      : function_(function),
+        threads_(std::max(function.threads, 1)),
+        thread_(function.thread ? function.thread : 0) {}
+
+  void Expand(loop::Stmts& block) {
+    for (loop::Stmt& stmt : std::exchange(block, {})) {
+      if (const auto* mma = std::get_if<loop::Mma>(&stmt.node)) {
+        loop::Append(block, MeaningOf(*mma));
+        continue;
+      }
+      if (auto* loop = std::get_if<loop::For>(&stmt.node)) Expand(loop->body);
+      if (auto* branch = std::get_if<loop::If>(&stmt.node)) {
+        Expand(branch->then);
+        Expand(branch->otherwise);
+      }
+      block.push_back(std::move(stmt));
+    }
+  }
+
+ private:
+  // The fragments of all threads, end to end.
+  Expr BufferFor(const Fragment& fragment) {
+    Expr& buffer = buffers_[&fragment];
+    if (!buffer) {
+      buffer = ir::Var("fragments", fragment.dtype);
+      function_.scratch.push_back({buffer, threads_ * fragment.size()});
+    }
+    return buffer;
+  }
+
+  void Publish(const Fragment& fragment, const std::vector<Expr>& parts, loop::Stmts& block) {
+    for (Expr next = thread_ * fragment.size(); const Expr& part : parts) {
+      block.emplace_back(loop::Store{BufferFor(fragment), loop::Ramp(next, 1, part.lanes()), part});
+      next = next + part.lanes();
+    }
+  }
+
+  // An element of an operand, from whichever thread of this one's group has it.
+  Expr Element(const loop::MatrixUnit& unit, const Fragment& fragment,
+               const FragmentLayout::Position& position) {
+    const Expr holder = FloorDiv(thread_, unit.threads()) * unit.threads() +
+                        FragmentLayout::Number(fragment.layout.threads, position);
+    const Expr place = FragmentLayout::Number(fragment.layout.places, position);
+    return Cast(unit.sums.dtype, loop::Load(BufferFor(fragment), holder * fragment.size() + place));
+  }
+
+  loop::Stmts MeaningOf(const loop::Mma& mma) {
+    const loop::MatrixUnit& unit = *mma.unit;
+    loop::Stmts block;
+    Publish(unit.a, mma.a, block);
+    Publish(unit.b, mma.b, block);
+
+    const Axis k = ir::MakeAxis("k", unit.k);
+    loop::Stmts step;
+    for (int first = 0; const Expr& part : mma.sums) {
+      const Axis lane = ir::MakeAxis("lane", part.lanes());
+      const auto [row, column] = unit.sums.layout.PositionOf(thread_, first + lane.var);
+      const Expr product = ir::Simplifier(std::array{k, lane})
+                               .Simplify(Element(unit, unit.a, {row, k.var}) *
+                                         Element(unit, unit.b, {k.var, column}));
+      const Expr& var = loop::VariableOf(part);
+      Expr next = var + Vectorizer(lane.var, part.lanes(), ir::Bool(true)).Vectorize(product);
+      if (part != var)
+        next = Select(Eq(loop::Ramp(0, 1, var.lanes()), part.node().payload), next, var);
+      step.emplace_back(loop::Assign{{var}, {next}});
+      first += part.lanes();
+    }
+    const loop::Stmts barrier(unit.threads() > 1 ? 1 : 0, loop::Barrier{});
+    return loop::Sequence({block, barrier, Loops({&k, 1}, std::move(step)), barrier});
+  }
+
+  loop::Function& function_;
+  int threads_;
+  Expr thread_;
+  absl::flat_hash_map<const Fragment*, Expr> buffers_;
+};
+
+}  // namespace
+
+void UsePlainMma(loop::Function& function) { Expander(function).Expand(function.body); }
+
+int64_t PlainMmaBytes(const loop::MatrixUnit& unit, int threads) {
+  return threads * (ByteSize(unit.a.dtype, unit.a.size()) + ByteSize(unit.b.dtype, unit.b.size()));
+}
+
+}  // namespace heddle::schedule
