@@ -90,6 +90,18 @@ TEST_F(CliTest, DimFixesADimension) {
   ExpectFailure("opt squares.hir --dim m=5", {"squares.hir", "\"m\"", "dimensions are: n"});
 }
 
+TEST_F(CliTest, ARangeLeavesADimensionFreeEvenBeyondItsEnds) {
+  Succeed("compile digits --dim batch=2..8 -o some.heddle");
+  EXPECT_EQ(Succeed(absl::StrCat("run some.heddle ", kRunSeven)),
+            Succeed(absl::StrCat("run digits ", kRunSeven)));
+  ExpectFailure("opt squares.hir --dim m=1..5", {"squares.hir", "\"m\"", "dimensions are: n"});
+}
+
+TEST_F(CliTest, OptPrintsKernels) {
+  EXPECT_THAT(Succeed("opt squares.hir --kernels"),
+              AllOf(HasSubstr("kernel "), HasSubstr("store ")));
+}
+
 TEST_F(CliTest, CheckGivesALinePerFolderAndGoesOn) {
   for (const std::string name : {"good", "near", "missing", "surplus", "broken"}) {
     Write(name + "/model.hir", kSquares);

@@ -25,6 +25,7 @@ TEST(ModelTest, ListsItsPorts) {
   EXPECT_EQ(model.weights()[0]->shape[0], 2);
   EXPECT_TRUE(model.warnings().empty());
   EXPECT_EQ(CompileText(kScale, {{"dim", "batch=3"}}).inputs()[0]->shape[0], 3);
+  EXPECT_EQ(CompileText(kScale, {{"dim", "batch=1..3"}}).inputs()[0]->shape[0], -1);
 }
 
 TEST(ModelTest, ComesBackFromAFileOrFromMemory) {
@@ -88,6 +89,10 @@ TEST(ModelTest, MistakesAreErrors) {
   const auto compile_with = [](const Options& options) { CompileText(kScale, options); };
   EXPECT_FAILS(compile_with({{"dims", "n=1"}}), kHeddleInvalidArgument, "The options are: target");
   EXPECT_FAILS(compile_with({{"dim", "batch"}}), kHeddleInvalidArgument, "--dim batch: write");
+  for (const char* range : {"batch=5..1", "batch=1..", "batch=..5", "batch=1..2..3", "batch=-1..4"})
+    EXPECT_FAILS(compile_with({{"dim", range}}), kHeddleInvalidArgument, "NAME=LEAST..MOST");
+  EXPECT_FAILS(compile_with({{"dim", "batch=2"}, {"dim", "batch=1..5"}}), kHeddleInvalidArgument,
+               "already fixed");
   EXPECT_FAILS(compile_with({{"of", "y"}}), kHeddleInvalidArgument, "requires --wrt");
   EXPECT_FAILS(compile_with({{"cache", "off"}}), kHeddleInvalidArgument, "only once");
   EXPECT_FAILS(compile_with({{"explain", "1"}}), kHeddleInvalidArgument, "on or off");

@@ -116,6 +116,24 @@ TEST(FuseTest, AttentionIsOneGroup) {
     })");
 }
 
+TEST(FuseTest, AResidualSumIsASecondResultOfItsNormalization) {
+  ExpectRewrite(Fuse, R"(
+    func @f(%x: f32[n,8], %r: f32[n,8]) {
+      %s = add(%x, %r)
+      %y = normalize(%s, axes = [1], epsilon = 0.5)
+      return %s, %y
+    })",
+                R"(
+    func @f(%x: f32[n,8], %r: f32[n,8]) {
+      %f, %g = fused(%x, %r) (%a: f32[n,8], %b: f32[n,8]) {
+        %s = add(%a, %b)
+        %y = normalize(%s, axes = [1], epsilon = 0.5)
+        yield %y, %s
+      }
+      return %g, %f
+    })");
+}
+
 TEST(FuseTest, RepeatsAViewInEachGroup) {
   ExpectRewrite(Fuse, R"(
     func @f(%x: f32[2,3]) {

@@ -61,9 +61,12 @@ class MathTest : public testing::TestWithParam<const char*> {
   static void ExpectWithin(std::string_view op, double (*reference)(double), const Bound& bound) {
     static const std::vector<double> kArguments = Arguments();
     const Tensor x = Tensor::FromFloats(DType::kF32, {std::ssize(kArguments)}, kArguments);
-    const Tensor y =
-        Apply(absl::Substitute("func @f(%x: f32[n]) { %y = $0(%x) return %y }", op), x);
+    ExpectWithin(x, Apply(absl::Substitute("func @f(%x: f32[n]) { %y = $0(%x) return %y }", op), x),
+                 reference, bound);
+  }
 
+  static void ExpectWithin(const Tensor& x, const Tensor& y, double (*reference)(double),
+                           const Bound& bound) {
     double worst = 0;
     double worst_argument = 0;
     for (int64_t i = 0; i < x.size(); ++i) {
@@ -90,6 +93,29 @@ TEST_P(MathTest, Erf) { ExpectWithin("erf", std::erf, {.ulps = 8, .magnitude = 1
 TEST_P(MathTest, Sigmoid) {
   ExpectWithin("sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); },
                {.ulps = 4, .if_subnormal = 3e-39});
+}
+
+// Each row attends to two keys, with the scores x and 0, and the values 1 and 0.
+TEST_P(MathTest, TheWeightsOfAttention) {
+  std::vector<double> arguments = Arguments();
+  std::erase_if(arguments, [](double x) { return !(x <= 0) || std::isinf(x); });
+  const Tensor x = Tensor::FromFloats(DType::kF32, {std::ssize(arguments), 1}, arguments);
+  const Tensor y = Apply(R"(func @f(%x: f32[n,1]) {
+    %k = compute(te = te() { k[i: 1, j: 300] = f32(j == 0) yield k })
+    %products = matmul(%x, %k)
+    %scores = compute(%products, te = te(p: f32[n,300]) {
+      s[i: n, j: 300] = select(j < 2, p[i, j], f32(-inf))
+      yield s
+    })
+    %weights = softmax(%scores, axis = 1, log = 0)
+    %v = compute(te = te() { v[j: 300, c: 16] = f32(j == 0) yield v })
+    %all = matmul(%weights, %v)
+    %y = slice(%all, starts = [0, 0], steps = [1, 1], shape = [n, 1])
+    return %y
+  })",
+                         x);
+  ExpectWithin(x, y, [](double x) { return 1 / (1 + std::exp(-x)); },
+               {.ulps = 8, .if_subnormal = 1.2e-38});
 }
 
 // Added one by one, these terms come to 1999.66.

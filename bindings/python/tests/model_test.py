@@ -93,6 +93,12 @@ def test_fixed_dimensions(affine_proto):
     assert heddle.compile(affine_proto.SerializeToString(), dim={"n": 5}).outputs[0].shape == (5, 2)
 
 
+def test_a_range_leaves_a_dimension_free(affine_proto):
+    assert heddle.compile(affine_proto, dim={"n": (1, 512)}).outputs[0].shape == ("n", 2)
+    with pytest.raises(ValueError, match=r"--dim n=9\.\.1"):
+        heddle.compile(affine_proto, dim={"n": (9, 1)})
+
+
 def test_gradients(affine_proto, x):
     model = heddle.compile(affine_proto, wrt=["x", "scale"])
     y, x_grad, scale_grad = model(x, [0, 0], y_grad=np.ones_like(x), scale=[5, 7])
