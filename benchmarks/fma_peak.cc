@@ -1,9 +1,12 @@
 // Measures one core's peak float32 rate of fused multiply-adds, and prints it in GFLOP/s.
+//
+//   fma_peak [TRIALS]
 
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 
 namespace {
 
@@ -56,10 +59,11 @@ double TrialGflops() {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  const long trials = argc > 1 ? std::strtol(argv[1], nullptr, 10) : kTrials;
   // Interruptions only ever slow a trial down, so the best one is the peak.
   double best = 0;
-  for (int trial = 0; trial < kTrials; ++trial) best = std::max(best, TrialGflops());
+  for (int trial = 0; trial < trials; ++trial) best = std::max(best, TrialGflops());
   std::printf("%.1f GFLOP/s\n", best);
   return 0;
 }

@@ -94,6 +94,8 @@ TEST_F(CliTest, ARangeLeavesADimensionFreeEvenBeyondItsEnds) {
   Succeed("compile digits --dim batch=2..8 -o some.heddle");
   EXPECT_EQ(Succeed(absl::StrCat("run some.heddle ", kRunSeven)),
             Succeed(absl::StrCat("run digits ", kRunSeven)));
+  EXPECT_EQ(Succeed("explain digits/model.onnx --dim batch=2..8 --json").find("Sizes take"),
+            std::string::npos);
   ExpectFailure("opt squares.hir --dim m=1..5", {"squares.hir", "\"m\"", "dimensions are: n"});
 }
 

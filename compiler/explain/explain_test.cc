@@ -58,6 +58,30 @@ TEST(ExplainTest, SaysWhichSizesAreGuessed) {
   EXPECT_THAT(ToText(Explain(CompileSplit(), {}).value()), HasSubstr("Sizes take n to be 64"));
 }
 
+TEST(ExplainTest, TheArenaOfAttentionIsLinearInItsLength) {
+  const PluginSet plugins = PluginSet::Load().value();
+  for (const char* target : {"llvm", "opencl"}) {
+    const Compiled compiled = Compile(ir::ParseModule(R"(
+      func @f(%q: f32[4,n,32], %k: f32[4,32,n], %v: f32[4,n,32]) {
+        %keys = iota(extent = [n])
+        %queries = reshape(%keys, shape = [n, 1])
+        %seen = le(%keys, %queries)
+        %never = constant(value = f32[] {-inf})
+        %products = matmul(%q, %k)
+        %scores = select(%seen, %products, %never)
+        %weights = softmax(%scores, axis = 2, log = 0)
+        %y = matmul(%weights, %v)
+        return %y
+      })"),
+                                      plugins, {.targets = {{target}}})
+                                  .value();
+    const auto arena = [&](int n) {
+      return Explain(compiled, {{"n", n}})->devices.back().arena_bytes;
+    };
+    EXPECT_LE(arena(10'000), 11 * arena(1000)) << target;
+  }
+}
+
 TEST(ExplainTest, AProgramAloneShowsTheSameCopies) {
   Compiled compiled = CompileSplit();
   const auto copies = [&] {

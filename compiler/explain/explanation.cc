@@ -26,6 +26,15 @@ using runtime::Program;
 // What the compiler's cost models take a symbol to be.
 int64_t TypicalSize() { return ir::Estimate(ir::Symbol("n")); }
 
+void AddTopsOfRanges(const ir::Function& function, Dimensions& dimensions) {
+  for (const auto& param : function.body.params) {
+    for (const ir::Expr& dim : param->type.shape) {
+      if (const std::optional<ir::SizeHint> range = HintOf(dim))
+        dimensions.try_emplace(dim.text(), range->most);
+    }
+  }
+}
+
 // Evaluates Program::sizes, and notes which dimensions had to be guessed.
 std::vector<int64_t> SizesOf(const Program& program, const Dimensions& dimensions,
                              std::vector<std::string>& notes) {
@@ -115,7 +124,7 @@ void GiveReason(const CompilationRecord& record, std::span<const Step> steps, No
 
 }  // namespace
 
-absl::StatusOr<Explanation> Explain(const Compiled& compiled, const Dimensions& dimensions) {
+absl::StatusOr<Explanation> Explain(const Compiled& compiled, Dimensions dimensions) {
   if (compiled.program.speculation.is_stub) {
     return absl::InvalidArgumentError(
         "the model's plan depends on ranks that only its inputs tell. Fix them with --rank or "
@@ -124,6 +133,7 @@ absl::StatusOr<Explanation> Explain(const Compiled& compiled, const Dimensions& 
   const Program& program = compiled.program;
   Explanation explanation;
   auto& [devices, nodes, steps, notes] = explanation;
+  if (compiled.record) AddTopsOfRanges(compiled.record->module.functions[0], dimensions);
   const std::vector<int64_t> sizes = SizesOf(program, dimensions, notes);
   for (runtime::DeviceId id = runtime::kHost; id < std::ssize(program.devices); ++id) {
     ABSL_ASSIGN_OR_RETURN(devices.emplace_back(), DescribeDevice(program, id, sizes));

@@ -67,9 +67,9 @@ struct Explanation {
 
 using Dimensions = std::map<std::string, int64_t>;
 
-// Sizes are for these values of the inputs' symbolic dimensions, and for typical values of any
-// others. Without Compiled::record, there are no reasons, types or folded nodes.
-absl::StatusOr<Explanation> Explain(const Compiled& compiled, const Dimensions& dimensions);
+// Sizes are for these values of the inputs' symbolic dimensions. Any other is at the top of its
+// range, or else typical. Without Compiled::record, there are no reasons, types or folded nodes.
+absl::StatusOr<Explanation> Explain(const Compiled& compiled, Dimensions dimensions);
 
 // Adds the times of a profile that spans `runs` runs.
 void AddTimes(std::span<const runtime::LaunchProfile> profile, int runs, Explanation& explanation);

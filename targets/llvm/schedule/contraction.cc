@@ -21,6 +21,8 @@ constexpr size_t kMostStreamingRows = 2;
 constexpr int kSumsInFlight = 8;
 // With fewer rows than this, a task waits for its weights to come from memory.
 constexpr int kFewestRowsInBlock = 48;
+// A user who says that there are never more rows than this cares about few.
+constexpr int kLongestShortRange = 4096;
 
 // Loops over `axis` from several places at once. A core has more fetches in flight for a few
 // streams than for one.
@@ -54,9 +56,11 @@ class Contraction {
     width_ = shape_.vectors * lanes;
     strip_ = {ir::Var("column"), 0, shape_.vectors, lanes};
     panels_ = BlocksOf(roles.column.extent, width_);
-    tiles_ = ir::Simplify(CeilDiv(row_.extent, shape_.rows));
-    tiles_per_block_ = ChooseTilesPerBlock();
-    block_ = BlocksOf(tiles_, tiles_per_block_);
+    const Expr tiles = ir::Simplify(CeilDiv(row_.extent, shape_.rows));
+    const Expr tiles_per_block = ChooseTilesPerBlock(tiles);
+    block_ = ir::MakeAxis("block", ir::Simplify(CeilDiv(tiles, tiles_per_block)));
+    tiles_per_block_ = tiles_per_block.AsInt() ? tiles_per_block : ir::Var("tiles_per_block");
+    if (!tiles_per_block.AsInt()) head_ = {loop::Let{tiles_per_block_, tiles_per_block}};
   }
 
   Nest Schedule() && {
@@ -77,8 +81,10 @@ class Contraction {
       partial.count = *columns % width_;
       partial.vectors = static_cast<int>(CeilDiv(*columns % width_, strip_.lanes));
     }
-    nest.body = loop::Branch(is_whole, is_whole == ir::Bool(false) ? loop::Stmts{} : Task(strip_),
-                             is_whole == ir::Bool(true) ? loop::Stmts{} : Task(partial));
+    nest.body = head_;
+    loop::Append(nest.body,
+                 loop::Branch(is_whole, is_whole == ir::Bool(false) ? loop::Stmts{} : Task(strip_),
+                              is_whole == ir::Bool(true) ? loop::Stmts{} : Task(partial)));
     return nest;
   }
 
@@ -87,28 +93,24 @@ class Contraction {
   const Expr& a() { return reduction().sources[0].operand(0); }
   const Expr& b() { return reduction().sources[0].operand(1); }
 
-  int64_t EstimateTiles() const { return CeilDiv(EstimatePoints({&row_, 1}), shape_.rows); }
-
   // A block of rows is read once per panel, and all of `b` once per block. Whichever of the two is
   // read again should still be in the second-level cache.
-  int64_t ChooseTilesPerBlock() const {
+  Expr ChooseTilesPerBlock(const Expr& tiles) const {
     const Machine& machine = workspace_.machine();
     const int64_t depth_bytes = std::max<int64_t>(
         ByteSize(roles_.b.dtype(), ir::Estimate(stage_.Depth())) / roles_.group(), 1);
-    const int64_t tiles = EstimateTiles();
     const bool b_stays =
         roles_.constant && depth_bytes * ir::Estimate(roles_.column.extent) <= machine.l2_bytes / 2;
     const int64_t most =
         b_stays ? std::clamp<int64_t>(machine.l1_bytes / 2 / (depth_bytes * shape_.rows), 4, 16)
                 : std::max<int64_t>(machine.l2_bytes / 2 / (depth_bytes * shape_.rows),
                                     256 / shape_.rows);
-    if (!tiles_.AsInt()) return most;
+    if (!tiles.AsInt() && !roles_.constant) return most;
+    Expr blocks = Max(CeilDiv(tiles, most), 1);
     // Threads that divide the rows in every layer find their input in their own caches.
-    const int64_t blocks = CeilDiv(tiles, most);
-    const bool halves = roles_.constant &&
-                        (roles_.unit ? roles_.b.operand(0) : roles_.b).is(ExprKind::kLoad) &&
-                        ir::Estimate(row_.extent) >= 2 * kFewestRowsInBlock;
-    return CeilDiv(tiles, halves ? blocks + blocks % 2 : blocks);
+    if (roles_.constant && (roles_.unit ? roles_.b.operand(0) : roles_.b).is(ExprKind::kLoad))
+      blocks = Select(Lt(row_.extent, 2 * kFewestRowsInBlock), blocks, CeilDiv(blocks, 2) * 2);
+    return ir::Simplify(Max(CeilDiv(tiles, blocks), 1));
   }
 
   // Restates the stage over `row_`, `panels_` and the column within the panel.
@@ -173,8 +175,8 @@ class Contraction {
         ir::MakeAxis("tile", ranges_.Simplify(Min(tiles_per_block_, whole_tiles - first)));
     loop::Stmts block;
     if (whole_tiles != 0) {
-      block = Loops({&tile, 1},
-                    Rows(vectors, strip, tile.var, (first + tile.var) * shape_.rows, shape_.rows));
+      block = Loops({&tile, 1}, Rows(vectors, strip, tile.var, (first + tile.var) * shape_.rows,
+                                     shape_.rows, shape_.rows));
     }
     const Expr left = ir::Simplify(FloorMod(row_.extent, shape_.rows));
     if (left == 0) return block;
@@ -185,27 +187,30 @@ class Contraction {
     return block;
   }
 
-  // The same as Rows, for fewer than a tile has. A step of a decoder or a recurrent layer has one
-  // or two, which `small_cases` gives code of their own. More would lengthen compiling for less.
+  // The same as Rows, for fewer than a tile has. With `small_cases`, some counts get code of their
+  // own. Each lengthens compiling, so they are those that the range of the rows makes worth it.
   loop::Stmts LastTile(const Expr& vectors, const Strip& strip, const Expr& place,
                        const Expr& first, const Expr& count, bool small_cases) {
-    loop::Stmts block = Rows(vectors, strip, place, first, count);
-    for (const int small : {2, 1}) {
-      if (small_cases && !count.AsInt() && small < shape_.rows - 1) {
-        block = loop::Branch(Eq(count, small), Rows(vectors, strip, place, first, small),
-                             std::move(block));
-      }
+    const int most = static_cast<int>(count.AsInt().value_or(std::max(shape_.rows - 1, 1)));
+    loop::Stmts block = Rows(vectors, strip, place, first, count, most);
+    const ir::SizeHint range = ir::EstimateRange(row_.extent);
+    if (!small_cases || count.AsInt() || range.least >= kFewestRowsInBlock) return block;
+    for (int small = most - 1; small > 0; --small) {
+      // A step of a decoder or a recurrent layer has one or two.
+      if (small > 2 && range.most > kLongestShortRange) continue;
+      block = loop::Branch(Eq(count, small), Rows(vectors, strip, place, first, small, small),
+                           std::move(block));
     }
     return block;
   }
 
-  // Computes `count` rows from `first` on, as tile number `place` of the block.
+  // Computes `count` rows from `first` on, as tile number `place` of the block. The tile has
+  // `height` rows, and repeats the last as often as needed.
   loop::Stmts Rows(const Expr& vectors, const Strip& strip, const Expr& place, const Expr& first,
-                   const Expr& count) {
+                   const Expr& count, int height) {
     Stage stage = stage_;
     stage.reduction->sources = {a() * Cast(a().dtype(), vectors)};
-    // If the count is not known, the tile repeats its last row as often as needed.
-    std::vector<ExprMap> rows(count.AsInt().value_or(std::max(shape_.rows - 1, 1)));
+    std::vector<ExprMap> rows(height);
     for (int i = 0; i < std::ssize(rows); ++i) rows[i][row_.var] = first + Min(i, count - 1);
 
     const Axis inner = stage.reduction->axes.back();
@@ -238,9 +243,8 @@ class Contraction {
       const auto one_step = [&](const Expr& k, int repeat) {
         loop::Stmts step;
         if (repeat == 0 && rows.size() > kMostStreamingRows) {
-          step = panel_->is_packed()
-                     ? panel_->PrefetchNext(place, std::min(tiles_per_block_, EstimateTiles()), k)
-                     : panel_->PrefetchSource(next_, place, k, unroll);
+          step = panel_->is_packed() ? panel_->PrefetchNext(place, tiles_per_block_, k)
+                                     : panel_->PrefetchSource(next_, place, k, unroll);
         }
         Tile& part = sums[repeat % copies];
         const ExprMap point = {{inner.var, k}};
@@ -294,8 +298,8 @@ class Contraction {
   Axis row_;
   Axis panels_;
   Axis block_;
-  Expr tiles_;
-  int64_t tiles_per_block_;
+  Expr tiles_per_block_;
+  loop::Stmts head_;                   // Gives that its value, unless it is a constant.
   Expr has_weights_ = ir::Bool(true);  // Whether `b` is nonzero in an innermost loop.
   Expr is_inside_;                     // Whether `a` is more than padding there.
   std::optional<Panel> panel_;

@@ -113,7 +113,7 @@ loop::Stmts Panel::CopySquare(const Expr& first_place, const Expr& first_step, c
   return stores;
 }
 
-loop::Stmts Panel::PrefetchNext(const Expr& tile, int64_t tiles, const Expr& k) const {
+loop::Stmts Panel::PrefetchNext(const Expr& tile, const Expr& tiles, const Expr& k) const {
   const ir::Shape extents = ir::Extents(steps_);
   const std::optional<int64_t> depth = ir::Product(extents).AsInt();
   if (!streamed_ || !depth) return {};
@@ -122,7 +122,7 @@ loop::Stmts Panel::PrefetchNext(const Expr& tile, int64_t tiles, const Expr& k) 
   for (const Expr& var : point) origin[var] = 0;
   point.back() = k;
   const Expr step = tile * *depth + ir::FlattenIndex(point, extents);
-  const int64_t stride = CeilDiv(*place_.extent.AsInt(), tiles);
+  const Expr stride = CeilDiv(place_.extent, tiles);
   return {loop::Prefetch{BufferOf(streamed_),
                          ir::Simplify(Substitute(IndexOf(streamed_), origin) + step * stride)}};
 }

@@ -28,7 +28,7 @@ class Panel {
   // Weights come from memory, so each of `tiles` fetches its share of the panel that is used next.
   // After the last panel that is the next kernel's first, since weights are stored in order of use.
   // `k` is the innermost step.
-  loop::Stmts PrefetchNext(const Expr& tile, int64_t tiles, const Expr& k) const;
+  loop::Stmts PrefetchNext(const Expr& tile, const Expr& tiles, const Expr& k) const;
 
   // The same for a panel that tasks copy, and what it will be copied from once `next` has been
   // substituted. This fetches one line, and is for every `interval`th step.
