@@ -23,7 +23,7 @@ def _normal(*shape: int) -> Array:
     return _RANDOM.standard_normal(shape, np.float32)
 
 
-def _checked(graph: str, inputs: Tensors) -> list[Callable[[], object]]:
+def _checked(graph: str, inputs: Tensors) -> list[Callable[..., object]]:
     """Calls that run a graph in Heddle and in ONNX Runtime, once the two are seen to agree."""
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "model.onnx"
@@ -52,7 +52,7 @@ def _attention_rows(rounds: int) -> Iterator[list[str]]:
     fma_peak = commands.REPOSITORY / "bazel-bin/benchmarks/fma_peak"
     for tokens in (128, 512, 2048, 4096):
         plain, causal = (_attention(causal, tokens) for causal in (False, True))
-        turns = {
+        turns: dict[str, timing.Timer] = {
             "peak": lambda: float(commands.output_of(fma_peak, "10").split()[0]),
             "plain": functools.partial(_best_ms, plain),
             "causal": functools.partial(_best_ms, causal),
@@ -93,7 +93,8 @@ def _buffer_rows(rounds: int) -> Iterator[list[str]]:
 
 _UPDATES = """g (float[{rows},1024] x, float[1,1024] row, int64 count) => (float[1,1024] y)
     <bool go = {{1}}, int64[2] one = {{1, 1}}, int64[1] first = {{0}}, int64 few = {{16}}> {{
-  all = Loop (count, go, x) <body = b (int64 i, bool c, float[{rows},1024] old) => (bool d, float[{rows},1024] new) {{
+  all = Loop (count, go, x) <body = b (int64 i, bool c, float[{rows},1024] old)
+                                      => (bool d, float[{rows},1024] new) {{
     place = Mod (i, few)
     index = Reshape (place, one)
     new = ScatterND <reduction = "add"> (old, index, row)
@@ -117,7 +118,7 @@ def _update_row(rounds: int) -> list[str]:
 def _range_rows(rounds: int) -> Iterator[list[str]]:
     path = models.get("minilm-dynamic").model
     compile_for = functools.partial(heddle.compile, path, threads=1, cache=False)
-    batch, length = map(str, compile_for().inputs[0].shape)
+    batch, length = map(str, compile_for().inputs[0].shape or ())
     dynamic = compile_for(dim={batch: 1, length: (1, 512)})
     for tokens in (1, 2, 3, 7, 16, 33, 64, 100, 128, 256, 512):
         fixed = compile_for(dim={batch: 1, length: tokens})
