@@ -59,7 +59,9 @@ class Emitter {
     Define(function_.thread, {0, function_.threads - 1}, dialect_.thread_index);
     const std::string head = std::exchange(text_, {});
     EmitBlock(function_.body);
-    if (!function_.failures.empty()) Line("if (failure != 0) *status = failure;");
+    // Any of the threads that fail may win.
+    if (!function_.failures.empty())
+      Line("if (failure != 0) *(volatile ", dialect_.global, " i32*)status = failure;");
     const std::string& kernel = has_warp_products_ ? dialect_.warp_kernel : dialect_.kernel;
     return absl::StrCat("\n", absl::Substitute(kernel, function_.threads), " ", function_.name, "(",
                         absl::StrJoin(params, ", "), ") {\n",
