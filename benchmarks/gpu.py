@@ -1,181 +1,144 @@
-"""Checks and times Heddle on a GPU beside PyTorch and ONNX Runtime, and prints a Markdown table.
+"""Checks Heddle on a GPU, and then times it beside PyTorch and ONNX Runtime.
 
-Every engine is checked against PyTorch in float64 before it is timed. In float32 none uses TF32. In
-16 bits, Heddle has --precision and PyTorch has autocast, and an engine's error may be twice that of
-PyTorch eager. A time is the median milliseconds from inputs on the host to outputs on the host.
+Compiling takes nearly all the time, so processes prepare side by side, and are then timed one at a
+time. What is not ready at the deadline is reported as such. The exit status is 1 if anything of
+Heddle's is wrong, fails or is late.
 """
 
 import argparse
-import copy
-import functools
+import contextlib
 import itertools
+import multiprocessing
 import os
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.connection import Connection
 from pathlib import Path
 
-import numpy as np
-import onnxruntime
 import torch
 
-from benchmarks import gpu_networks, heddle_cli, models, networks, tolerance
-from benchmarks.cases import cache_root
-from benchmarks.tensors import Array
+from benchmarks import gpu_networks, gpu_trial, heddle_cli, models
 
-WARM_UP_RUNS = 5  # torch.compile records its CUDA graph within these.
-GPU_PROVIDERS = {"CUDAExecutionProvider": {"use_tf32": 0}, "MIGraphXExecutionProvider": {}}
-PRECISIONS = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
+_CORES = len(os.sched_getaffinity(0))
+_SECONDS_TO_TIME = 3  # For each subject, with room to spare.
 
 
-class Autocast(torch.nn.Module):  # type: ignore[misc,unused-ignore]
-    """Runs a module in mixed precision, and returns float32."""
-
-    def __init__(self, module: torch.nn.Module, device: str, dtype: torch.dtype):
-        super().__init__()
-        self._module = module
-        self._device_type = torch.device(device).type
-        self._dtype = dtype
-
-    def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        with torch.autocast(self._device_type, self._dtype):
-            outputs = self._module(*inputs)
-        return tuple(t.float() for t in (outputs if isinstance(outputs, tuple) else [outputs]))
-
-
-class Subject:
-    """One network at one batch size, and what it should compute."""
-
-    def __init__(self, name: str, batch: int, device: str, folder: Path):
-        network = gpu_networks.build(name, batch)
-        self.model = folder / "model.onnx"
-        network.export(self.model, dynamo=True)
-        self.module = network.module.eval().to(device)
-        self.inputs = network.data_sets[0]
-        wide = {
-            name: array.astype(np.float64) if array.dtype == np.float32 else array
-            for name, array in self.inputs.items()
+def _passes_checks(args: argparse.Namespace) -> bool:
+    jobs: list[tuple[str, list[str | Path], dict[str, str]]] = []
+    for target in args.targets:
+        if args.cases:
+            cases = sorted(args.cases.iterdir())
+            jobs.append((target, [args.heddle, "check", "--target", target, *cases], {}))
+    large = [
+        f"{t}{',' if ':' in t else ':'}test_large_tiles=on"
+        for t in args.targets
+        if t.startswith(("cuda", "rocm"))
+    ]
+    for target, shard in itertools.product(
+        [*args.targets, *large] if args.conformance else [], range(_CORES)
+    ):
+        only = "*half_*:Quantized/*" if target in large else "*"
+        settings = {
+            "HEDDLE_CONFORMANCE_TARGET": target,
+            "GTEST_TOTAL_SHARDS": str(_CORES),
+            "GTEST_SHARD_INDEX": str(shard),
         }
-        exact = networks.run(copy.deepcopy(self.module).double(), wide, device)
-        self.expected = [array.astype(np.float32) for array in exact]
-
-
-class Trial:
-    """A subject in one precision. Each engine's method checks it and returns its time, if any."""
-
-    def __init__(self, args: argparse.Namespace, subject: Subject, precision: str):
-        self._args = args
-        self._subject = subject
-        self._precision = precision
-        self._inputs = subject.inputs
-        self._module = subject.module
-        if precision != "f32":
-            self._module = Autocast(subject.module, args.device, PRECISIONS[precision])
-
-    def heddle(self, target: str) -> float:
-        options = ["--target", target, "--precision", self._precision]
-        with heddle_cli.compiled(self._args.heddle, self._subject.model, *options) as program:
-            self._check(program.run(self._inputs))
-            return program.median_ms(self._inputs, None, self._args.runs)
-
-    def eager(self) -> float:
-        return self._time(lambda: networks.run(self._module, self._inputs, self._args.device))
-
-    def torch_compile(self) -> float:
-        torch.compiler.reset()  # Or the next batch size would be compiled as a dynamic one.
-        module = torch.compile(self._module, mode="reduce-overhead")
-        return self._time(lambda: networks.run(module, self._inputs, self._args.device))
-
-    def onnxruntime(self, provider: str) -> float | None:
-        if self._precision != "f32":
-            return None  # It would need another model.
-        session = onnxruntime.InferenceSession(
-            self._subject.model, providers=[(provider, GPU_PROVIDERS[provider])]
+        jobs.append(
+            (target, [args.conformance, "--gtest_brief=1", f"--gtest_filter={only}"], settings)
         )
-        if provider not in session.get_providers():
-            raise RuntimeError(f"{provider} did not start")
-        return self._time(lambda: session.run(None, self._inputs))
 
-    def _check(self, outputs: list[Array]) -> None:
-        if self._precision == "f32":
-            tolerance.check(outputs, self._subject.expected)
-            return
-        eager = networks.run(self._module, self._inputs, self._args.device)
-        for got, peer, want in zip(outputs, eager, self._subject.expected, strict=True):
-            ratio = np.linalg.norm(got - want) / np.linalg.norm(peer - want)
-            if not ratio <= 2:  # NaN fails too.
-                raise tolerance.MismatchError(f"the error is {ratio:.3g} times PyTorch eager's")
+    def failure(target: str, command: list[str | Path], settings: dict[str, str]) -> str | None:
+        done = subprocess.run(
+            command, env=os.environ | settings, capture_output=True, text=True, check=False
+        )
+        if done.returncode != 0:
+            print(f"{target}:\n{done.stdout}{done.stderr}", file=sys.stderr)
+        return target if done.returncode != 0 else None
 
-    def _time(self, run: Callable[[], list[Array]]) -> float:
-        for _ in range(WARM_UP_RUNS):
-            run()
-        self._check(run())
-        times = []
-        for _ in range(self._args.runs):
-            start = time.perf_counter()
-            run()
-            times.append(time.perf_counter() - start)
-        return 1e3 * statistics.median(times)
+    with ThreadPoolExecutor(_CORES) as pool:
+        failed = set(pool.map(lambda job: failure(*job), jobs))
+    for target in dict.fromkeys(target for target, _, _ in jobs):
+        print(f"Checks on {target}: {'FAILED' if target in failed else 'passed'}")
+    return failed <= {None}
 
 
-Engine = Callable[[Trial], float | None]
-
-
-def _engines(args: argparse.Namespace) -> dict[str, Engine]:
-    engines: dict[str, Engine] = {
-        f"Heddle {target}": functools.partial(Trial.heddle, target=target)
-        for target in args.targets
-    }
-    if "eager" in args.peers:
-        engines["PyTorch eager"] = Trial.eager
-    if "compile" in args.peers:
-        engines["torch.compile"] = Trial.torch_compile
-    if "onnxruntime" in args.peers:
-        available = [p for p in onnxruntime.get_available_providers() if p in GPU_PROVIDERS]
-        if available:
-            engines["ONNX Runtime"] = functools.partial(Trial.onnxruntime, provider=available[0])
-        else:
-            print("ONNX Runtime has no GPU provider, so it is left out.", file=sys.stderr)
-    return engines
-
-
-def _cell(engine: Engine, trial: Trial, title: str) -> str:
+@contextlib.contextmanager
+def _started(args: argparse.Namespace, subject: gpu_trial.Subject) -> Iterator[Connection]:
+    spawn = multiprocessing.get_context("spawn")
+    ours, theirs = spawn.Pipe()
+    process = spawn.Process(target=gpu_trial.serve, args=(args, subject, theirs))
+    process.start()
+    theirs.close()
     try:
-        milliseconds = engine(trial)
-    except Exception as error:  # One engine's failure must not cost the others.
-        print(f"{title}: {error}", file=sys.stderr)
-        return "wrong" if isinstance(error, tolerance.MismatchError) else "failed"
-    return "" if milliseconds is None else f"{milliseconds:.3f}"
+        yield ours
+    finally:
+        process.kill()
+        process.join()
 
 
-def _passes_checks(args: argparse.Namespace, target: str) -> bool:
-    commands = []
-    if args.cases:
-        commands.append([args.heddle, "check", "--target", target, *sorted(args.cases.iterdir())])
-    if args.conformance:
-        commands.append([args.conformance, "--gtest_brief=1"])
-    env = {**os.environ, "HEDDLE_CONFORMANCE_TARGET": target}
-    return not any([subprocess.call(command, stdout=sys.stderr, env=env) for command in commands])
+def _rows(
+    args: argparse.Namespace, subjects: list[gpu_trial.Subject], deadline: float
+) -> Iterator[tuple[gpu_trial.Subject, gpu_trial.Cells | str]]:
+    """Each subject's cells, or why it has none."""
+    deadline -= _SECONDS_TO_TIME * len(subjects)
+    with contextlib.ExitStack() as stack:
+        ready = {}
+        scopes = [stack.enter_context(contextlib.ExitStack()) for _ in subjects]
+        connections = [
+            scope.enter_context(_started(args, subject))
+            for subject, scope in zip(subjects, scopes, strict=True)
+        ]
+        for subject, scope, connection in zip(subjects, scopes, connections, strict=True):
+            try:
+                if connection.poll(max(deadline - time.monotonic(), 0)):
+                    ready[subject] = connection
+                    connection.recv()
+                else:
+                    scope.close()
+                    yield subject, "late"
+            except EOFError:
+                del ready[subject]
+                yield subject, "failed"
+        for subject, connection in ready.items():
+            connection.send("time")
+            try:
+                yield subject, connection.recv()
+            except EOFError:
+                yield subject, "failed"
+
+
+def _default_targets() -> list[str]:
+    if torch.version.hip:
+        return ["rocm"]
+    is_hopper = torch.cuda.is_available() and torch.cuda.get_device_capability() == (9, 0)
+    return [
+        "cuda",
+        "cuda:libraries=off",
+        *(["cuda:libraries=off,arch=sm_90a"] if is_hopper else []),
+    ]
 
 
 def _parse_arguments() -> argparse.Namespace:
     peers = ["eager", "compile", "onnxruntime"]
-    targets = ["rocm"] if torch.version.hip else ["cuda", "cuda:libraries=off"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--heddle", type=Path, default=heddle_cli.DEFAULT_BINARY)
-    parser.add_argument("--cases", type=Path, help="a folder of test folders to check first")
-    parser.add_argument("--conformance", type=Path, help="the conformance suite, to run first")
-    parser.add_argument("--skip-checks", action="store_true", help="leave out those two")
-    parser.add_argument("--targets", nargs="*", default=targets, help="default: %(default)s")
-    parser.add_argument("--models", nargs="*", choices=models.NAMES, default=list(models.NAMES))
-    parser.add_argument("--batches", nargs="+", type=int, default=[1, 32])
-    parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=list(PRECISIONS))
-    parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
-    parser.add_argument("--runs", type=int, default=50)
-    parser.add_argument("--device", default="cuda", help="PyTorch's device")
+    names = [*models.NAMES, gpu_networks.PRODUCT]
+    parser = argparse.ArgumentParser(description=__doc__, epilog=gpu_trial.__doc__)
+    add = parser.add_argument
+    add("--heddle", type=Path, default=heddle_cli.DEFAULT_BINARY)
+    add("--cases", type=Path, help="a folder of test folders to check first")
+    add("--conformance", type=Path, help="the conformance suite, to run first")
+    add("--skip-checks", action="store_true", help="leave out those two")
+    add("--targets", nargs="*", default=_default_targets(), help="default: %(default)s")
+    add("--models", nargs="*", choices=names, default=names)
+    add("--batches", nargs="+", type=int, default=[1, 32])
+    add("--precisions", nargs="+", choices=gpu_trial.PRECISIONS, default=["bf16", "f32"])
+    add("--peers", nargs="*", choices=peers, default=peers)
+    add("--runs", type=int, default=30)
+    add("--device", default="cuda", help="PyTorch's device")
+    add("--jobs", type=int, default=_CORES, help="processes at once, each with some GB of the GPU")
+    add("--minutes", type=float, default=9.5, help="the deadline (default: %(default)s)")
     args = parser.parse_args()
     if args.device.startswith("cuda") and not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU")
@@ -184,26 +147,27 @@ def _parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     args = _parse_arguments()
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    cache_root().mkdir(parents=True, exist_ok=True)
-    failed = not args.skip_checks and not all([_passes_checks(args, t) for t in args.targets])
+    deadline = time.monotonic() + 60 * args.minutes
+    failed = not args.skip_checks and not _passes_checks(args)
 
-    engines = _engines(args)
     device = torch.cuda.get_device_name(args.device) if args.device.startswith("cuda") else "CPU"
-    print(f"{device}, PyTorch {torch.__version__}\n")
-    print(f"| Model | Batch | Precision | {' | '.join(engines)} |")
-    print(f"|---|--:|---|{'--:|' * len(engines)}")
-    for name, batch in itertools.product(args.models, args.batches):
-        with tempfile.TemporaryDirectory(dir=cache_root()) as scratch:
-            subject = Subject(name, batch, args.device, Path(scratch))
+    titles = gpu_trial.titles(args)
+    print(f"\n{device}, PyTorch {torch.__version__}\n")
+    print(f"| Model | Batch | Precision | {' | '.join(titles)} |")
+    print(f"|---|--:|---|{'--:|' * len(titles)}")
+    subjects = [
+        gpu_trial.Subject(name, batch)
+        for name in args.models
+        for batch in ([1] if name == gpu_networks.PRODUCT else args.batches)
+    ]
+    for first in range(0, len(subjects), args.jobs):
+        for subject, cells in _rows(args, subjects[first : first + args.jobs], deadline):
             for precision in args.precisions:
-                trial = Trial(args, subject, precision)
-                cells = [
-                    _cell(engine, trial, f"{title}, {name}, batch {batch}, {precision}")
-                    for title, engine in engines.items()
+                row = [
+                    cells if isinstance(cells, str) else cells[precision, title] for title in titles
                 ]
-                failed |= "wrong" in cells or "failed" in cells
-                print(f"| {name} | {batch} | {precision} | {' | '.join(cells)} |")
+                failed |= any(cell.isalpha() for cell in row[: len(args.targets)])
+                print(f"| {subject.name} | {subject.batch} | {precision} | {' | '.join(row)} |")
     sys.exit(failed)
 
 

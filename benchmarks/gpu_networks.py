@@ -11,11 +11,12 @@ import transformers
 from benchmarks import networks, samples
 from benchmarks.tensors import Array
 
+PRODUCT = "product"  # Of two 4096 by 4096 matrices, the second of them weights.
 _MINILM = {**networks.MINILM_WIDTHS, "num_hidden_layers": 6}
 
 
 def build(name: str, batch: int) -> networks.Network:
-    """Returns one of models.NAMES, with one data set of this batch size."""
+    """Returns PRODUCT or one of models.NAMES, with one data set of this batch size."""
     torch.manual_seed(0)
     match name:
         case "resnet50":
@@ -30,6 +31,9 @@ def build(name: str, batch: int) -> networks.Network:
             sizes = _MINILM if name == "minilm" else {}
             bert = transformers.BertModel(transformers.BertConfig(use_cache=False, **sizes))
             return _text(bert, networks.BERT_INPUTS, networks.BERT_OUTPUTS, batch)
+        case "product":
+            layer = torch.nn.Linear(4096, 4096, bias=False)
+            return networks.Network(layer, ["y"], [{"x": np.asarray(torch.randn(4096, 4096))}])
         case "gpt2":
             gpt2 = transformers.GPT2Model(transformers.GPT2Config(use_cache=False))
             return _text(gpt2, networks.TEXT_INPUTS, networks.HIDDEN_STATE, batch)

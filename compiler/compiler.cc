@@ -178,8 +178,6 @@ absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
 
   PassContext& context = setup.context;
   Compiled compiled = {std::move(emitted.program), std::move(context.warnings)};
-  compiled.only_cpu_targets = std::ranges::all_of(
-      context.devices, [](const AvailableDevice& d) { return d.device.type == ir::kCpuType; });
   if (options.keep_record) {
     compiled.kernel_text = std::bind_front(KernelText, kernels.generated);
     compiled.record = std::make_shared<const CompilationRecord>(CompilationRecord{

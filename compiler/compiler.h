@@ -48,7 +48,6 @@ struct Compiled {
   std::vector<std::string> warnings;  // For the user: what was missing, and what that costs.
   std::shared_ptr<const CompilationRecord> record;
   std::function<std::string()> kernel_text;  // The kernel IR of the targets that have one.
-  bool only_cpu_targets = false;             // If so, no other device had a say in the program.
 };
 
 // Runs the pipeline: each phase's passes, then code generation. `source_nodes` are what the

@@ -21,6 +21,7 @@
 #include "compiler/executable.h"
 #include "compiler/fingerprint.h"
 #include "compiler/formats.h"
+#include "compiler/setup.h"
 #include "compiler/test_folder.h"
 #include "ir/text/parser.h"
 #include "ir/transforms/guard_reads.h"
@@ -125,11 +126,8 @@ class VariantCompiler {
                           _.SetPrepend() << source_.name() << ": ");
     ABSL_RETURN_IF_ERROR(source_.CheckUnchanged());
     compiled.program.speculation = std::move(speculation);
-    // A compiled file holds no warnings, and the key says nothing of GPUs or their vendors'
-    // compilers.
-    if (entry && compiled.warnings.empty() && compiled.only_cpu_targets) {
-      entry->Store(compiled.program, side_files);
-    }
+    // A compiled file holds no warnings.
+    if (entry && compiled.warnings.empty()) entry->Store(compiled.program, side_files);
     return compiled;
   }
 
@@ -141,6 +139,14 @@ class VariantCompiler {
   }
 
  private:
+  // A hit on the CPU alone loads no plugin.
+  absl::StatusOr<std::string> DescribeDevices() {
+    const auto is_cpu = [](const ir::Target& target) { return target.kind == "llvm"; };
+    if (std::ranges::all_of(options_.compile.targets, is_cpu)) return "";
+    ABSL_ASSIGN_OR_RETURN(const PluginSet* plugins, plugins_->Get());
+    return DescribeDevicesAndToolchains(*plugins, options_.compile);
+  }
+
   // Returns nothing if this compilation is not to use the cache.
   std::optional<CacheEntry> FindPlaceInCache(const Specialization& specialization) {
     if (options_.cache.folder.empty() || options_.compile.keep_record) return std::nullopt;
@@ -151,9 +157,10 @@ class VariantCompiler {
     if (!folders.ok()) return std::nullopt;
     const absl::StatusOr<std::string> build = DigestMachineAndBuild(*folders);
     const absl::StatusOr<std::string> model = source_.DigestOf();
-    if (!build.ok() || !model.ok()) return std::nullopt;
+    const absl::StatusOr<std::string> devices = DescribeDevices();
+    if (!build.ok() || !model.ok() || !devices.ok()) return std::nullopt;
 
-    std::vector<std::string> parts = {*build, Extension(source_.path()), *model};
+    std::vector<std::string> parts = {*build, *devices, Extension(source_.path()), *model};
     const auto add = [&](std::string_view kind, const std::string& name, std::string value) {
       parts.insert(parts.end(), {std::string(kind), name, std::move(value)});
     };

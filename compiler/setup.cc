@@ -244,6 +244,23 @@ absl::Status CheckPassOptions(const PassOptions& given, const PluginSet& plugins
 
 }  // namespace
 
+absl::StatusOr<std::string> DescribeDevicesAndToolchains(const PluginSet& plugins,
+                                                         const CompileOptions& options) {
+  DeviceChooser chooser(plugins, options, /*named=*/{});
+  std::vector<std::string> warnings;
+  ABSL_ASSIGN_OR_RETURN(const ir::CompilationConfig config, chooser.Configure(warnings));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<AvailableDevice> devices, chooser.List(config));
+  std::string text;
+  for (const auto& [device, backend, memory_bytes, fallback_only] : devices) {
+    if (backend->driver.empty()) continue;
+    if (!backend->describe_toolchain) return absl::UnimplementedError("its toolchain is unknown");
+    ABSL_ASSIGN_OR_RETURN(const std::string toolchain, backend->describe_toolchain(*device.target));
+    absl::StrAppend(&text, ir::ToString(device), device.target->ToString(), " ",
+                    memory_bytes.value_or(-1), " ", toolchain, "\n");
+  }
+  return text;
+}
+
 absl::StatusOr<Setup> SetUp(ir::Module& module, const PluginSet& plugins,
                             const CompileOptions& options,
                             std::span<const std::string> source_nodes) {

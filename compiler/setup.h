@@ -30,4 +30,9 @@ absl::StatusOr<Setup> SetUp(ir::Module& module, const PluginSet& plugins,
                             const CompileOptions& options,
                             std::span<const std::string> source_nodes);
 
+// What a compilation with `options` would find out about this machine's devices, and about the
+// tools that generate their code. It fails if a target cannot say.
+absl::StatusOr<std::string> DescribeDevicesAndToolchains(const PluginSet& plugins,
+                                                         const CompileOptions& options);
+
 }  // namespace heddle

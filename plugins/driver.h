@@ -53,6 +53,7 @@ struct HeddleLaunch {
   size_t buffer_count;
   const int64_t* sizes;
   size_t size_count;
+  int64_t shared_bytes;  // For each block, beyond what the kernel declares.
 };
 
 // Each function that returns int32_t returns a HeddleDriverResult. The runtime takes one that it
@@ -99,6 +100,7 @@ struct HeddleDriver {
 
   // These four may all be null. Between the first two, launches and copies are recorded instead of
   // run. The runtime records only launches that it has already run, and always ends a recording.
+  // With `update_recording`, their arguments may be new.
   int32_t (*begin_recording)(void* queue, struct HeddleDriverError* error);
   int32_t (*end_recording)(void* queue, void** recording, struct HeddleDriverError* error);
   int32_t (*replay)(void* queue, void* recording, struct HeddleDriverError* error);
@@ -108,6 +110,15 @@ struct HeddleDriver {
   // `to` and all downloads before it hold their bytes, but not for later work. It returns at once
   // if they already do.
   int32_t (*finish_download)(void* queue, const void* to, struct HeddleDriverError* error);
+
+  // May be null. Ends a recording as `end_recording` does, but puts it in the place of an earlier
+  // one of the same kernels. Replays that are queued do not change. After a failure, the runtime
+  // only destroys that one.
+  int32_t (*update_recording)(void* queue, void* recording, struct HeddleDriverError* error);
+
+  // May be null, if callers cannot pass the device's memory. Makes the queue's later work wait for
+  // all that is now in `stream`, which is the vendor's handle. Null is the vendor's default stream.
+  int32_t (*follow)(void* queue, void* stream, struct HeddleDriverError* error);
 };
 
 #ifdef __cplusplus

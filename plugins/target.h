@@ -115,6 +115,10 @@ struct TargetDef {
                                             const te::Program& program) = nullptr;
   // The seconds that moving `bytes` between the host and one of its devices takes.
   double (*estimate_copy)(const ir::Target& target, int64_t bytes) = nullptr;
+
+  // Optional. Describes all that its code depends on beyond the plugin and the target's options,
+  // such as a vendor's compiler. A device's code is kept in the compile cache only if it has this.
+  absl::StatusOr<std::string> (*describe_toolchain)(const ir::Target& target) = nullptr;
 };
 
 }  // namespace heddle

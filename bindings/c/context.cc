@@ -105,6 +105,11 @@ class Caller {
     return absl::OkStatus();
   }
 
+  absl::Status SetStream(void* stream) {
+    residence_.stream = stream;
+    return absl::OkStatus();
+  }
+
   absl::Status Run(std::span<const DLTensor* const> inputs, const DLTensor* const* buffers,
                    DLManagedTensorVersioned** outputs, size_t output_count) {
     ABSL_RETURN_IF_ERROR(CheckCount("inputs", inputs_, inputs.size()));
@@ -113,20 +118,44 @@ class Caller {
       for (Tensor& tensor : arguments_) tensor.ReleaseStorage();
       for (Tensor& tensor : buffers_) tensor.ReleaseStorage();
       texts_.Clear();
+      gpu_ = kNoGpu;
       dispatcher_.context().ForgetStrings();
     };
     for (size_t i = 0; i < inputs.size(); ++i) {
       ABSL_RETURN_IF_ERROR(SetInput(inputs_[i], inputs[i]));
     }
+    for (const ValuePorts& output : std::span(outputs_).first(has_gpu() ? outputs_.size() : 0))
+      residence_.outputs[output.first] =
+          IsPlain(output) && output.contents().dtype != DType::kString;
     for (size_t i = 0; buffers != nullptr && i < output_count; ++i) {
       if (buffers[i] != nullptr) ABSL_RETURN_IF_ERROR(SetBuffer(outputs_[i], *buffers[i]));
     }
-    ABSL_ASSIGN_OR_RETURN(const std::span<const Tensor> results,
-                          dispatcher_.Run(arguments_, buffers_, texts_));
+    ABSL_ASSIGN_OR_RETURN(
+        const std::span<const Tensor> results,
+        dispatcher_.Run(arguments_, buffers_, texts_, has_gpu() ? &residence_ : nullptr));
     return outputs == nullptr ? absl::OkStatus() : Export(results, {outputs, output_count});
   }
 
  private:
+  static constexpr DLDevice kNoGpu = {kDLCPU, 0};
+  bool has_gpu() const { return gpu_.device_type != kDLCPU; }
+
+  // Borrows a tensor, and notes in `flags` whether it is on a GPU.
+  absl::StatusOr<Tensor> Borrow(const DLTensor& given, std::vector<bool>& flags, size_t port) {
+    const auto [type, ordinal] = given.device;
+    const char* const driver = DriverOf(type);
+    if (driver != nullptr && !has_gpu()) {
+      gpu_ = given.device;
+      residence_.device = {driver, ordinal};
+      residence_.inputs.assign(arguments_.size(), false);
+      residence_.outputs.assign(buffers_.size(), false);
+    }
+    if (driver != nullptr && (type != gpu_.device_type || ordinal != gpu_.device_id))
+      return Invalid("is on another GPU than the tensors before it");
+    if (has_gpu()) flags[port] = driver != nullptr;
+    return BorrowTensor(given);
+  }
+
   bool TakeCancellation() {
     if (poll_ != nullptr) poll_(poll_data_);
     return is_cancelled_ && is_cancelled_.exchange(false);  // A load is cheaper than an exchange.
@@ -134,7 +163,9 @@ class Caller {
 
   absl::Status SetInput(const ValuePorts& input, const DLTensor* given) {
     if (IsPlain(input) && given != nullptr) {
-      absl::StatusOr<Tensor> tensor = ImportTensor(*given, texts_);
+      absl::StatusOr<Tensor> tensor = DriverOf(given->device.device_type)
+                                          ? Borrow(*given, residence_.inputs, input.first)
+                                          : ImportTensor(*given, texts_);
       if (!tensor.ok()) return Named("input", input.name(), tensor.status());
       arguments_[input.first] = *std::move(tensor);
       return absl::OkStatus();
@@ -152,7 +183,7 @@ class Caller {
       return Named("the buffer for output", output.name(), status);
     };
     if (!IsPlain(output)) return fail(Invalid("cannot hold a sequence, an optional or a map"));
-    absl::StatusOr<Tensor> buffer = ImportBuffer(given);
+    absl::StatusOr<Tensor> buffer = Borrow(given, residence_.outputs, output.first);
     if (!buffer.ok()) return fail(buffer.status());
     for (size_t i = 0; i < arguments_.size(); ++i) {
       if (!Overlap(*buffer, arguments_[i])) continue;
@@ -183,6 +214,7 @@ class Caller {
         ABSL_ASSIGN_OR_RETURN(exported[i], ExportValue(value));
       } else if (buffers_[output.first].data() == nullptr) {
         ABSL_ASSIGN_OR_RETURN(exported[i], ExportTensor(results[output.first], strings));
+        if (has_gpu() && residence_.outputs[output.first]) exported[i]->dl_tensor.device = gpu_;
       }
     }
     std::move(take_back).Cancel();
@@ -203,7 +235,9 @@ class Caller {
   // By port, during a run.
   std::vector<Tensor> arguments_;
   std::vector<Tensor> buffers_;
-  StringTable texts_;  // Of the arguments.
+  StringTable texts_;      // Of the arguments.
+  DLDevice gpu_ = kNoGpu;  // Where some are, as `residence_` says.
+  runtime::Residence residence_;
 };
 
 }  // namespace
@@ -261,6 +295,13 @@ HeddleError* heddle_run_into(HeddleContext* context, const DLTensor* const* inpu
                                        {"outputs", outputs, buffers ? 0 : output_count}}));
     return context->Exclusively(
         [&] { return context->Run({inputs, input_count}, buffers, outputs, output_count); });
+  });
+}
+
+HeddleError* heddle_context_set_stream(HeddleContext* context, void* stream) {
+  return Guard([&]() -> absl::Status {
+    ABSL_RETURN_IF_ERROR(CheckNotNull({{"context", context}}));
+    return context->Exclusively([&] { return context->SetStream(stream); });
   });
 }
 

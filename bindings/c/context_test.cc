@@ -81,6 +81,8 @@ TEST_F(ContextTest, RefusesWrongInputsAndStaysUsable) {
   EXPECT_FAILS(Run({data_, {1, 2}, {}, {kDLFloat, 32, 4}}), kHeddleInvalidArgument, "4 lanes");
   EXPECT_FAILS(Run({data_, {1}, {}, kSequence}), kHeddleInvalidArgument, "must be a tensor");
   EXPECT_FAILS(Run({.data = data_, .shape = {1, 2}, .device = kDLCUDA}), kHeddleUnsupported,
+               "cuda:0, which the model does not use");
+  EXPECT_FAILS(Run({.data = data_, .shape = {1, 2}, .device = kDLVulkan}), kHeddleUnsupported,
                "host's memory");
   EXPECT_THAT(RunOnRow(context_), ElementsAre(10, 200));
 }

@@ -67,9 +67,11 @@ absl::StatusOr<DType> FromDataType(DLDataType type) {
 class Layout {
  public:
   // `dtype` need only be no wider than the elements.
-  static absl::StatusOr<Layout> Of(const DLTensor& tensor, DType dtype) {
+  static absl::StatusOr<Layout> Of(const DLTensor& tensor, DType dtype,
+                                   bool may_be_on_gpu = false) {
     const DLDeviceType device = tensor.device.device_type;
-    if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
+    if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost &&
+        !(may_be_on_gpu && DriverOf(device))) {
       return absl::UnimplementedError(absl::StrCat("is on DLPack's device type ", device,
                                                    ", but must be in the host's memory (kDLCPU)"));
     }
@@ -254,9 +256,13 @@ absl::StatusOr<HostValue> ImportValue(const DLTensor* value, bool is_map) {
   return imported;
 }
 
-absl::StatusOr<Tensor> ImportBuffer(const DLTensor& tensor) {
+const char* DriverOf(DLDeviceType type) {
+  return type == kDLCUDA ? "cuda" : type == kDLROCM ? "rocm" : nullptr;
+}
+
+absl::StatusOr<Tensor> BorrowTensor(const DLTensor& tensor) {
   ABSL_ASSIGN_OR_RETURN(const DType dtype, FromDataType(tensor.dtype));
-  ABSL_ASSIGN_OR_RETURN(const Layout layout, Layout::Of(tensor, dtype));
+  ABSL_ASSIGN_OR_RETURN(const Layout layout, Layout::Of(tensor, dtype, /*may_be_on_gpu=*/true));
   if (dtype == DType::kString) return Invalid("cannot hold strings");
   if (!layout.IsDense()) return Invalid("must be row-major, and aligned to its element's size");
   return layout.Borrow(dtype);

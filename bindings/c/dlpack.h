@@ -19,8 +19,11 @@ DLDataType ToDataType(DType dtype);
 absl::StatusOr<Tensor> ImportTensor(const DLTensor& tensor, StringTable& strings);
 // A map looks like a sequence, so the caller says which it takes. The value has its own texts.
 absl::StatusOr<HostValue> ImportValue(const DLTensor* value, bool is_map);
-// This one fails rather than copy, since its result is to be written.
-absl::StatusOr<Tensor> ImportBuffer(const DLTensor& tensor);
+// This one fails rather than copy. It is for a tensor that is to be written, or is on a GPU.
+absl::StatusOr<Tensor> BorrowTensor(const DLTensor& tensor);
+
+// The name of the driver for a type of device, or null if that is not a GPU's.
+const char* DriverOf(DLDeviceType type);
 
 // The result shares the elements, and has its own copy of any texts.
 absl::StatusOr<DLManagedTensorVersioned*> ExportTensor(const Tensor& tensor,

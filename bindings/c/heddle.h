@@ -79,8 +79,9 @@ typedef struct HeddleOption {
 
 // ---- Values -------------------------------------------------------------------------------------
 //
-// A tensor is a DLTensor in the host's memory. Null strides mean row-major order, and elements of
-// under a byte are packed. The other values of a model are DLTensors too:
+// A tensor is a DLTensor in the host's memory, or a GPU's as heddle_run says. Null strides mean
+// row-major order, and elements of under a byte are packed. The other values of a model are
+// DLTensors too:
 //
 //   strings     The type is {kDLOpaqueHandle, 128, 1}, and each element is a HeddleString.
 //   a sequence  A vector of type {kDLOpaqueHandle, 64, 1}, whose elements are `const DLTensor*`.
@@ -156,6 +157,9 @@ HeddleError* heddle_context_reset(HeddleContext* context);
 // written, and are read in place if they are row-major and aligned to their element's size. Each
 // output is row-major and is the caller's, until it calls the output's `deleter`. A model from
 // heddle_compile may first have to compile a variant of itself for such inputs.
+//
+// Row-major tensors of numbers may be on one GPU that the model uses, as kDLCUDA or kDLROCM. If an
+// input is, such outputs are given there too. They are complete when this returns.
 HeddleError* heddle_run(HeddleContext* context, const DLTensor* const* inputs, size_t input_count,
                         DLManagedTensorVersioned** outputs, size_t output_count);
 
@@ -165,6 +169,10 @@ HeddleError* heddle_run(HeddleContext* context, const DLTensor* const* inputs, s
 HeddleError* heddle_run_into(HeddleContext* context, const DLTensor* const* inputs,
                              size_t input_count, const DLTensor* const* buffers,
                              DLManagedTensorVersioned** outputs, size_t output_count);
+
+// Names the CUstream or hipStream_t on which the caller writes and reads its tensors on a GPU. A
+// run that has any waits, on the GPU, for all that is in that stream. Null is the default stream.
+HeddleError* heddle_context_set_stream(HeddleContext* context, void* stream);
 
 // Makes the run in progress fail with kHeddleCancelled after its current kernel, and returns at
 // once. A request is never lost: if no run is in progress, or that one ends first, the next run

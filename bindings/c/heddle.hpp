@@ -270,6 +270,9 @@ class Context {
   // Makes the run in progress throw, or else the next. Any thread or signal handler may call this.
   void Cancel() noexcept { heddle_context_cancel(get()); }
 
+  // Runs on tensors that are on a GPU come after the work in this stream of the caller's.
+  void SetStream(void* stream) { internal::Check(heddle_context_set_stream(get(), stream)); }
+
   // Runs call `poll` wherever they could be cancelled. It must not throw. An empty one removes it.
   void SetPoll(std::function<void()> poll) {
     auto held = std::make_unique<Poll>(std::move(poll));

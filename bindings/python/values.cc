@@ -66,6 +66,12 @@ nb::object FromTensor(const DLTensor& tensor, nb::handle owner) {
     }
     return items;
   }
+  if (const auto [device, ordinal] = tensor.device; device != kDLCPU) {
+    const std::vector<size_t> extents(shape.begin(), shape.end());
+    return nb::cast(
+        nb::ndarray<nb::array_api>(data, extents.size(), extents.data(), owner, /*strides=*/nullptr,
+                                   {tensor.dtype.code, tensor.dtype.bits, 1}, device, ordinal));
+  }
   const std::pair dtype(tensor.dtype.code, tensor.dtype.bits);
   if (tensor.dtype == kString) {
     nb::list texts;

@@ -5,6 +5,7 @@
 //   (dtype, shape, elements)   a dense tensor. `dtype` is DLPack's (code, bits), and `elements` is
 //                              a buffer, or for strings a list of bytes.
 //   a DLPack capsule           any other library's tensor, as an input
+//   an object with __dlpack__  an output on a GPU
 
 #pragma once
 

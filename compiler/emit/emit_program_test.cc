@@ -29,8 +29,8 @@ namespace heddle {
 namespace {
 
 using runtime::Context;
-using runtime::DeviceTensor;
 using runtime::kHost;
+using runtime::Residence;
 using ::testing::_;
 using ::testing::ElementsAre;
 using ::testing::FieldsAre;
@@ -236,35 +236,31 @@ TEST_F(EmitProgramTest, CountsCopiesBetweenNodesApartFromTheCallers) {
 
 TEST_F(EmitProgramTest, CallersPassAndTakeTensorsOnAnyDevice) {
   Context context = Load(kTwoStages);
-  const auto boundary_copies = [&](std::vector<runtime::DeviceId> in,
-                                   std::vector<runtime::DeviceId> out) {
-    const std::vector<DeviceTensor> inputs = {context.Upload(Vector({1, 2}), in[0]).value(),
-                                              context.Upload(Vector({3, 4}), in[1]).value()};
-    const std::span<const DeviceTensor> outputs = context.Run(inputs, out).value();
-    EXPECT_THAT(out, ElementsAre(outputs[0].device, outputs[1].device));
-    EXPECT_EQ(context.Download(outputs[0]).value(), Vector({8, 16}));
-    EXPECT_EQ(context.Download(outputs[1]).value(), Vector({-3, -4}));
-    return context.traffic().boundary.copies;
-  };
-  EXPECT_EQ(boundary_copies({0, kHost}, {1, kHost}), 0);
-  EXPECT_EQ(boundary_copies({1, 0}, {0, 1}), 4);
-  EXPECT_EQ(boundary_copies({kHost, 1}, {kHost, 0}), 4);
-  EXPECT_THAT(context.Upload(Vector({}), 2).status().message(), HasSubstr("there is no device 2"));
-  EXPECT_THAT(context.Run(std::span<const DeviceTensor>(), {}).status().message(),
-              HasSubstr("has 2 outputs"));
+  for (const int ordinal : {0, 1}) {
+    const Residence out = {{"fake", ordinal}, nullptr, {false, false}, {true, true}};
+    const Residence in = {{"fake", ordinal}, nullptr, {true, true}, {false, false}};
+    const auto there =
+        context.Run(std::vector{Vector({1, 2}), Vector({3, 4})}, {}, {}, &out).value();
+    EXPECT_THAT(context.Run(std::vector(there.begin(), there.end()), {}, {}, &in).value(),
+                ElementsAre(Vector({64, 128}), Vector({3, 4})));
+  }
+  const Residence absent = {{"fake", 2}};
+  EXPECT_THAT(context.Run({}, {}, {}, &absent).status().message(),
+              HasSubstr("fake:2, which the model does not use"));
 }
 
 TEST_F(EmitProgramTest, AnOutputOnADeviceIsKeptAndCanComeBack) {
   Context context = Load("func @f(%x: f32[n] @gpu0) { %y @gpu0 = add(%x, %x) return %y }");
-  const std::vector<runtime::DeviceId> device = {0};
-  const std::vector<DeviceTensor> x = {context.Upload(Vector({1}), 0).value()};
+  const auto run = [&](const Tensor& x, bool input, bool output) {
+    const Residence residence = {{"fake", 0}, nullptr, {input}, {output}};
+    return context.Run({&x, 1}, {}, {}, &residence).value()[0];
+  };
+  const Tensor first = run(Vector({1}), false, true);
   driver_.TakeCalls();
-  const std::span<const DeviceTensor> first = context.Run(x, device).value();
-  const std::vector kept(first.begin(), first.end());
-  const DeviceTensor second = context.Run(first, device).value()[0];
+  const Tensor second = run(first, true, true);
   EXPECT_THAT(driver_.TakeCalls(), Not(testing::ContainsRegex("upload|download")));
-  EXPECT_EQ(context.Download(kept[0]).value(), Vector({2}));
-  EXPECT_EQ(context.Download(second).value(), Vector({4}));
+  EXPECT_EQ(run(first, true, false), Vector({4}));
+  EXPECT_EQ(run(second, true, false), Vector({8}));
 }
 
 TEST_F(EmitProgramTest, IndependentWorkIsUnderWayWhileTheHostWaitsForACopy) {
@@ -326,7 +322,7 @@ TEST_F(EmitProgramTest, AStackMovesOnlyWhenItHasDoubled) {
   EXPECT_EQ(RunOn(context, {Vector({0, 1}), Integer(kRows)})[0].FloatAt(2 * kRows - 1), 0x1p99);
   // The first row comes in, and each pass copies a row and the carried value. The stack moves when
   // it has 2, 6, 14, 30 and 62 rows.
-  EXPECT_EQ(std::ranges::count(driver_.events, "ran copy@0"), 1 + 2 * kRows + 5);
+  EXPECT_EQ(std::ranges::count(driver_.events, "copy@0"), 1 + 2 * kRows + 5);
 }
 
 // Gives the first `depth` multiples of x, largest first.

@@ -53,6 +53,15 @@ Expr Any(const Expr& mask) {
 
 Expr FailIf(const Expr& fail, const Expr& condition) { return WithOperands(fail, {condition}); }
 
+std::span<const Async::Signature> Async::Signatures() {
+  static constexpr Signature kAll[] = {
+      {"copy_async", "ppb"},    {"commit_copies", ""},  {"await_copies", "c"}, {"init_signal", "p"},
+      {"copy_in_bulk", "ppcp"}, {"await_signal", "pi"}, {"fence_async", ""},   {"start_mmas", ""},
+      {"commit_mmas", ""},      {"await_mmas", "c"},    {"claim_sums", "v"}};
+  static_assert(std::size(kAll) == kClaimSums + 1);
+  return kAll;
+}
+
 void Append(Stmts& block, Stmts more) { std::ranges::move(more, std::back_inserter(block)); }
 
 Stmts Sequence(std::initializer_list<Stmts> blocks) {
@@ -94,6 +103,7 @@ std::vector<Expr> Expressions(const Stmts& block) {
       },
       [&](const Let& s) { add({s.value}); },
       [&](const Barrier&) {},
+      [&](const Async& s) { add(s.operands); },
       [&](const Shuffle& s) { add({s.value}); },
       [&](const Assign& s) { add(s.values); },
       [&](const Store& s) { add({s.buffer, s.index, s.value, s.predicate}); },

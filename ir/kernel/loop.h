@@ -8,7 +8,9 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -95,7 +97,8 @@ struct Prefetch {
 };
 
 // One instruction of a matrix unit. Each list is a thread's fragment, as vectors that lie end to
-// end. Those of `sums` are local variables, or single lanes of them.
+// end. Those of `sums` are local variables, or single lanes of them. If the unit reads shared
+// memory, an operand is instead a load of its first element, and the distance to its second run.
 struct Mma {
   const MatrixUnit* unit = nullptr;
   std::vector<Expr> sums;
@@ -119,11 +122,39 @@ struct Shuffle {
   int distance = 0;
 };
 
+// Starts or awaits work that goes on beside a GPU's threads. A *place* is given as a load of its
+// first element.
+struct Async {
+  enum Kind : uint8_t {
+    kCopy,          // (shared place, place, valid): 16 aligned bytes, or as many zeros.
+    kCommitCopies,  // Ends a group of this thread's copies.
+    kAwaitCopies,   // (count): waits until at most so many groups are under way.
+    kInitSignal,    // (shared place of a u64)
+    kCopyInBulk,    // (shared place, place, bytes, signal): ends one phase of that signal.
+    kAwaitSignal,   // (signal, parity of the phase)
+    kFence,         // Shows this thread's stores to the units that read shared memory themselves.
+    kStartMmas,     // These three are for such a unit, as the first three are for copies.
+    kCommitMmas,
+    kAwaitMmas,  // (count)
+    kClaimSums,  // (local variable): it may be read from here on.
+  };
+  struct Signature {
+    std::string_view name;
+    std::string_view operands;  // A letter each: place, bool, i64, constant or variable.
+  };
+  static std::span<const Signature> Signatures();  // By kind.
+
+  const Signature& signature() const { return Signatures()[kind]; }
+
+  Kind kind;
+  std::vector<Expr> operands;
+};
+
 struct Stmt {
   template <typename T>
   Stmt(T stmt) : node(std::move(stmt)) {}
 
-  std::variant<For, If, Let, Assign, Store, View, Prefetch, Mma, Barrier, Shuffle> node;
+  std::variant<For, If, Let, Assign, Store, View, Prefetch, Mma, Barrier, Shuffle, Async> node;
 };
 
 void Append(Stmts& block, Stmts more);

@@ -1,6 +1,7 @@
 #include "ir/kernel/matrix_unit.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace heddle::loop {
 namespace {
@@ -11,6 +12,8 @@ using ir::Expr;
 constexpr int kDown = 0;
 constexpr int kAcross = 1;
 
+DType SumsOf(DType operand) { return IsFloat(operand) ? kF32 : kI32; }
+
 // A CPU's dot product. Each 32-bit lane is a column, and `a` is one such word for all of them.
 MatrixUnit Dot(std::string_view name, std::string_view feature, int lanes, DType a, DType b,
                std::string_view intrinsic) {
@@ -20,7 +23,7 @@ MatrixUnit Dot(std::string_view name, std::string_view feature, int lanes, DType
           .m = 1,
           .n = lanes,
           .k = k,
-          .sums = {IsFloat(a) ? kF32 : kI32, {.places = {{lanes, kAcross, 1}}}},
+          .sums = {SumsOf(a), {.places = {{lanes, kAcross, 1}}}},
           .a = {a, {.places = {{k, kAcross, 1}}}},
           .b = {b, {.places = {{k, kDown, 1}, {lanes, kAcross, 1}}}},
           .rate = static_cast<double>(k),
@@ -37,20 +40,61 @@ MatrixUnit WithoutSums(MatrixUnit unit) {
   return unit;
 }
 
-// From the PTX manual's "Matrix Fragments for mma.m16n8k16 with floating point type".
-MatrixUnit MmaSync(std::string_view name, DType dtype, std::string_view function) {
-  const FragmentLayout::Digits by_rows = {{4, kAcross, 2}, {8, kDown, 1}};
-  const FragmentLayout::Digits by_columns = {{4, kDown, 2}, {8, kAcross, 1}};
-  return {.name = name,
-          .feature = "warp_product",
-          .m = 16,
-          .n = 8,
-          .k = 16,
-          .sums = {kF32, {by_rows, {{2, kAcross, 1}, {2, kDown, 8}}}},
-          .a = {dtype, {by_rows, {{2, kAcross, 1}, {2, kDown, 8}, {2, kAcross, 8}}}},
-          .b = {dtype, {by_columns, {{2, kDown, 1}, {2, kDown, 8}}}},
-          .rate = 9,
-          .spelling = function};
+// The same digits for `b` as these are for `a`.
+FragmentLayout::Digits Turned(FragmentLayout::Digits digits) {
+  for (FragmentLayout::Digit& digit : digits) digit.dimension = 1 - digit.dimension;
+  return digits;
+}
+
+// A GPU's unit, whose name is also its spelling.
+MatrixUnit OfGpu(std::string_view name, std::string_view feature, double rate, Fragment sums,
+                 Fragment a, Fragment b) {
+  const auto extent = [](const Fragment& fragment, int dimension) {
+    return FragmentLayout::Count(fragment.layout.threads, dimension) *
+           FragmentLayout::Count(fragment.layout.places, dimension);
+  };
+  return {name, feature, extent(sums, kDown), extent(sums, kAcross), extent(a, kAcross), sums, a, b,
+          rate, name};
+}
+
+// From the PTX manual's matrix fragments for mma.m16n8k16 and mma.m16n8k32.
+MatrixUnit MmaSync(std::string_view name, std::string_view feature, DType a, DType b) {
+  const int word = 32 / BitWidth(a);
+  const FragmentLayout::Digits threads = {{4, kAcross, word}, {8, kDown, 1}};
+  return OfGpu(name, feature, 4.5 * word,
+               {SumsOf(a), {{{4, kAcross, 2}, {8, kDown, 1}}, {{2, kAcross, 1}, {2, kDown, 8}}}},
+               {a, {threads, {{word, kAcross, 1}, {2, kDown, 8}, {2, kAcross, 4 * word}}}},
+               {b, {Turned(threads), {{word, kDown, 1}, {2, kDown, 4 * word}}}});
+}
+
+// From its register fragments and its unswizzled layout for wgmma.m64nNk16.
+MatrixUnit Wgmma(std::string_view name, int n, DType dtype) {
+  const auto shared = [](int rows) -> FragmentLayout::Digits {
+    return {{8, kAcross, 1}, {rows, kDown, 1}, {2, kAcross, 8}};
+  };
+  MatrixUnit unit = OfGpu(name, "wgmma", 15,
+                          {kF32,
+                           {{{4, kAcross, 2}, {8, kDown, 1}, {4, kDown, 16}},
+                            {{2, kAcross, 1}, {2, kDown, 8}, {n / 8, kAcross, 8}}}},
+                          {dtype, {.places = shared(64)}}, {dtype, {.places = Turned(shared(n))}});
+  unit.reads_shared = true;
+  return unit;
+}
+
+// From AMD's CDNA guides, for 16 by 16 results.
+MatrixUnit Mfma(std::string_view name, std::string_view feature, DType dtype, int k) {
+  const FragmentLayout a = {{{16, kDown, 1}, {4, kAcross, k / 4}}, {{k / 4, kAcross, 1}}};
+  return OfGpu(name, feature, k / 2.0,
+               {SumsOf(dtype), {{{16, kAcross, 1}, {4, kDown, 4}}, {{4, kDown, 1}}}}, {dtype, a},
+               {dtype, {Turned(a.threads), Turned(a.places)}});
+}
+
+// From AMD's RDNA 3 guide, for waves of 32.
+MatrixUnit Wmma(std::string_view name, DType dtype) {
+  const FragmentLayout a = {{{16, kDown, 1}, {2, kDown, 0}}, {{16, kAcross, 1}}};
+  return OfGpu(name, "wmma", 2,
+               {SumsOf(dtype), {{{16, kAcross, 1}, {2, kDown, 1}}, {{8, kDown, 2}}}}, {dtype, a},
+               {dtype, {Turned(a.threads), Turned(a.places)}});
 }
 
 }  // namespace
@@ -59,8 +103,25 @@ std::span<const MatrixUnit> MatrixUnits() {
   // vpmaddubsw is not here, because it saturates.
   // clang-format off
   static const auto* const kUnits = new std::vector<MatrixUnit>{
-      MmaSync("mma_f16", kF16, "warp_product_f16"),
-      MmaSync("mma_bf16", kBF16, "warp_product_bf16"),
+      MmaSync("mma_u8_i8", "mma_of_bytes", kU8, kI8),
+      MmaSync("mma_i8_u8", "mma_of_bytes", kI8, kU8),
+      MmaSync("mma_i8_i8", "mma_of_bytes", kI8, kI8),
+      Wgmma("wgmma_256_f16", 256, kF16),
+      Wgmma("wgmma_256_bf16", 256, kBF16),
+      Wgmma("wgmma_128_f16", 128, kF16),
+      Wgmma("wgmma_128_bf16", 128, kBF16),
+      Wgmma("wgmma_64_f16", 64, kF16),
+      Wgmma("wgmma_64_bf16", 64, kBF16),
+      MmaSync("warp_product_f16", "warp_product", kF16, kF16),
+      MmaSync("warp_product_bf16", "warp_product", kBF16, kBF16),
+      Mfma("mfma_32_i8", "cdna3", kI8, 32),
+      Mfma("mfma_16_i8", "cdna2", kI8, 16),
+      Mfma("mfma_f16", "mfma", kF16, 16),
+      Mfma("mfma_bf16", "mfma", kBF16, 16),
+      Mfma("mfma_f32", "mfma", kF32, 4),
+      Wmma("wmma_i8", kI8),
+      Wmma("wmma_f16", kF16),
+      Wmma("wmma_bf16", kBF16),
       Dot("vpdpbusd_512", "avx512vnni", 16, kU8, kI8, "llvm.x86.avx512.vpdpbusd.512"),
       Dot("vpdpbusd_256", "avxvnni", 8, kU8, kI8, "llvm.x86.avx512.vpdpbusd.256"),
       TakingBFirst(Dot("vpdpbusd_512_ba", "avx512vnni", 16, kI8, kU8, "llvm.x86.avx512.vpdpbusd.512")),
@@ -87,7 +148,7 @@ const MatrixUnit* FindUnit(std::span<const MatrixUnit* const> units, DType a, DT
 int FragmentLayout::Count(const Digits& digits, std::optional<int> dimension) {
   int count = 1;
   for (const Digit& digit : digits) {
-    if (dimension.value_or(digit.dimension) == digit.dimension) count *= digit.base;
+    if (!dimension || (dimension == digit.dimension && digit.stride != 0)) count *= digit.base;
   }
   return count;
 }
@@ -97,8 +158,9 @@ Expr FragmentLayout::Number(const Digits& digits, const Position& position,
   Expr number = 0;
   for (int weight = 1; const Digit& digit : digits) {
     if (dimension.value_or(digit.dimension) != digit.dimension) continue;
-    number =
-        number + FloorMod(FloorDiv(position[digit.dimension], digit.stride), digit.base) * weight;
+    if (digit.stride != 0)
+      number =
+          number + FloorMod(FloorDiv(position[digit.dimension], digit.stride), digit.base) * weight;
     weight *= digit.base;
   }
   return number;

@@ -23,7 +23,7 @@ struct FragmentLayout {
   struct Digit {
     int base;
     int dimension;  // 0 down the rows, and 1 across the columns.
-    int stride;
+    int stride;     // If it is 0, the threads that differ only in this digit hold the same.
   };
   using Digits = std::vector<Digit>;
   using Position = std::array<ir::Expr, 2>;
@@ -62,6 +62,10 @@ struct MatrixUnit {
   std::string_view spelling;
   bool takes_b_first = false;
   bool accumulates = true;  // If not, it gives only the product, and an addition follows.
+
+  // Whether it works asynchronously, on operands in shared memory. Those have no threads in their
+  // layouts. Each is two runs of 16 bytes along k, and a run is dense across the rows or columns.
+  bool reads_shared = false;
 
   // How many threads take part. They are consecutive, and must all get there.
   int threads() const { return FragmentLayout::Count(sums.layout.threads); }

@@ -19,8 +19,10 @@ Position At(const Fragment& fragment, int thread, int place) {
   return {ValueOf(row), ValueOf(column)};
 }
 
-void ExpectToCover(const Fragment& fragment, int threads, int rows, int columns) {
+void ExpectToCover(const Fragment& fragment, int rows, int columns) {
   std::set<Position> seen;
+  // Any further threads repeat these.
+  const int threads = rows * columns / fragment.size();
   for (int thread = 0; thread < threads; ++thread) {
     for (int place = 0; place < fragment.size(); ++place) {
       const auto [row, column] = At(fragment, thread, place);
@@ -35,15 +37,15 @@ void ExpectToCover(const Fragment& fragment, int threads, int rows, int columns)
 TEST(MatrixUnitTest, EachElementHasOnePlaceInOneThread) {
   for (const MatrixUnit& unit : MatrixUnits()) {
     SCOPED_TRACE(unit.name);
-    ExpectToCover(unit.sums, unit.threads(), unit.m, unit.n);
-    ExpectToCover(unit.a, unit.threads(), unit.m, unit.k);
-    ExpectToCover(unit.b, unit.threads(), unit.k, unit.n);
+    ExpectToCover(unit.sums, unit.m, unit.n);
+    ExpectToCover(unit.a, unit.m, unit.k);
+    ExpectToCover(unit.b, unit.k, unit.n);
   }
 }
 
 // The formulas are those of the PTX manual, for mma.m16n8k16.
 TEST(MatrixUnitTest, TensorCoresHaveNvidiasFragments) {
-  for (const char* name : {"mma_f16", "mma_bf16"}) {
+  for (const char* name : {"warp_product_f16", "warp_product_bf16"}) {
     const MatrixUnit& unit = *std::ranges::find(MatrixUnits(), name, &MatrixUnit::name);
     for (int lane = 0; lane < 32; ++lane) {
       const int group = lane >> 2;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <string_view>
+#include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
@@ -183,13 +184,38 @@ class Verifier {
       Use(parts);
     };
     check(s.sums, s.unit->sums);
-    check(s.a, s.unit->a);
-    check(s.b, s.unit->b);
+    for (const auto& [parts, fragment] : {std::tie(s.a, s.unit->a), std::tie(s.b, s.unit->b)}) {
+      if (!s.unit->reads_shared) {
+        check(parts, fragment);
+        continue;
+      }
+      CheckOperands(s.unit->name, "pc", parts);
+      Require(parts.empty() || parts[0].dtype() == fragment.dtype, "an operand has the wrong type");
+    }
     if (s.unit->threads() > 1) RequireAllThreads(s.unit->name);
     for (const Expr& part : s.sums) {
       Require(part.is(kVar) || part.lanes() == 1, "sums are variables or single lanes", part);
       SetLocal(VariableOf(part), VariableOf(part), /*varies=*/true);
     }
+  }
+
+  void CheckOperands(std::string_view name, std::string_view letters,
+                     std::span<const Expr> operands) {
+    const auto suits = [&](char letter, const Expr& e) {
+      if (letter == 'v') return Is(e, Kind::kLocal);
+      if (letter == 'c') return e.AsInt().has_value();
+      return e.lanes() == 1 &&
+             (letter == 'p' ? e.is(kLoad)
+                            : e.dtype() == (letter == 'b' ? DType::kBool : DType::kI64));
+    };
+    Require(std::ranges::equal(letters, operands, suits),
+            absl::StrCat(name, " has the wrong operands"));
+    Use(operands);
+  }
+
+  void Visit(const Async& s) {
+    Require(function_.threads > 0, "asynchronous work needs a block of threads");
+    CheckOperands(s.signature().name, s.signature().operands, s.operands);
   }
 
   void Visit(const Barrier&) { RequireAllThreads("a barrier"); }

@@ -128,7 +128,16 @@ class Parser {
     if (lexer_.Accept("mma")) return ParseMma();
     if (lexer_.Accept("shuffle")) return ParseShuffle();
     if (lexer_.Accept("barrier")) return Barrier{};
+    for (uint8_t kind = 0; kind < Async::Signatures().size(); ++kind) {
+      if (lexer_.Accept(Async::Signatures()[kind].name)) return ParseAsync({Async::Kind{kind}});
+    }
     return lexer_.Expected("a statement or `}`");
+  }
+
+  absl::StatusOr<Stmt> ParseAsync(Async s) {
+    ABSL_RETURN_IF_ERROR(s.signature().operands.empty() ? Read("(", ")")
+                                                        : Read("(", s.operands, ")"));
+    return s;
   }
 
   absl::StatusOr<Stmt> ParseFor() {

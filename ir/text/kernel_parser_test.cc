@@ -35,6 +35,9 @@ TEST(KernelTextTest, EveryStatementComesBackAsItWasWritten) {
     prefetch_for_store y[i]
     mma pmaddwd (sums) (row[ramp(0, 1, 2)]) (row[ramp(0, 1, 8)])
   }
+  copy_async(panel[thread * 4], x[thread * 4], thread < n)
+  commit_copies()
+  await_copies(0)
   shuffle theirs = total, 16
   barrier
   if any(lanes < n) {
@@ -65,6 +68,7 @@ TEST(VerifyKernelTest, NamesAreBoundOnceAndUsedInTheirScope) {
 TEST(VerifyKernelTest, TypesAndLanesAgree) {
   EXPECT_THAT(WithBody("store x[0] = w[0]"), HasSubstr("its buffer's type"));
   EXPECT_THAT(WithBody("store x[ramp(0, 1, 4)] = x[0]"), HasSubstr("its index's lanes"));
+  EXPECT_THAT(WithBody("await_copies(n)"), HasSubstr("await_copies has the wrong operands"));
   EXPECT_THAT(WithBody("set a = x[0] set a = w[0]"), HasSubstr("differ in type"));
   EXPECT_THAT(WithBody("if ramp(0, 1, 4) < n {}"), HasSubstr("must be one bool"));
   EXPECT_THAT(WithBody("set s = i32(w[ramp(0, 1, 4)]) mma pmaddwd (s) (w[0]) (w[ramp(0, 1, 8)])"),

@@ -91,6 +91,7 @@ class Printer {
   void Print(const Assign& s) { Add("set ", s.vars, " = ", s.values); }
   void Print(const Mma& s) { Add("mma ", s.unit->name, " (", s.sums, ") (", s.a, ") (", s.b, ")"); }
   void Print(const Shuffle& s) { Add("shuffle ", s.var, " = ", s.value, ", ", Expr(s.distance)); }
+  void Print(const Async& s) { Add(s.signature().name, "(", s.operands, ")"); }
   void Print(const Barrier&) { Add("barrier"); }
 
   std::function<std::string(const Expr&)> text_;

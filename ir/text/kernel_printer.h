@@ -18,6 +18,7 @@
 //   mma pmaddwd (sums) (a) (b)
 //   shuffle theirs = mine, 16
 //   barrier
+//   await_copies(2)                       And the other kinds of `Async`.
 
 #pragma once
 

@@ -8,7 +8,10 @@
 namespace heddle::runtime {
 
 DeviceLauncher::DeviceLauncher(const Executable& executable, DeviceId id, Queue queue)
-    : executable_(executable), device_(executable.device(id)), queue_(std::move(queue)) {
+    : executable_(executable),
+      device_(executable.device(id)),
+      queue_(std::move(queue)),
+      batcher_(executable.program(), device_) {
   for (int32_t index = 0; const Kernel& kernel : executable.program().kernels) {
     if (kernel.device == id && !kernel.failures.empty()) fallible_.push_back(index);
     ++index;
@@ -37,26 +40,41 @@ absl::Status DeviceLauncher::Run(const Launch& launch, const Buffers& buffers,
   }
   for (SizeId id : launch.sizes) size_arguments_.push_back(sizes[id]);
 
-  const HeddleLaunch arguments = {.size = sizeof(HeddleLaunch),
-                                  .kernel = device_.kernel(launch.kernel),
-                                  .blocks = sizes[launch.tasks],
-                                  .threads = kernel.threads,
-                                  .buffers = buffer_arguments_.data(),
-                                  .buffer_count = buffer_arguments_.size(),
-                                  .sizes = size_arguments_.data(),
-                                  .size_count = size_arguments_.size()};
-  ABSL_RETURN_IF_ERROR(Enqueue().Launch(arguments)).SetPrepend()
-      << "kernel \"" << kernel.symbol << "\" (" << launch.label << "): ";
-  return absl::OkStatus();
+  batcher_.AddLaunch(launch, {.kernel = device_.kernel(launch.kernel),
+                              .blocks = sizes[launch.tasks],
+                              .buffers = buffer_arguments_.data(),
+                              .buffer_count = buffer_arguments_.size(),
+                              .sizes = size_arguments_.data(),
+                              .size_count = size_arguments_.size(),
+                              .shared_bytes = sizes[launch.scratch_bytes]});
+  return batcher_.is_full() ? Flush() : absl::OkStatus();
 }
 
-Queue& DeviceLauncher::Enqueue() {
+absl::Status DeviceLauncher::Copy(HeddleDeviceAddress to, HeddleDeviceAddress from, int64_t bytes) {
+  batcher_.AddCopy(to, from, bytes);
+  return batcher_.is_full() ? Flush() : absl::OkStatus();
+}
+
+absl::Status DeviceLauncher::Flush() {
+  if (batcher_.empty()) return absl::OkStatus();
   busy_ = true;
   statuses_are_stale_ = !statuses_.empty();
-  return queue_;
+  return batcher_.Flush(queue_);
+}
+
+absl::Status DeviceLauncher::Follow(void* stream) {
+  ABSL_RETURN_IF_ERROR(Flush());
+  return queue_.Follow(stream);
+}
+
+absl::Status DeviceLauncher::Upload(HeddleDeviceAddress to, const void* from, int64_t bytes) {
+  ABSL_RETURN_IF_ERROR(Flush());
+  busy_ = true;
+  return queue_.Upload(to, from, bytes);
 }
 
 absl::Status DeviceLauncher::Download(void* to, HeddleDeviceAddress from, int64_t bytes) {
+  ABSL_RETURN_IF_ERROR(Flush());
   busy_ = true;
   // The words go first, so that the host never takes a failed kernel's output for good.
   if (device_.can_finish_download()) ABSL_RETURN_IF_ERROR(DownloadStatuses());
@@ -64,12 +82,14 @@ absl::Status DeviceLauncher::Download(void* to, HeddleDeviceAddress from, int64_
 }
 
 absl::Status DeviceLauncher::WaitForDownload(const void* to) {
+  ABSL_RETURN_IF_ERROR(Flush());
   return device_.can_finish_download() ? ReadStatuses(queue_.FinishDownload(to)) : Wait();
 }
 
 absl::Status DeviceLauncher::Wait() {
-  if (!busy_) return absl::OkStatus();
-  absl::Status status = DownloadStatuses();
+  absl::Status status = Flush();
+  if (!busy_) return status;
+  status.Update(DownloadStatuses());
   status.Update(queue_.Finish());
   busy_ = false;
   return ReadStatuses(std::move(status));

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "runtime/device/batcher.h"
 #include "runtime/device/driver.h"
 #include "runtime/exec/executable.h"
 #include "runtime/memory/buffers.h"
@@ -19,8 +20,12 @@ class DeviceLauncher {
 
   // `sizes` holds the values of the program's sizes.
   absl::Status Run(const Launch& launch, const Buffers& buffers, std::span<const int64_t> sizes);
-  // The queue, for the caller to add work that Wait then covers.
-  Queue& Enqueue();
+  absl::Status Copy(HeddleDeviceAddress to, HeddleDeviceAddress from, int64_t bytes);
+  // Those two are held back until this, or until any of the functions below.
+  absl::Status Flush();
+
+  absl::Status Follow(void* stream);
+  absl::Status Upload(HeddleDeviceAddress to, const void* from, int64_t bytes);
   absl::Status Download(void* to, HeddleDeviceAddress from, int64_t bytes);
 
   // Waits for the download into `to`, and if the driver allows, for no later work. This and Wait
@@ -56,6 +61,7 @@ class DeviceLauncher {
 
   Queue queue_;  // After the memory that its work uses, so that it is destroyed first.
   bool busy_ = false;
+  Batcher batcher_;
 
   // Members only so that their capacity is reused.
   std::vector<HeddleDeviceAddress> buffer_arguments_;

@@ -77,12 +77,23 @@ TEST_F(DeviceTest, EmptyTensorsGiveTheDeviceNoWork) {
   EXPECT_THAT(CallsOfRun(context, 0), Not(testing::ContainsRegex("load|launch")));
 }
 
-TEST_F(DeviceTest, ReplaysUntilTheShapesChange) {
+TEST_F(DeviceTest, UpdatesItsGraphWhenTheShapesChange) {
+  Context context = Load(Quadruple());
+  for (int i = 0; i < 2; ++i) CallsOfRun(context, 3);
+  EXPECT_EQ(CallsOfRun(context, 2), "upload begin launch launch update replay download finish");
+  EXPECT_EQ(CallsOfRun(context, 2), "upload replay download finish");
+  driver_.fault = {"update"};
+  EXPECT_THAT(CallsOfRun(context, 1), EndsWith("update forget launch launch download finish"));
+  EXPECT_EQ(CallsOfRun(context, 1), "upload begin launch launch end replay download finish");
+}
+
+TEST_F(DeviceTest, WithoutUpdatesReplaysUntilTheShapesChange) {
+  driver_.table.size = offsetof(HeddleDriver, update_recording);  // As an older driver's is.
   Context context = Load(Quadruple());
   CallsOfRun(context, 3);
   EXPECT_EQ(CallsOfRun(context, 3), "upload begin launch launch end replay download finish");
   EXPECT_EQ(CallsOfRun(context, 3), "upload replay download finish");
-  EXPECT_EQ(CallsOfRun(context, 2), "forget upload launch launch download finish");
+  EXPECT_EQ(CallsOfRun(context, 2), "upload forget launch launch download finish");
   EXPECT_THAT(CallsOfRun(context, 2), HasSubstr("replay"));
 }
 
@@ -100,34 +111,15 @@ TEST_F(DeviceTest, LaunchesOneByOneIfItCannotCapture) {
   EXPECT_EQ(CallsOfRun(context, 3), "upload launch launch download finish");
 }
 
-TEST_F(DeviceTest, CapturesOnlyWhatCannotChange) {
-  const auto warm_calls = [&](auto change) {
-    Program program = Quadruple();
-    const SizeId late = AddSize(program, Size::Kind::kVariable);
-    const SizeId derived = AddSize(program, Size::Kind::kMax, late, kN);
-    program.instructions.insert(program.instructions.begin(), SetSize{late, kN});
-    change(program, derived, program.instructions.begin() + 3);  // The second launch.
-    Context context = Load(program);
-    for (int i = 0; i < 2; ++i) CallsOfRun(context, 3);
-    return CallsOfRun(context, 3);
-  };
-  const std::string direct = "upload launch launch download finish";
-  EXPECT_EQ(warm_calls([](Program& p, SizeId, auto at) { p.instructions.insert(at, Check{kN}); }),
-            "upload replay download finish");
-  EXPECT_EQ(warm_calls([](Program& p, SizeId s, auto at) { p.instructions.insert(at, Check{s}); }),
-            direct);
-  EXPECT_EQ(warm_calls([](Program&, SizeId s, auto at) { std::get<Launch>(*at).tasks = s; }),
-            direct);
-  EXPECT_EQ(warm_calls([](Program&, SizeId s, auto at) { std::get<Launch>(*at).sizes = {s}; }),
-            direct);
-  EXPECT_EQ(
-      warm_calls([](Program& p, SizeId, auto) { p.instructions.push_back(JumpUnless{kN, 3}); }),
-      direct);
-  EXPECT_EQ(warm_calls([](Program& p, SizeId, auto) {
-              p.buffers[kC].kind = Buffer::Kind::kDynamic;
-              p.instructions[0] = Allocate{kC};
-            }),
-            direct);
+TEST_F(DeviceTest, SizesThatARunComputesAndDynamicBuffersDoNotDivideAGraph) {
+  Program program = Quadruple();
+  const SizeId late = AddSize(program, Size::Kind::kVariable);
+  std::get<Launch>(program.instructions[2]).tasks = late;
+  program.buffers[kC].kind = Buffer::Kind::kDynamic;
+  program.instructions.insert(program.instructions.begin() + 2, {SetSize{late, kN}, Allocate{kC}});
+  Context context = Load(program);
+  for (int i = 0; i < 2; ++i) CallsOfRun(context, 3);
+  EXPECT_EQ(CallsOfRun(context, 3), "upload replay download finish");
 }
 
 TEST_F(DeviceTest, UploadsAConstantOnceForAllContexts) {

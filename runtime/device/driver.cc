@@ -109,15 +109,24 @@ absl::Status Queue::FinishDownload(const void* to) {
   return driver_.Call(&HeddleDriver::finish_download, queue_.get(), to);
 }
 
-absl::StatusOr<Handle> Queue::Capture(absl::FunctionRef<absl::Status()> enqueue) {
+absl::Status Queue::Follow(void* stream) {
+  const HeddleDriver& d = *driver_.table_;
+  if (d.size <= offsetof(HeddleDriver, follow) || !d.follow)
+    return absl::UnimplementedError(
+        absl::StrCat(driver_.name_, ": the driver takes no tensors on its devices"));
+  return driver_.Call(&HeddleDriver::follow, queue_.get(), stream);
+}
+
+absl::Status Queue::Capture(absl::FunctionRef<absl::Status()> enqueue, Handle& graph) {
   ABSL_RETURN_IF_ERROR(driver_.Call(&HeddleDriver::begin_recording, queue_.get()));
   absl::Status status = enqueue();
   void* raw = nullptr;
-  const absl::Status ended = driver_.Call(&HeddleDriver::end_recording, queue_.get(), &raw);
-  Handle graph = ended.ok() ? Own(raw, queue_, driver_.table_->destroy_recording) : nullptr;
+  const absl::Status ended =
+      graph ? driver_.Call(&HeddleDriver::update_recording, queue_.get(), graph.get())
+            : driver_.Call(&HeddleDriver::end_recording, queue_.get(), &raw);
+  if (ended.ok() && !graph) graph = Own(raw, queue_, driver_.table_->destroy_recording);
   status.Update(ended);
-  if (!status.ok()) return status;
-  return graph;
+  return status;
 }
 
 absl::Status Queue::Replay(const Handle& graph) {
@@ -136,6 +145,11 @@ bool OpenDevice::can_capture() const {
   return d.begin_recording && d.end_recording && d.replay && d.destroy_recording;
 }
 
+bool OpenDevice::can_update() const {
+  const HeddleDriver& d = *driver_.table_;
+  return d.size > offsetof(HeddleDriver, update_recording) && d.update_recording;
+}
+
 bool OpenDevice::can_finish_download() const {
   const HeddleDriver& d = *driver_.table_;
   return d.size > offsetof(HeddleDriver, finish_download) && d.finish_download;
@@ -145,7 +159,11 @@ absl::StatusOr<Handle> OpenDevice::Allocate(int64_t bytes) const {
   void* memory = nullptr;
   ABSL_RETURN_IF_ERROR(
       driver_.Call(&HeddleDriver::allocate, device_.get(), std::max<int64_t>(bytes, 1), &memory));
-  return Own(memory, device_, driver_.table_->release);
+  return Handle(memory, [device = device_, release = driver_.table_->release,
+                         count = releases_](void* handle) {
+    ++*count;
+    release(device.get(), handle);
+  });
 }
 
 absl::StatusOr<Handle> OpenDevice::LoadModule(const std::string& architecture,

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -54,8 +55,11 @@ class Queue {
   absl::Status Finish();
   absl::Status FinishDownload(const void* to);
 
-  // Returns a graph of the launches and copies that `enqueue` makes, none of which has run.
-  absl::StatusOr<Handle> Capture(absl::FunctionRef<absl::Status()> enqueue);
+  absl::Status Follow(void* stream);
+
+  // Makes a graph of the launches and copies that `enqueue` makes, none of which has run. If
+  // `graph` is one already, it is updated.
+  absl::Status Capture(absl::FunctionRef<absl::Status()> enqueue, Handle& graph);
   absl::Status Replay(const Handle& graph);
 
  private:
@@ -72,7 +76,10 @@ class OpenDevice {
   static absl::StatusOr<OpenDevice> Open(const Driver& driver, int32_t ordinal);
 
   bool can_capture() const;
+  bool can_update() const;
   bool can_finish_download() const;
+  // How often any of its memory has been released.
+  int64_t releases() const { return *releases_; }
 
   // Even zero bytes get memory, so that every buffer has an address.
   absl::StatusOr<Handle> Allocate(int64_t bytes) const;
@@ -86,6 +93,7 @@ class OpenDevice {
 
   Driver driver_;
   Handle device_;
+  std::shared_ptr<std::atomic<int64_t>> releases_ = std::make_shared<std::atomic<int64_t>>();
 };
 
 }  // namespace heddle::runtime

@@ -114,9 +114,15 @@ FakeDriver::FakeDriver() : table{.size = sizeof(table)} {
     if (result == kHeddleDriverOk) self->objects_.at(*graph).captured = std::move(captured);
     return result;
   };
+  table.update_recording = [](void* queue, void* graph, Error* e) {
+    self->objects_.at(queue).is_capturing = false;
+    self->objects_.at(graph).captured = std::exchange(self->objects_.at(queue).captured, {});
+    return self->Enter("update", e);
+  };
+  table.follow = [](void*, void*, Error* e) { return self->Enter("follow", e); };
   table.replay = [](void* queue, void* graph, Error* e) {
-    const auto run = [=] {
-      for (const Task& task : self->objects_.at(graph).captured) task.run();
+    const auto run = [work = self->objects_.at(graph).captured] {
+      for (const Task& task : work) task.run();
     };
     return self->Enqueue(queue, {"replay", run}, e);
   };

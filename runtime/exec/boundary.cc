@@ -78,10 +78,11 @@ Boundary::Boundary(const Executable& executable, Buffers& buffers, Traffic::Tota
       weights_(program_.weights.size()),
       uploaded_(program_.weights.size() * program_.devices.size()) {}
 
-void Boundary::LendOutputs(std::span<const Tensor> into) {
+void Boundary::LendOutputs(std::span<const DeviceTensor> outputs, std::span<const Tensor> into) {
   for (size_t i = 0; const Tensor& given : into) {
+    const bool is_on_host = outputs[i].device == kHost;
     const BufferId id = program_.outputs[i++].buffer;
-    if (given.data() == nullptr || !can_borrow_[id]) continue;
+    if (given.data() == nullptr || !is_on_host || !can_borrow_[id]) continue;
     buffers_.Lend(id, {given.data(), static_cast<size_t>(given.bytes())});
   }
 }
@@ -125,7 +126,7 @@ absl::Status Boundary::PublishOutputs(std::span<DeviceTensor> outputs, std::span
     const Place& from = buffers_.place(port.buffer);
     if (!into.empty() && into[i].data() != nullptr) {
       ABSL_RETURN_IF_ERROR(CheckFits(port, output, into[i]));
-      const Place to = Place::OnHost(into[i].data());
+      const Place to = {output.device, {into[i].data()}};
       if (to != from) ABSL_RETURN_IF_ERROR(Copy(to, from, bytes, machine));
       output.memory = into[i].storage();
     } else if (buffers_.HasBlock(port.buffer) && from.device == kHost && output.device == kHost &&
@@ -138,8 +139,7 @@ absl::Status Boundary::PublishOutputs(std::span<DeviceTensor> outputs, std::span
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Boundary::SetWeight(std::string_view name, const Tensor& value,
-                                         Machine& machine) {
+absl::Status Boundary::SetWeight(std::string_view name, const Tensor& value, Machine& machine) {
   ABSL_ASSIGN_OR_RETURN(const size_t index, FindWeight(program_.weights, name, value));
   std::vector<BufferId> readers;
   for (BufferId id = 0; const Buffer& buffer : program_.buffers) {
@@ -164,13 +164,9 @@ absl::StatusOr<bool> Boundary::SetWeight(std::string_view name, const Tensor& va
     places.push_back({device, {block.memory().get()}});
     ABSL_RETURN_IF_ERROR(machine.Copy(places.back(), given, value.bytes()));
   }
-  bool moved = false;
-  for (size_t i = 0; i < readers.size(); ++i) {
-    moved |= places[i].device != kHost && places[i] != buffers_.place(readers[i]);
-    buffers_.Bind(readers[i], places[i]);
-  }
+  for (size_t i = 0; i < readers.size(); ++i) buffers_.Bind(readers[i], places[i]);
   weights_[index] = value;
-  return moved;
+  return absl::OkStatus();
 }
 
 absl::Status Boundary::Copy(const Place& to, const Place& from, int64_t bytes, Machine& machine) {

@@ -12,6 +12,14 @@
 
 namespace heddle::runtime {
 
+// A dense, row-major array on one of a program's devices, or on the host.
+struct DeviceTensor {
+  DeviceId device = kHost;
+  DType dtype = DType::kF32;
+  std::vector<int64_t> shape;
+  Handle memory;  // The driver's handle, or on the host an address.
+};
+
 // Joins a caller's tensors, wherever they are, to the buffers of a program's inputs, outputs and
 // weights. It shares memory where both are on the host, and otherwise copies.
 class Boundary {
@@ -19,7 +27,7 @@ class Boundary {
   Boundary(const Executable& executable, Buffers& buffers, Traffic::Total& traffic);
 
   // Lets kernels write straight to the tensors that Context::Run has in `into`, where they can.
-  void LendOutputs(std::span<const Tensor> into);
+  void LendOutputs(std::span<const DeviceTensor> outputs, std::span<const Tensor> into);
 
   // These may leave work queued on `machine`. `sizes` holds the values of the program's sizes.
   absl::Status BindInputs(std::span<const DeviceTensor> inputs, std::span<const int64_t> sizes,
@@ -27,8 +35,7 @@ class Boundary {
   // Sets the shape and the memory of each output, whose device is given.
   absl::Status PublishOutputs(std::span<DeviceTensor> outputs, std::span<const Tensor> into,
                               std::span<const int64_t> sizes, Machine& machine);
-  // Returns whether the weight has moved in some device's memory.
-  absl::StatusOr<bool> SetWeight(std::string_view name, const Tensor& value, Machine& machine);
+  absl::Status SetWeight(std::string_view name, const Tensor& value, Machine& machine);
 
  private:
   absl::Status Copy(const Place& to, const Place& from, int64_t bytes, Machine& machine);

@@ -37,7 +37,7 @@ class Context::Impl {
         executor_(*executable_, buffers_, machine_, strings_, traffic_, options) {
     for (const Port& port : program_.outputs) {
       outputs_.push_back({.dtype = port.dtype});
-      host_outputs_.emplace_back(port.dtype, std::vector<int64_t>(), nullptr);
+      results_.emplace_back(port.dtype, std::vector<int64_t>(), nullptr);
     }
   }
 
@@ -48,12 +48,17 @@ class Context::Impl {
 
   absl::StatusOr<std::span<const Tensor>> Run(std::span<const Tensor> inputs,
                                               std::span<const Tensor> into,
-                                              const StringTable& texts) {
+                                              const StringTable& texts,
+                                              const Residence* residence) {
+    DeviceId device = kHost;
+    if (residence != nullptr) {
+      ABSL_ASSIGN_OR_RETURN(device, Find(residence->device));
+    }
     strings_.Clear();
     inputs_.resize(inputs.size());
     for (size_t i = 0; DeviceTensor& input : inputs_) {
+      input.device = residence && residence->inputs[i] ? device : kHost;
       const Tensor& given = inputs[i++];
-      input.device = kHost;
       input.dtype = given.dtype();
       input.shape = given.shape();
       input.memory = given.storage();
@@ -61,42 +66,13 @@ class Context::Impl {
       ABSL_ASSIGN_OR_RETURN(const Tensor handles, strings_.Import(given, texts));
       input.memory = handles.storage();
     }
-    for (DeviceTensor& output : outputs_) output.device = kHost;
-    ABSL_RETURN_IF_ERROR(RunHeldInputs(into));
+    for (size_t i = 0; DeviceTensor& output : outputs_)
+      output.device = residence && residence->outputs[i++] ? device : kHost;
+    ABSL_RETURN_IF_ERROR(RunHeldInputs(into, device, residence ? residence->stream : nullptr));
     for (size_t i = 0; DeviceTensor& output : outputs_) {
-      host_outputs_[i++].Reset(output.shape, std::static_pointer_cast<std::byte>(output.memory));
+      results_[i++].Reset(output.shape, std::static_pointer_cast<std::byte>(output.memory));
     }
-    return host_outputs_;
-  }
-
-  absl::StatusOr<std::span<const DeviceTensor>> Run(std::span<const DeviceTensor> inputs,
-                                                    std::span<const DeviceId> output_devices) {
-    if (output_devices.size() != outputs_.size()) {
-      return absl::InvalidArgumentError(absl::StrCat("the model has ", outputs_.size(),
-                                                     " outputs, but devices are given for ",
-                                                     output_devices.size()));
-    }
-    for (const DeviceId device : output_devices) ABSL_RETURN_IF_ERROR(CheckDevice(device));
-    for (const DeviceTensor& input : inputs) ABSL_RETURN_IF_ERROR(CheckDevice(input.device));
-    if (std::ranges::count(inputs, DType::kString, &DeviceTensor::dtype) > 0) {
-      return Invalid("strings must be given as tensors on the host, with their texts");
-    }
-    strings_.Clear();
-    inputs_.assign(inputs.begin(), inputs.end());
-    for (size_t i = 0; DeviceTensor& output : outputs_) output.device = output_devices[i++];
-    ABSL_RETURN_IF_ERROR(RunHeldInputs(/*into=*/{}));
-    return outputs_;
-  }
-
-  absl::StatusOr<DeviceTensor> CopyTo(DeviceId device, const DeviceTensor& tensor) {
-    ABSL_RETURN_IF_ERROR(CheckDevice(device));
-    ABSL_RETURN_IF_ERROR(CheckDevice(tensor.device));
-    ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(tensor.dtype, tensor.shape));
-    ReusableBlock block;
-    ABSL_RETURN_IF_ERROR(block.Reserve(bytes, executable_->DeviceOrNull(device)));
-    ABSL_RETURN_IF_ERROR(
-        CopyNow({device, {block.memory().get()}}, {tensor.device, {tensor.memory.get()}}, bytes));
-    return DeviceTensor{device, tensor.dtype, tensor.shape, block.memory()};
+    return results_;
   }
 
   absl::Status SetWeight(std::string_view name, const Tensor& value, const StringTable& texts) {
@@ -149,11 +125,13 @@ class Context::Impl {
   }
 
  private:
-  absl::Status CheckDevice(DeviceId device) const {
-    if (device >= kHost && device < std::ssize(program_.devices)) return absl::OkStatus();
-    return absl::InvalidArgumentError(absl::StrCat("there is no device ", device,
-                                                   "; the program has ", program_.devices.size(),
-                                                   ", numbered from 0"));
+  absl::StatusOr<DeviceId> Find(const DeviceSpec& device) const {
+    const auto found = std::ranges::find(program_.devices, device);
+    if (found != program_.devices.end())
+      return static_cast<DeviceId>(found - program_.devices.begin());
+    return absl::UnimplementedError(absl::StrCat(
+        "a tensor is on ", device.driver, ":", device.ordinal,
+        ", which the model does not use. Move the tensor, or compile for that device."));
   }
 
   // Leaves nothing queued, whether or not `work` fails.
@@ -170,31 +148,31 @@ class Context::Impl {
   }
 
   absl::Status BindWeight(std::string_view name, const Tensor& value) {
-    return OnMachine([&]() -> absl::Status {
-      ABSL_ASSIGN_OR_RETURN(const bool moved, boundary_.SetWeight(name, value, machine_));
-      if (moved) executor_.DropGraphs();
-      return absl::OkStatus();
-    });
+    return OnMachine([&] { return boundary_.SetWeight(name, value, machine_); });
   }
 
   // The inputs may be the last run's outputs, so they are held before those are let go.
-  absl::Status RunHeldInputs(std::span<const Tensor> into) {
+  absl::Status RunHeldInputs(std::span<const Tensor> into, DeviceId callers, void* stream) {
     const absl::Cleanup release_inputs = [this] {
       for (DeviceTensor& input : inputs_) input.memory.reset();
     };
     const DefaultFloatMode mode;
     if (!IsPlanned()) ABSL_RETURN_IF_ERROR(Plan());
     for (DeviceTensor& output : outputs_) output.memory.reset();
-    for (Tensor& output : host_outputs_) output.ReleaseStorage();
+    for (Tensor& output : results_) output.ReleaseStorage();
     buffers_.Reset();
-    boundary_.LendOutputs(into);
+    boundary_.LendOutputs(outputs_, into);
     traffic_ = {};
     sizes_ = planned_sizes_;
     ABSL_RETURN_IF_ERROR(OnMachine([&]() -> absl::Status {
+      if (callers != kHost) ABSL_RETURN_IF_ERROR(machine_.device(callers).Follow(stream));
       ABSL_RETURN_IF_ERROR(boundary_.BindInputs(inputs_, sizes_, machine_));
+      // The caller's tensors move, so their copies stay out of the graph.
+      if (callers != kHost) ABSL_RETURN_IF_ERROR(machine_.Flush());
       ABSL_RETURN_IF_ERROR(state_.Lend(sizes_, machine_));
       ABSL_RETURN_IF_ERROR(executor_.Run(sizes_));
       ABSL_RETURN_IF_ERROR(state_.Collect(machine_));
+      if (callers != kHost) ABSL_RETURN_IF_ERROR(machine_.Flush());
       return boundary_.PublishOutputs(outputs_, into, sizes_, machine_);
     }));
     if (state_.Commit(sizes_)) planned_ = false;
@@ -215,7 +193,6 @@ class Context::Impl {
     ABSL_ASSIGN_OR_RETURN(planned_sizes_, SizesForInputs(program_, types, state_.types()));
     planned_ = false;
     planned_for_ = std::move(types);
-    executor_.DropGraphs();
     ABSL_RETURN_IF_ERROR(buffers_.Plan(planned_sizes_));
     planned_ = true;
     return absl::OkStatus();
@@ -234,7 +211,7 @@ class Context::Impl {
   // Of the current or the last run.
   std::vector<DeviceTensor> inputs_;
   std::vector<DeviceTensor> outputs_;
-  std::vector<Tensor> host_outputs_;
+  std::vector<Tensor> results_;
   std::vector<int64_t> sizes_;
   StringTable strings_;
   Traffic traffic_;
@@ -261,28 +238,15 @@ const Program& Context::program() const { return impl_->program(); }
 
 absl::StatusOr<std::span<const Tensor>> Context::Run(std::span<const Tensor> inputs,
                                                      std::span<const Tensor> into,
-                                                     const StringTable& texts) {
+                                                     const StringTable& texts,
+                                                     const Residence* residence) {
   CHECK(into.empty() || into.size() == program().outputs.size());
-  return impl_->Run(inputs, into, texts);
+  return impl_->Run(inputs, into, texts, residence);
 }
 
 const Miss& Context::miss() const { return *impl_->executor().miss(); }
 
 bool Context::HasSeen(std::span<const Tensor> inputs) const { return impl_->HasSeen(inputs); }
-
-absl::StatusOr<std::span<const DeviceTensor>> Context::Run(
-    std::span<const DeviceTensor> inputs, std::span<const DeviceId> output_devices) {
-  return impl_->Run(inputs, output_devices);
-}
-
-absl::StatusOr<DeviceTensor> Context::Upload(const Tensor& tensor, DeviceId device) {
-  return impl_->CopyTo(device, {kHost, tensor.dtype(), tensor.shape(), tensor.storage()});
-}
-
-absl::StatusOr<Tensor> Context::Download(const DeviceTensor& tensor) {
-  ABSL_ASSIGN_OR_RETURN(const DeviceTensor copy, impl_->CopyTo(kHost, tensor));
-  return Tensor(copy.dtype, copy.shape, std::static_pointer_cast<std::byte>(copy.memory));
-}
 
 absl::Status Context::SetWeight(std::string_view name, const Tensor& value,
                                 const StringTable& texts) {

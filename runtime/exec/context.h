@@ -49,12 +49,12 @@ struct Traffic {
   Total appended;       // The rows that `append` added, and those that it moved to make room.
 };
 
-// A dense, row-major array on one of a program's devices, or on the host.
-struct DeviceTensor {
-  DeviceId device = kHost;
-  DType dtype = DType::kF32;
-  std::vector<int64_t> shape;
-  Handle memory;  // The driver's handle, or on the host an address.
+// Says which of a run's tensors are on a device. Their storage is then that driver's handle.
+struct Residence {
+  DeviceSpec device;
+  void* stream = nullptr;  // The caller's, whose work so far comes ahead of the run's.
+  std::vector<bool> inputs;
+  std::vector<bool> outputs;  // Those that are given there, whether into a buffer or not.
 };
 
 // A guard that a run did not pass.
@@ -101,23 +101,18 @@ class Context {
   //
   // `into` is empty, or has an entry for each output. One that has storage receives its output, and
   // must have its type and shape and overlap no other tensor. `texts` has the inputs' strings.
+  // Without a `residence`, all are on the host. What is given or taken on the device that the plan
+  // has for it never passes through the host.
   absl::StatusOr<std::span<const Tensor>> Run(std::span<const Tensor> inputs,
                                               std::span<const Tensor> into = {},
-                                              const StringTable& texts = {});
+                                              const StringTable& texts = {},
+                                              const Residence* residence = nullptr);
 
   // If the last run ended with the status kAborted, the guard that ended it.
   const Miss& miss() const;
 
   // Whether `inputs` have the types and shapes that the last run's had.
   bool HasSeen(std::span<const Tensor> inputs) const;
-
-  // The same with each input wherever it is, and each output on its entry of `output_devices`. What
-  // is given or taken on the device that the plan has for it never passes through the host.
-  absl::StatusOr<std::span<const DeviceTensor>> Run(std::span<const DeviceTensor> inputs,
-                                                    std::span<const DeviceId> output_devices);
-  // These copy a tensor to one of program().devices or to kHost, and back.
-  absl::StatusOr<DeviceTensor> Upload(const Tensor& tensor, DeviceId device);
-  absl::StatusOr<Tensor> Download(const DeviceTensor& tensor);
 
   // Replaces one of program().weights in this context's later runs. The type and shape must stay.
   // The context holds `value`, so call this again after changing its elements.

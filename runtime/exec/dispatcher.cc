@@ -52,7 +52,8 @@ Dispatcher::Dispatcher(std::shared_ptr<Variants> variants, ContextOptions option
 
 absl::StatusOr<std::span<const Tensor>> Dispatcher::Run(std::span<const Tensor> inputs,
                                                         std::span<const Tensor> into,
-                                                        const StringTable& texts) {
+                                                        const StringTable& texts,
+                                                        const Residence* residence) {
   const Speculation& speculation = program().speculation;
   const bool goes_by_shapes =
       speculation.trusts_names || !speculation.unranked.empty() || !runs_first_variant();
@@ -60,15 +61,16 @@ absl::StatusOr<std::span<const Tensor>> Dispatcher::Run(std::span<const Tensor> 
     ABSL_RETURN_IF_ERROR(CheckDeclaredTypes(program(), inputs));
     ABSL_RETURN_IF_ERROR(Explain(Select(inputs, {}, ChoicesOf(*current_)), inputs));
   }
-  absl::StatusOr<std::span<const Tensor>> outputs = context_->Run(inputs, into, texts);
-  if (absl::IsAborted(outputs.status())) outputs = RunElsewhere(inputs, into, texts);
+  absl::StatusOr<std::span<const Tensor>> outputs = context_->Run(inputs, into, texts, residence);
+  if (absl::IsAborted(outputs.status())) outputs = RunElsewhere(inputs, into, texts, residence);
   if (outputs.ok()) return outputs;
   return Explain(outputs.status(), inputs);
 }
 
 absl::StatusOr<std::span<const Tensor>> Dispatcher::RunElsewhere(std::span<const Tensor> inputs,
                                                                  std::span<const Tensor> into,
-                                                                 const StringTable& texts) {
+                                                                 const StringTable& texts,
+                                                                 const Residence* residence) {
   for (Choices known;;) {
     const auto [instruction, value] = context_->miss();
     const std::string& choice = std::get<Guard>(current_->instructions[instruction]).choice;
@@ -77,7 +79,7 @@ absl::StatusOr<std::span<const Tensor>> Dispatcher::RunElsewhere(std::span<const
           choice, " changes from one iteration of a loop to the next, but a rank depends on it"));
     }
     ABSL_RETURN_IF_ERROR(Select(inputs, known, ChoicesOf(*current_, instruction)));
-    absl::StatusOr<std::span<const Tensor>> outputs = context_->Run(inputs, into, texts);
+    absl::StatusOr<std::span<const Tensor>> outputs = context_->Run(inputs, into, texts, residence);
     if (!absl::IsAborted(outputs.status())) return outputs;
   }
 }

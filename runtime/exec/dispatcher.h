@@ -39,7 +39,8 @@ class Dispatcher {
   // and then have any shape.
   absl::StatusOr<std::span<const Tensor>> Run(std::span<const Tensor> inputs,
                                               std::span<const Tensor> into = {},
-                                              const StringTable& texts = {});
+                                              const StringTable& texts = {},
+                                              const Residence* residence = nullptr);
   absl::Status SetWeight(const std::string& name, HostValue value);
   void Reset() { context_->Reset(); }
 
@@ -53,7 +54,8 @@ class Dispatcher {
   absl::Status SwitchTo(const Program& program);
   absl::StatusOr<std::span<const Tensor>> RunElsewhere(std::span<const Tensor> inputs,
                                                        std::span<const Tensor> into,
-                                                       const StringTable& texts);
+                                                       const StringTable& texts,
+                                                       const Residence* residence);
   absl::Status Explain(absl::Status failure, std::span<const Tensor> inputs) const;
 
   std::shared_ptr<Variants> variants_;

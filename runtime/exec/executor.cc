@@ -34,32 +34,20 @@ Executor::Executor(const Executable& executable, Buffers& buffers, Machine& mach
       is_cancelled_(options.is_cancelled),
       host_caller_(executable, buffers, strings,
                    options.streams ? options.streams : std::make_shared<Streams>()),
-      calls_(program_, buffers, options.max_call_depth) {
-  for (const Stretch& stretch : FindStretches(program_)) {
-    if (!executable.device(stretch.device).can_capture() || has_guards()) continue;
-    replays_[stretch.begin].stretch = stretch;
-  }
-}
+      calls_(program_, buffers, options.max_call_depth) {}
 
 absl::Status Executor::Run(std::span<int64_t> sizes) {
   sizes_ = sizes;
   miss_.reset();
   calls_.Clear();
   ABSL_RETURN_IF_ERROR(CheckCancelled());
-  const bool replays = profile_.empty() && !replays_.empty();
   for (next_ = 0; next_ < std::ssize(program_.instructions);) {
-    const Instruction& instruction = program_.instructions[next_];
-    const auto found = replays ? replays_.find(next_) : replays_.end();
-    ABSL_RETURN_IF_ERROR(found == replays_.end()
-                             ? Step()
-                             : ExecuteStretch(found->second.stretch, found->second.replay));
+    const Instruction& instruction = program_.instructions[next_++];
+    ABSL_RETURN_IF_ERROR(
+        std::visit([this](const auto& step) { return Execute(step); }, instruction));
     if (IsCancellationPoint(instruction)) ABSL_RETURN_IF_ERROR(CheckCancelled());
   }
   return absl::OkStatus();
-}
-
-void Executor::DropGraphs() {
-  for (auto& [begin, entry] : replays_) entry.replay = Replay();
 }
 
 void Executor::StartProfiling() { profile_.assign(program_.instructions.size(), {}); }
@@ -84,21 +72,6 @@ std::vector<LaunchProfile> Executor::StopProfiling() {
 absl::Status Executor::CheckCancelled() const {
   if (is_cancelled_ && is_cancelled_()) return absl::CancelledError("the run was cancelled");
   return absl::OkStatus();
-}
-
-absl::Status Executor::Step() {
-  return std::visit([this](const auto& step) { return Execute(step); },
-                    program_.instructions[next_++]);
-}
-
-absl::Status Executor::ExecuteStretch(const Stretch& stretch, Replay& replay) {
-  absl::Status status =
-      replay.Run(machine_.device(stretch.device).Enqueue(), [&]() -> absl::Status {
-        for (next_ = stretch.begin; next_ < stretch.end;) ABSL_RETURN_IF_ERROR(Step());
-        return absl::OkStatus();
-      });
-  next_ = stretch.end;
-  return status;
 }
 
 absl::Status Executor::Time(absl::FunctionRef<absl::Status()> work, int64_t flops) {
@@ -201,6 +174,7 @@ absl::Status Executor::Execute(const JumpUnless& jump) {
 }
 
 absl::Status Executor::Execute(const HostCall& call) {
+  ABSL_RETURN_IF_ERROR(machine_.Flush());
   const auto run = [&] { return host_caller_.Run(call, sizes_); };
   return profile_.empty() ? run() : Time(run, /*flops=*/0);
 }

@@ -6,11 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "runtime/device/replay.h"
-#include "runtime/device/stretches.h"
 #include "runtime/exec/call_stack.h"
 #include "runtime/exec/context.h"
 #include "runtime/exec/machine.h"
@@ -31,23 +28,13 @@ class Executor {
   // The guard that ended the last run, if one did.
   const std::optional<Miss>& miss() const { return miss_; }
 
-  // Call this when a size or an address that launches were given has changed.
-  void DropGraphs();
-
   void StartProfiling();
   std::vector<LaunchProfile> StopProfiling();
 
  private:
-  struct Replayable {
-    Stretch stretch;
-    Replay replay;
-  };
-
   bool has_guards() const { return buffers_.margin() > 0; }
 
   absl::Status CheckCancelled() const;
-  absl::Status Step();
-  absl::Status ExecuteStretch(const Stretch& stretch, Replay& replay);
   // Adds the time that `work` takes to the current instruction's profile.
   absl::Status Time(absl::FunctionRef<absl::Status()> work, int64_t flops);
 
@@ -75,8 +62,7 @@ class Executor {
   const std::function<bool()> is_cancelled_;
   HostCaller host_caller_;
   CallStack calls_;
-  absl::flat_hash_map<int32_t, Replayable> replays_;  // By first instruction.
-  std::vector<LaunchProfile> profile_;                // By instruction. Empty unless profiling.
+  std::vector<LaunchProfile> profile_;  // By instruction. Empty unless profiling.
 
   int32_t next_ = 0;  // The instruction after the one being executed.
   std::span<int64_t> sizes_;

@@ -22,20 +22,27 @@ absl::Status Machine::Run(const Launch& launch, const Buffers& buffers,
                           std::span<const int64_t> sizes) {
   const DeviceId device = executable_.program().kernels[launch.kernel].device;
   if (device != kHost) return devices_[device].Run(launch, buffers, sizes);
+  if (!devices_.empty()) ABSL_RETURN_IF_ERROR(Flush());
   return host_.Run(launch, buffers, sizes);
+}
+
+absl::Status Machine::Flush() {
+  absl::Status status;
+  for (DeviceLauncher& device : devices_) status.Update(device.Flush());
+  return status;
 }
 
 absl::Status Machine::Copy(const Place& to, const Place& from, int64_t bytes) {
   if (bytes <= 0) return absl::OkStatus();
   if (from.device == kHost) {
     if (to.device != kHost) {
-      return devices_[to.device].Enqueue().Upload(to.address, from.data(), bytes);
+      return devices_[to.device].Upload(to.address, from.data(), bytes);
     }
     std::memmove(to.data(), from.data(), bytes);
     return absl::OkStatus();
   }
   if (to.device != from.device) return StartTransfer(to, from, bytes);
-  return devices_[to.device].Enqueue().Copy(to.address, from.address, bytes);
+  return devices_[to.device].Copy(to.address, from.address, bytes);
 }
 
 absl::Status Machine::StartTransfer(const Place& to, const Place& from, int64_t bytes) {
@@ -52,6 +59,7 @@ absl::Status Machine::StartTransfer(const Place& to, const Place& from, int64_t 
 
 absl::Status Machine::Finish(Transfer& transfer) {
   transfer.is_open = false;
+  ABSL_RETURN_IF_ERROR(Flush());
   ABSL_RETURN_IF_ERROR(devices_[transfer.source].WaitForDownload(transfer.landing()));
   if (transfer.to.device == kHost) return absl::OkStatus();
   return Copy(transfer.to, Place::OnHost(transfer.landing()), transfer.bytes);
@@ -65,7 +73,7 @@ absl::Status Machine::Await(const Place& to) {
 }
 
 absl::Status Machine::WaitForAll() {
-  absl::Status status;
+  absl::Status status = Flush();
   for (Transfer& transfer : transfers_) {
     if (transfer.is_open && transfer.to.device != kHost) status.Update(Finish(transfer));
     transfer.is_open = false;

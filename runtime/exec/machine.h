@@ -31,6 +31,9 @@ class Machine {
   // A copy out of a device only starts. Either of the next two functions ends it.
   absl::Status Copy(const Place& to, const Place& from, int64_t bytes);
 
+  // Sets going what the devices have been holding back, ahead of the host's own work.
+  absl::Status Flush();
+
   // Waits for the copy into `to`, if there is one, and for no later work.
   absl::Status Await(const Place& to);
   absl::Status WaitForAll();

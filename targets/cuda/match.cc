@@ -20,8 +20,8 @@ using ir::ExprKind;
 
 bool Equal(const Expr& a, const Expr& b) { return ir::Simplify(a - b) == Expr(0); }
 
-// A contraction of f32 as a library sees it. Axes of extent 1 are left out, as no index mentions
-// them.
+// A contraction into f32 as a library sees it, with its operands as they are stored. Axes of extent
+// 1 are left out, as no index mentions them.
 struct Contraction {
   std::array<Expr, 2> operands;
   std::vector<Axis> outer;
@@ -33,6 +33,11 @@ std::optional<Contraction> AsContraction(const te::Tensor& tensor) {
   const std::optional<te::Contraction> sum = te::Contraction::Of(tensor);
   if (!sum || !sum->IsDense() || sum->initial || tensor.dtype() != DType::kF32) return std::nullopt;
   Contraction c = {.operands = {sum->a, sum->b}};
+  for (const DType half : {DType::kF16, DType::kBF16}) {
+    const Expr a = te::Operand::Of(sum->a).Narrowed(half);
+    const Expr b = te::Operand::Of(sum->b).Narrowed(half);
+    if (a && b) c.operands = {a, b};
+  }
   for (const auto& [all, kept] : {std::pair{&tensor.axes(), &c.outer}, {&sum->summed, &c.inner}}) {
     for (const Axis& axis : *all) {
       c.simplifier.Bind(axis);
@@ -40,6 +45,17 @@ std::optional<Contraction> AsContraction(const te::Tensor& tensor) {
     }
   }
   return c;
+}
+
+// A call on 16-bit operands says so in its name. It rounds its result if all would anyway.
+gpu::LibraryCall Typed(gpu::LibraryCall call, std::optional<DType> rounded) {
+  const DType dtype = call.operands[0].dtype();
+  if (dtype == DType::kF32) return call;
+  call.name += dtype == DType::kF16 ? kF16Suffix : kBf16Suffix;
+  if (rounded != dtype) return call;
+  call.name += kRoundedSuffix;
+  call.rounds_to = dtype;
+  return call;
 }
 
 // Returns a stride per axis, outer ones first, if the read's position is just their weighted sum.
@@ -184,7 +200,8 @@ std::optional<gpu::LibraryCall> MatchConvolution(const te::Tensor& y, Contractio
 
 }  // namespace
 
-std::optional<gpu::LibraryCall> MatchMatmul(const te::Tensor& reduction) {
+std::optional<gpu::LibraryCall> MatchMatmul(const te::Tensor& reduction,
+                                            std::optional<DType> rounded) {
   std::optional<Contraction> c = AsContraction(reduction);
   if (!c) return std::nullopt;
   const auto first = Strides(*c, c->operands[0]);
@@ -212,18 +229,25 @@ std::optional<gpu::LibraryCall> MatchMatmul(const te::Tensor& reduction) {
   const auto left = AsMatrix(batch, m, k, a);
   const auto right = AsMatrix(batch, k, n, b);
   if (!outer.empty() || !left || !right) return std::nullopt;
-  return gpu::LibraryCall{
-      .name = std::string(kMatmulCall),
-      .operands = {te::Tensor::ReadBy(c->operands[a]), te::Tensor::ReadBy(c->operands[b])},
-      .sizes = {batch.extent, m.extent, n.extent, k.extent, left->transposed, left->leading,
-                left->batch_stride, right->transposed, right->leading, right->batch_stride}};
+  return Typed(
+      {.name = std::string(kMatmulCall),
+       .operands = {te::Tensor::ReadBy(c->operands[a]), te::Tensor::ReadBy(c->operands[b])},
+       .sizes = {batch.extent, m.extent, n.extent, k.extent, left->transposed, left->leading,
+                 left->batch_stride, right->transposed, right->leading, right->batch_stride}},
+      rounded);
 }
 
-std::optional<gpu::LibraryCall> MatchConvolution(const te::Tensor& reduction) {
+std::optional<gpu::LibraryCall> MatchConvolution(const te::Tensor& reduction,
+                                                 std::optional<DType> rounded) {
   std::optional<Contraction> c = AsContraction(reduction);
-  if (!c) return std::nullopt;
-  if (auto call = MatchConvolution(reduction, *c, c->operands[0], c->operands[1])) return call;
-  return MatchConvolution(reduction, *c, c->operands[1], c->operands[0]);
+  // cuDNN's result has the type of its operands.
+  if (!c || (IsHalf(c->operands[0].dtype()) && rounded != c->operands[0].dtype()))
+    return std::nullopt;
+  for (const int image : {0, 1}) {
+    if (auto call = MatchConvolution(reduction, *c, c->operands[image], c->operands[1 - image]))
+      return Typed(*call, rounded);
+  }
+  return std::nullopt;
 }
 
 }  // namespace heddle::cuda

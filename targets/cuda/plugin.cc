@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "glog/logging.h"
+#include "ir/index.h"
 #include "plugins/sdk.h"
 #include "runtime/drivers/cuda/api.h"
 #include "runtime/drivers/cuda/cublas_api.h"
@@ -22,11 +23,20 @@
 namespace heddle::cuda {
 namespace {
 
+// Code for this one runs on no other, and may use wgmma.
+constexpr std::string_view kHopper = "sm_90a";
+
 gpu::Hardware HardwareOf(const std::string& arch) {
   int number = 0;
-  CHECK(absl::SimpleAtoi(absl::StripPrefix(arch, "sm_"), &number)) << arch;
-  // More shared memory than this would have to be declared dynamic.
-  return {.warp_width = 32, .shared_bytes = 48 << 10, .has_warp_product = number >= 80};
+  CHECK(absl::SimpleAtoi(absl::StripSuffix(absl::StripPrefix(arch, "sm_"), "a"), &number)) << arch;
+  gpu::Hardware hardware = {
+      .warp_width = 32, .shared_bytes = 48 << 10, .has_warp_product = number >= 80};
+  if (number < 80) return hardware;
+  hardware.features = {"copy_async", "mma_of_bytes"};
+  if (arch == kHopper) hardware.features.emplace_back("wgmma");
+  // The least of any GPU that the code may run on.
+  hardware.dynamic_shared_bytes = (arch == kHopper ? 227 : 99) << 10;
+  return hardware;
 }
 
 // Reads an option that is "on" or "off", if it is given.
@@ -44,7 +54,10 @@ absl::Status CheckArchitecture(const Nvrtc& nvrtc, const std::string& arch) {
   std::vector<int> numbers(count);
   ABSL_RETURN_IF_ERROR(nvrtc.nvrtcGetSupportedArchs(numbers.data()));
   std::vector<std::string> names;
-  for (const int number : numbers) names.push_back(absl::StrCat("sm_", number));
+  for (const int number : numbers) {
+    names.push_back(absl::StrCat("sm_", number));
+    if (number == 90) names.emplace_back(kHopper);
+  }
   if (std::ranges::count(names, arch) > 0) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(nvrtc.library.file(), " has no architecture \"",
                                                  arch, "\". It has ", absl::StrJoin(names, ", "),
@@ -59,13 +72,18 @@ bool IsInstalled() {
 }
 
 // The libraries are large, so one is opened only when there is a use for it.
-std::optional<gpu::LibraryCall> FindLibraryCall(const te::Tensor& reduction, bool forced) {
-  if (auto call = MatchMatmul(reduction); call && (forced || IsInstalled<cublas::Api>())) {
-    return call;
+std::optional<gpu::LibraryCall> FindLibraryCall(const te::Tensor& reduction,
+                                                std::optional<DType> rounded, bool forced) {
+  if (auto call = MatchMatmul(reduction, rounded)) {
+    // On tensor cores, only a large product makes up for the launch that its epilogue then needs.
+    constexpr int64_t kFewestProducts = int64_t{1} << 32;
+    const bool pays = call->operands[0].dtype() == DType::kF32 ||
+                      ir::Estimate(ir::Product(std::span(call->sizes).first(4))) >= kFewestProducts;
+    if (forced || (pays && IsInstalled<cublas::Api>())) return call;
   }
-  if (auto call = MatchConvolution(reduction); call && (forced || IsInstalled<cudnn::Api>())) {
+  if (auto call = MatchConvolution(reduction, rounded);
+      call && (forced || IsInstalled<cudnn::Api>()))
     return call;
-  }
   return std::nullopt;
 }
 
@@ -79,14 +97,17 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
   ABSL_RETURN_IF_ERROR(CheckArchitecture(*nvrtc, arch));
 
   gpu::Options options = {.dialect = gpu::CudaDialect(), .hardware = HardwareOf(arch)};
+  vendor::ApplyTestOptions(target, options.hardware);
   if (libraries.value_or(true)) {
-    options.find_library_call = [&](const te::Tensor& reduction) {
-      std::optional<gpu::LibraryCall> call = FindLibraryCall(reduction, libraries.has_value());
-      if (call && tf32.value_or(false)) call->name += kTf32Suffix;
+    options.find_library_call = [&](const te::Tensor& reduction, std::optional<DType> rounded) {
+      std::optional<gpu::LibraryCall> call =
+          FindLibraryCall(reduction, rounded, libraries.has_value());
+      if (call && tf32.value_or(false) && call->operands[0].dtype() == DType::kF32)
+        call->name += kTf32Suffix;
       return call;
     };
   }
-  const std::string flags[] = {"--gpu-architecture=" + arch, "--fmad=false"};
+  const std::string flags[] = {"--gpu-architecture=" + arch, "--fmad=false", "-w"};
   return vendor::Compile(*nvrtc, gpu::GenerateSource(requests, options), arch, flags);
 }
 
@@ -94,6 +115,13 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
 absl::StatusOr<double> EstimateKernel(const ir::Target&, const te::Program& program) {
   return Roofline{.operations_per_second = 15e12, .bytes_per_second = 800e9, .launch_seconds = 2e-6}
       .Seconds(program);
+}
+
+absl::StatusOr<std::string> DescribeToolchain(const ir::Target& target) {
+  ABSL_ASSIGN_OR_RETURN(const Nvrtc* nvrtc, vendor::Load<Nvrtc>());
+  if (target.options.contains("libraries")) return nvrtc->library.Identity();
+  return absl::StrCat(nvrtc->library.Identity(), " ", IsInstalled<cublas::Api>(),
+                      IsInstalled<cudnn::Api>());
 }
 
 const TargetDef kTarget = {
@@ -105,6 +133,7 @@ const TargetDef kTarget = {
     .shares_buffers = true,
     .estimate_kernel = EstimateKernel,
     .estimate_copy = BusCopySeconds,
+    .describe_toolchain = DescribeToolchain,
 };
 
 }  // namespace

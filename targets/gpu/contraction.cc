@@ -1,53 +1,28 @@
 #include <algorithm>
 #include <array>
+#include <deque>
 
-#include "targets/gpu/thread_block.h"
+#include "targets/gpu/fragments.h"
+#include "targets/gpu/narrow_operands.h"
 #include "targets/schedule/tile.h"
-#include "targets/schedule/vectorize.h"
 
 namespace heddle::gpu {
 namespace {
 
-constexpr int kSide = 16;  // A block's threads form a square this wide.
-// About as many blocks as a large device runs at once, one to a multiprocessor.
-constexpr int64_t kEnoughBlocks = 128;
+using loop::Async;
+using loop::Sequence;
+using loop::Stmts;
+
 // With fewer rows or columns than this, most of a tile would be padding.
 constexpr int64_t kFewest = 4;
-static_assert(kSide * kSide == kThreads);
-
-// The part of the reduction that is in shared memory at once: `runs` runs of `run` neighbours, each
-// of which a thread moves as one. It lies there as [runs][a tile's width + padding][run].
-struct SliceShape {
-  int runs;
-  int run;
-  int padding;
-
-  int depth() const { return runs * run; }
-};
-
-// The padding keeps threads that store down a column in different banks, and vectors aligned.
-constexpr SliceShape kThreadSlice = {.runs = 16, .run = 1, .padding = 4};
-// A run is 16 bytes, so the banks serve eight threads at a time, whose runs must lie at different
-// places modulo 8. Those take either eight positions in a row, or all four runs of two positions.
-constexpr SliceShape kWarpSlice = {.runs = 4, .run = 8, .padding = 2};
-
-using Layout = loop::FragmentLayout;
-// The dimensions of a unit's matrices.
-constexpr int kDown = 0;
-constexpr int kAcross = 1;
 
 // One operand, and the side of the result that it alone varies along.
 struct Side {
   Expr operand;
   std::vector<Axis> own_axes;
-  Axis axis;           // Those axes as one.
-  int per_thread = 1;  // The register tile's extent.
-  Axis block;
-  Expr shared;                  // A slice.
-  std::vector<Expr> in_flight;  // This thread's runs of the next slice.
-
-  int width() const { return per_thread * kSide; }
-  Expr first() const { return block.var * width(); }
+  Axis axis;   // Those axes as one.
+  Axis block;  // Its tiles.
+  Expr zero;   // What is to be taken from each element of the operand.
 };
 
 struct Roles {
@@ -77,30 +52,36 @@ class Contraction {
 
   Nest Schedule() && {
     FlattenAxes();
-    ChooseMultiplier();
-    ChooseTile();
+    ChooseTiling();
     Nest nest = {batch_};
-    for (Side& side : sides_) {
-      nest.tasks.push_back(side.block = BlocksOf(side.axis.extent, side.width()));
-      // Within a cluster every stage asks for the same size, so that all share two buffers.
-      const int width = block_.in_cluster() ? MostPerThread() * kSide : side.width();
-      side.shared = block_.Shared(&side == &rows() ? "left" : "right", side.operand.dtype(),
-                                  slice_.depth() * (width + slice_.padding));
-      for (int i = 0; i < CeilDiv(side.width() * slice_.runs, kThreads); ++i)
-        side.in_flight.push_back(ir::Var("next", side.operand.dtype(), slice_.run));
-    }
+    for (const int dimension : {kDown, kAcross})
+      nest.tasks.push_back(sides_[dimension].block =
+                               BlocksOf(sides_[dimension].axis.extent, tiling_.width[dimension]));
+    slice_ = BlocksOf(depth_.extent, tiling_.depth());
     ranges_ = ir::Simplifier(nest.tasks);
     ranges_.Bind(block_.thread());
-    ranges_.Bind({lane_, slice_.run});
-    nest.body = Body();
+    ranges_.Bind(slice_);
+
+    if (tiling_.unit)
+      fragments_.emplace(tiling_, stage_.buffer.dtype(), block_.thread().var, ranges_);
+    for (const int dimension : {kDown, kAcross}) {
+      const Side& side = sides_[dimension];
+      Slices::Operand operand = {side.operand, batch_, side.axis, side.block, depth_};
+      if (fragments_ && dimension == kAcross)
+        operand.order = std::bind_front(&Fragments::ColumnAt, &*fragments_);
+      slices_.emplace_back(std::move(operand), dimension, tiling_, slice_, block_, ranges_);
+    }
+    const Stmts start = MakeTiles();
+    nest.body = Sequence({start, Pipeline(), StoreTiles()});
     return nest;
   }
 
  private:
-  Side& rows() { return sides_[0]; }
-  Side& columns() { return sides_[1]; }
+  Side& rows() { return sides_[kDown]; }
+  Side& columns() { return sides_[kAcross]; }
   DType dtype() const { return stage_.reduced.dtype(); }
-  int MostPerThread() const { return block_.in_cluster() || BitWidth(dtype()) > 32 ? 4 : 8; }
+  Expr First(int dimension) const { return sides_[dimension].block.var * tiling_.width[dimension]; }
+  bool HasZero(int dimension) const { return sides_[dimension].zero != ir::Constant(dtype(), 0); }
 
   // Restates the stage over one row, one column and one reduction axis.
   void FlattenAxes() {
@@ -117,233 +98,166 @@ class Contraction {
   }
 
   // A matrix unit multiplies where one can, and the operands then stay narrow.
-  void ChooseMultiplier() {
-    for (const loop::MatrixUnit* unit : UnitsOf(block_.hardware())) {
-      const Expr a = te::Operand::Of(rows().operand).Narrowed(unit->a.dtype);
-      const Expr b = te::Operand::Of(columns().operand).Narrowed(unit->b.dtype);
-      if (!a || !b || dtype() != unit->sums.dtype) continue;
-      unit_ = unit;
-      slice_ = kWarpSlice;
-      rows().operand = a;
-      columns().operand = b;
-      rows().per_thread = OwnSums(kDown);
-      columns().per_thread = OwnSums(kAcross);
-      return;
+  void ChooseTiling() {
+    const Expr none = ir::Constant(dtype(), 0);
+    const std::array operands = {rows().operand, columns().operand};
+    const NarrowOperands narrow = NarrowOperands::Of(operands, depth_, block_)
+                                      .value_or(NarrowOperands{operands, {none, none}});
+    for (const int dimension : {kDown, kAcross}) {
+      sides_[dimension].operand = narrow.stored[dimension];
+      sides_[dimension].zero = narrow.zero[dimension];
     }
+    tiling_ = Tiling::Choose(
+        {EstimatePoints({&rows().axis, 1}), EstimatePoints({&columns().axis, 1})},
+        EstimatePoints(batch_), depth_.extent, rows().operand.dtype(), narrow.units, block_);
   }
 
-  // A larger tile loads less per product, so it grows while that leaves enough blocks.
-  void ChooseTile() {
-    const auto blocks = [](const Side& side) {
-      return CeilDiv(EstimatePoints({&side.axis, 1}), side.width());
-    };
-    for (bool grew = true; grew;) {
-      grew = false;
-      for (Side* side : {&columns(), &rows()}) {
-        const int64_t total = EstimatePoints(batch_) * blocks(rows()) * blocks(columns());
-        const bool affordable =
-            block_.in_cluster() || side->per_thread == 1 || total >= 2 * kEnoughBlocks;
-        if (affordable && blocks(*side) > 1 && side->per_thread < MostPerThread()) {
-          side->per_thread *= 2;
-          grew = true;
-        }
+  // Makes a register tile for each vector of this thread's columns, and starts their sums.
+  //
+  // With zeros p and q, the sum of (a - p)(b - q) is that of ab, less p times that of b, less q
+  // times that of a - p. The unit sums a and b too, by multiplying them with ones.
+  Stmts MakeTiles() {
+    const Expr& thread = block_.thread().var;
+    const int lanes = fragments_ ? fragments_->lanes() : tiling_.Repeats(kAcross);
+    const int vectors = fragments_ ? fragments_->vectors() : 1;
+    const Expr row_sum = ir::Var("row_sum", dtype());
+    const Expr centred = row_sum - rows().zero * Cast(dtype(), depth_.extent);
+    if (HasZero(kAcross))
+      stage_.value =
+          Substitute(stage_.value, {{stage_.reduced, stage_.reduced - columns().zero * centred}});
+
+    loop::Assign clear;
+    const auto new_sums = [&](std::vector<Expr>& all, int count) {
+      for (int i = 0; i < count; ++i) {
+        clear.vars.push_back(all.emplace_back(ir::Var("sums", dtype(), lanes)));
+        clear.values.push_back(Broadcast(ir::Constant(dtype(), 0), lanes));
       }
+    };
+    std::vector<ExprMap> own_rows(fragments_ ? fragments_->rows() : tiling_.Repeats(kDown));
+    if (HasZero(kAcross)) new_sums(row_sums_, static_cast<int>(own_rows.size()));
+    if (HasZero(kDown)) new_sums(column_sums_, vectors * fragments_->PerInstruction(kDown));
+    for (int i = 0; ExprMap& row : own_rows) {
+      row[rows().axis.var] =
+          First(kDown) +
+          (fragments_ ? fragments_->Row(i)
+                      : FloorDiv(thread, tiling_.groups[kAcross]) * std::ssize(own_rows) + i);
+      if (HasZero(kAcross)) row[row_sum] = loop::Lanes(row_sums_[i], 0, 1);
+      ++i;
     }
-  }
 
-  // The elements of one run in shared memory.
-  Expr SharedRun(const Side& side, const Expr& run, const Expr& position) {
-    const Expr first = (run * (side.width() + slice_.padding) + position) * slice_.run;
-    return loop::Ramp(ranges_.Simplify(first), 1, slice_.run);
-  }
-
-  // A run of a slice, by its number and its position along the side.
-  struct Place {
-    Expr run;
-    Expr position;
-    Expr exists;  // A narrow slice has fewer runs than there are threads.
-  };
-
-  // The `i`th run that this thread moves. Neighbouring threads take neighbours in the operand.
-  Place PlaceOf(const Side& side, int i) {
-    const Expr n = block_.thread().var + i * kThreads;
-    const Expr exists = ranges_.Simplify(Lt(n, side.width() * slice_.runs));
-    // It takes several steps along k to move an index where elements share a byte.
-    const auto is_along_k = [&](const Expr& load) {
-      constexpr int kSteps = 8;
-      const Expr later = Substitute(IndexOf(load), {{depth_.var, depth_.var + kSteps}});
-      const int64_t distance = ir::Simplify(later - IndexOf(load)).AsInt().value_or(0);
-      return distance > 0 && distance <= kSteps;
-    };
-    if (std::ranges::any_of(LoadsOf({&side.operand, 1}), is_along_k))
-      return {FloorMod(n, slice_.runs), FloorDiv(n, slice_.runs), exists};
-    return {FloorDiv(n, side.width()), FloorMod(n, side.width()), exists};
-  }
-
-  // Loads slice number `slice` into registers. Whatever lies outside the operands is zero.
-  loop::Assign Fetch(const Expr& slice) {
-    // One test for a whole run lets it be one load.
-    const bool whole_runs = ir::Simplify(FloorMod(depth_.extent, slice_.run)) == 0;
-    loop::Assign fetch;
-    for (const Side& side : sides_) {
-      for (int i = 0; const Expr& var : side.in_flight) {
-        const auto [run, position, exists] = PlaceOf(side, i++);
-        const Expr first = slice * slice_.depth() + run * slice_.run;
-        const Expr k = slice_.run == 1 ? first : first + lane_;
-        const Expr at = side.first() + position;
-        const Expr inside =
-            And(exists, And(Lt(whole_runs ? first : k, depth_.extent), Lt(at, side.axis.extent)));
-        const Expr element = Substitute(side.operand, {{depth_.var, k}, {side.axis.var, at}});
-        const Expr value = ranges_.Simplify(If(inside, element, ir::Constant(var.dtype(), 0)));
-        fetch.vars.push_back(var);
-        fetch.values.push_back(
-            Broadcast(Vectorizer(lane_, slice_.run, ir::Bool(true)).Vectorize(value), slice_.run));
-      }
+    Stmts block;
+    if (!clear.vars.empty()) block.emplace_back(std::move(clear));
+    for (int vector = 0; vector < vectors; ++vector) {
+      const Expr first =
+          First(kAcross) + (fragments_ ? fragments_->Column(vector)
+                                       : FloorMod(thread, tiling_.groups[kAcross]) * lanes);
+      Strip stored =
+          strips_.emplace_back(Strip{.axis = columns().axis.var, .first = first, .lanes = lanes});
+      if (ir::Simplify(FloorMod(columns().axis.extent, lanes)) != 0)
+        stored.count = columns().axis.extent - first;
+      block.emplace_back(tiles_.emplace_back(stage_, own_rows, stored, ranges_).StartLanes());
     }
-    return fetch;
-  }
-
-  // Moves the slice from registers to shared memory.
-  loop::Stmts Share() {
-    loop::Stmts stores;
-    for (const Side& side : sides_) {
-      for (int i = 0; const Expr& var : side.in_flight) {
-        const auto [run, position, exists] = PlaceOf(side, i++);
-        stores.emplace_back(loop::Store{side.shared, SharedRun(side, run, position), var, exists});
-      }
-    }
-    return stores;
-  }
-
-  // This thread's `i`th row within the block's tile, and the first of its columns, which adjoin.
-  Expr RowOf(int i) {
-    if (!unit_) return FloorDiv(block_.thread().var, kSide) * rows().per_thread + i;
-    return i * kSide + PlaceInSquare(kDown, unit_->sums.layout.PositionOf(InWarp(), 0));
-  }
-  Expr FirstColumn() {
-    if (!unit_) return FloorMod(block_.thread().var, kSide) * columns().per_thread;
-    return PlaceInSquare(kAcross, unit_->sums.layout.PositionOf(InWarp(), 0)) *
-           columns().per_thread;
-  }
-
-  Expr InWarp() const { return FloorMod(block_.thread().var, unit_->threads()); }
-  // How many rows, or columns, of one instruction's sums a thread has.
-  int OwnSums(int dimension) const { return Layout::Count(unit_->sums.layout.places, dimension); }
-
-  // Each warp has a rectangle of the block's square. This is the row or column of that square whose
-  // threads hold the sum at `position` of this warp's instruction.
-  Expr PlaceInSquare(int dimension, const Layout::Position& position) const {
-    const Layout::Digits& threads = unit_->sums.layout.threads;
-    const Expr warp = FloorDiv(block_.thread().var, unit_->threads());
-    const int across = kSide / Layout::Count(threads, kAcross);
-    return (dimension == kDown ? FloorDiv(warp, across) : FloorMod(warp, across)) *
-               Layout::Count(threads, dimension) +
-           Layout::Number(threads, position, dimension);
-  }
-
-  // Adds the product of the shared slices to the tile, each thread on its own.
-  loop::Stmts MultiplyByThreads(Tile& tile, const Strip& strip) {
-    const Axis k = ir::MakeAxis("k", slice_.depth());
-    const auto element = [&](const Side& side) {
-      return loop::Load(side.shared, SharedRun(side, k.var, side.axis.var - side.first()));
-    };
-    te::Reduction from_shared = *stage_.reduction;
-    from_shared.sources = {element(rows()) * element(columns())};
-    return Loops({&k, 1}, {tile.Update(from_shared, strip)});
-  }
-
-  // The same, with the matrix unit. Which k, rows and columns of the tile those of an instruction
-  // stand for is ours to choose. So a thread takes all its k from one run, in one load, and its
-  // columns of all the instructions adjoin.
-  loop::Stmts MultiplyByWarps(const Tile& tile) {
-    const auto& [a, b, sums] = std::tie(unit_->a.layout, unit_->b.layout, unit_->sums.layout);
-    const int own_k = Layout::Count(a.places, kAcross);
-    loop::Assign loads;
-    ExprMap runs;  // By load.
-    const auto element = [&](const Side& side, const Expr& position, const Expr& k, int step) {
-      const Expr load = loop::Load(
-          side.shared, SharedRun(side, Layout::Number(a.threads, {0, k}, kAcross), position));
-      if (!runs.contains(load)) {
-        runs[load] = loads.vars.emplace_back(ir::Var("run", load.dtype(), slice_.run));
-        loads.values.push_back(load);
-      }
-      const Expr place = ranges_.Simplify(Layout::Number(a.places, {0, k}, kAcross));
-      return loop::Lanes(runs[load], step + static_cast<int>(place.AsInt().value()), 1);
-    };
-    const auto own = [&](int dimension, const Layout::Position& position) {
-      return ranges_.Simplify(Layout::Number(sums.places, position, dimension));
-    };
-
-    loop::Stmts block;
-    for (int step = 0; step < slice_.run; step += own_k) {
-      for (int i = 0; i < rows().per_thread; i += OwnSums(kDown)) {
-        for (int j = 0; j < columns().per_thread; j += OwnSums(kAcross)) {
-          loop::Mma mma = {unit_};
-          for (int place = 0; place < unit_->sums.size(); ++place) {
-            const Layout::Position at = sums.PositionOf(0, place);
-            mma.sums.push_back(loop::Lanes(tile.Accumulators(i + *own(kDown, at).AsInt(), 0)[0],
-                                           j + *own(kAcross, at).AsInt(), 1));
-          }
-          for (int place = 0; place < unit_->a.size(); ++place) {
-            const auto [row, k] = a.PositionOf(InWarp(), place);
-            const Expr position =
-                (i + own(kDown, {row, 0})) * kSide + PlaceInSquare(kDown, {row, 0});
-            mma.a.push_back(element(rows(), position, k, step));
-          }
-          for (int place = 0; place < unit_->b.size(); ++place) {
-            const auto [k, column] = b.PositionOf(InWarp(), place);
-            const Expr position = PlaceInSquare(kAcross, {0, column}) * columns().per_thread + j +
-                                  own(kAcross, {0, column});
-            mma.b.push_back(element(columns(), position, k, step));
-          }
-          block.emplace_back(std::move(mma));
-        }
-      }
-    }
-    block.insert(block.begin(), std::move(loads));
     return block;
   }
 
-  loop::Stmts Body() {
-    const Axis slice = BlocksOf(depth_.extent, slice_.depth());
-    ranges_.Bind(slice);
+  // Adds the product of the slices in shared memory to the tile, each thread on its own.
+  Stmts MultiplyByThreads() {
+    const Axis k = ir::MakeAxis("k", tiling_.depth());
+    const auto element = [&](int dimension) {
+      return slices_[dimension].LoadRun(slice_.var, k.var,
+                                        sides_[dimension].axis.var - First(dimension));
+    };
+    te::Reduction from_shared = *stage_.reduction;
+    from_shared.sources = {element(kDown) * element(kAcross)};
+    return Loops({&k, 1}, {tiles_[0].Update(from_shared, strips_[0])});
+  }
 
-    std::vector<ExprMap> tile_rows;
-    for (int i = 0; i < rows().per_thread; ++i)
-      tile_rows.push_back({{rows().axis.var, rows().first() + RowOf(i)}});
-    const Strip strip = {.axis = columns().axis.var,
-                         .first = columns().first() + FirstColumn(),
-                         .lanes = columns().per_thread};
-    Strip stored = strip;
-    if (ir::Simplify(FloorMod(columns().axis.extent, strip.lanes)) != 0)
-      stored.count = columns().axis.extent - strip.first;
-    Tile tile(stage_, tile_rows, stored, ranges_);
+  Stmts Multiply() {
+    if (!fragments_) return MultiplyByThreads();
+    const Slices* left = &slices_[kDown];
+    const Slices* right = &slices_[kAcross];
+    Stmts block = fragments_->Multiply(slice_.var, left, right, [&](int row, int vector) {
+      return tiles_[vector].Accumulators(row, 0)[0];
+    });
+    if (HasZero(kAcross))
+      loop::Append(block, fragments_->Multiply(slice_.var, left, nullptr,
+                                               [&](int row, int) { return row_sums_[row]; }));
+    if (HasZero(kDown)) {
+      loop::Append(block,
+                   fragments_->Multiply(slice_.var, nullptr, right, [&](int row, int vector) {
+                     return column_sums_[row * tiles_.size() + vector];
+                   }));
+    }
+    if (!tiling_.reads_shared()) return block;
+    return Sequence({{Async{Async::kStartMmas}},
+                     block,
+                     {Async{Async::kCommitMmas}, Async{Async::kAwaitMmas, {1}}}});
+  }
 
-    // The next slice is on its way from device memory while this one is multiplied.
-    loop::Stmts step = {loop::Barrier{}, Fetch(slice.var + 1)};
-    loop::Append(step, unit_ ? MultiplyByWarps(tile) : MultiplyByThreads(tile, strip));
-    step.emplace_back(loop::Barrier{});
-    loop::Append(step, Share());
+  // Later slices are on their way from device memory while one is multiplied. With several stages,
+  // a turn's one barrier shows both that its slice is there and that an earlier one's room is free.
+  Stmts Pipeline() {
+    const auto both = [&](Stmts (Slices::*step)(const Expr&) const, const Expr& slice) {
+      return Sequence({(slices_[kDown].*step)(slice), (slices_[kAcross].*step)(slice)});
+    };
+    const auto only_if = [](bool wanted, const loop::Stmt& stmt) {
+      return Stmts(wanted ? 1 : 0, stmt);
+    };
+    const bool copies = std::ranges::any_of(slices_, &Slices::is_asynchronous);
+    const Stmts commit = only_if(copies, Async{Async::kCommitCopies});
+    const int ahead = tiling_.ahead();
 
-    loop::Stmts body = {tile.StartLanes(), Fetch(0)};
-    loop::Append(body, Share());
-    loop::Append(body, Loops({&slice, 1}, std::move(step)));
-    const Expr exists =
-        And(Lt(rows().axis.var, rows().axis.extent), Lt(strip.first, columns().axis.extent));
-    for (int i = 0; loop::Stmt& store : tile.Finish())
-      loop::Append(body, loop::Branch(tile.InRow(exists, i++), {std::move(store)}));
-    return body;
+    Stmts body = Sequence({slices_[kDown].Prepare(), slices_[kAcross].Prepare()});
+    loop::Append(body, only_if(!body.empty(), loop::Barrier{}));
+    for (int i = 0; i < ahead; ++i)
+      loop::Append(body, Sequence({both(&Slices::Start, i), commit, both(&Slices::Finish, i)}));
+    const Stmts turn = Sequence({only_if(copies, Async{Async::kAwaitCopies, {ahead - 1}}),
+                                 only_if(tiling_.reads_shared(), Async{Async::kFence}),
+                                 {loop::Barrier{}},
+                                 both(&Slices::Start, slice_.var + ahead),
+                                 commit,
+                                 both(&Slices::Await, slice_.var),
+                                 Multiply(),
+                                 only_if(tiling_.stages == 1, loop::Barrier{}),
+                                 both(&Slices::Finish, slice_.var + ahead)});
+    return Sequence({body, Loops({&slice_, 1}, turn),
+                     only_if(tiling_.reads_shared(), Async{Async::kAwaitMmas, {0}})});
+  }
+
+  Stmts StoreTiles() {
+    Stmts block;
+    for (int vector = 0; Tile& tile : tiles_) {
+      const Expr exists = And(Lt(rows().axis.var, rows().axis.extent),
+                              Lt(strips_[vector].first, columns().axis.extent));
+      for (int row = 0; loop::Stmt& store : tile.Finish()) {
+        const Expr& sums = tile.Accumulators(row, 0)[0];
+        if (tiling_.reads_shared()) block.emplace_back(Async{Async::kClaimSums, {sums}});
+        Stmts finish;
+        if (HasZero(kDown))
+          finish.emplace_back(
+              loop::Assign{{sums}, {sums - tile.InRow(rows().zero, row) * column_sums_[vector]}});
+        finish.push_back(std::move(store));
+        loop::Append(block, loop::Branch(tile.InRow(exists, row++), std::move(finish)));
+      }
+      ++vector;
+    }
+    return block;
   }
 
   Stage stage_;
   std::array<Side, 2> sides_;
   std::vector<Axis> batch_;
   ThreadBlock& block_;
-  const loop::MatrixUnit* unit_ = nullptr;  // Null if each thread multiplies on its own.
-  SliceShape slice_ = kThreadSlice;
   Axis depth_;
-  Expr lane_ = ir::Var("lane");  // Within a run.
+  Axis slice_;
+  Tiling tiling_;
   ir::Simplifier ranges_;
+  std::optional<Fragments> fragments_;  // If a matrix unit multiplies.
+  std::vector<Slices> slices_;          // By dimension.
+  std::vector<Strip> strips_;           // By vector of this thread's columns, as are the tiles.
+  std::deque<Tile> tiles_;
+  std::vector<Expr> row_sums_;
+  std::vector<Expr> column_sums_;
 };
 
 }  // namespace

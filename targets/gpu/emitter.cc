@@ -40,6 +40,17 @@ absl::flat_hash_set<Expr> LoadedAndStored(const loop::Stmts& body) {
   return both;
 }
 
+int CountBarriers(const loop::Stmts& block) {
+  int count = 0;
+  for (const auto& [node] : block) {
+    if (const auto* loop = std::get_if<loop::For>(&node)) count += CountBarriers(loop->body);
+    if (const auto* branch = std::get_if<loop::If>(&node))
+      count += CountBarriers(branch->then) + CountBarriers(branch->otherwise);
+    count += std::holds_alternative<loop::Barrier>(node);
+  }
+  return count;
+}
+
 // A thread has no vector arithmetic, so each lane of an expression becomes a scalar of its own.
 // Vectors survive only as the 16-byte loads and stores that memory is fastest at.
 class Emitter {
@@ -47,13 +58,9 @@ class Emitter {
   Emitter(const loop::Function& function, const Dialect& dialect)
       : function_(function), dialect_(dialect) {}
 
-  std::string Emit() && {
+  std::string Emit(bool is_dynamic) && {
     const std::vector<std::string> params = DeclareParameters();
-    for (const auto& [buffer, elements] : function_.scratch) {
-      spaces_[buffer] = dialect_.shared_pointer;
-      Line(dialect_.shared, " ", StoredType(buffer.dtype()), " ", NewName(buffer, "shared"), "[",
-           std::max<int64_t>(elements.AsInt().value(), 1), "] __attribute__((aligned(16)));");
-    }
+    DeclareShared(is_dynamic);
     Define(function_.task, {0, function_.tasks.AsInt().value_or(INT32_MAX) - 1},
            dialect_.block_index);
     Define(function_.thread, {0, function_.threads - 1}, dialect_.thread_index);
@@ -105,6 +112,23 @@ class Emitter {
     return params;
   }
 
+  void DeclareShared(bool is_dynamic) {
+    if (is_dynamic)
+      Line("extern ", dialect_.shared, " u8 dynamic_shared[] __attribute__((aligned(128)));");
+    for (size_t i = 0; const auto& [buffer, elements] : function_.scratch) {
+      spaces_[buffer] = dialect_.shared_pointer;
+      const std::string type = StoredType(buffer.dtype());
+      const std::string name = NewName(buffer, "shared");
+      const int64_t offset = ir::Simplify(function_.ScratchOffset(i++)).AsInt().value();
+      if (is_dynamic) {
+        Line(type, "* const ", name, " = (", type, "*)(dynamic_shared + ", offset, ");");
+      } else {
+        Line(dialect_.shared, " ", type, " ", name, "[",
+             std::max<int64_t>(elements.AsInt().value(), 1), "] __attribute__((aligned(16)));");
+      }
+    }
+  }
+
   std::string TypeOf(const Expr& e) {
     return intervals_.Of(e).FitsInt32() ? "i32" : ValueType(e.dtype());
   }
@@ -145,7 +169,10 @@ class Emitter {
                      std::max(intervals_.Of(stmt.begin).max, intervals_.Of(stmt.end).max)});
     Line(absl::Substitute("for ($0 $1 = $2; $1 < $3; ++$1) {", TypeOf(stmt.var),
                           NewName(stmt.var, "k"), begin, end));
+    const bool was_long =
+        std::exchange(in_long_loop_, in_long_loop_ || CountBarriers(stmt.body) > 2);
     EmitNested(stmt.body);
+    in_long_loop_ = was_long;
     Line("}");
   }
 
@@ -201,9 +228,24 @@ class Emitter {
     has_warp_products_ = true;
     std::vector<std::string> arguments = LanesOf(stmt.sums);
     for (const std::vector<Expr>* fragment : {&stmt.a, &stmt.b}) {
-      for (std::string& word : Words(*fragment)) arguments.push_back(std::move(word));
+      const std::vector<std::string> more =
+          stmt.unit->reads_shared ? std::vector{AddressOf(fragment->at(0)), Value(fragment->at(1))}
+                                  : Words(*fragment);
+      arguments.insert(arguments.end(), more.begin(), more.end());
     }
     Line(stmt.unit->spelling, "(", absl::StrJoin(arguments, ", "), ");");
+  }
+
+  void EmitStmt(const loop::Async& stmt) {
+    const auto& [name, letters] = stmt.signature();
+    if (letters == "v") {
+      for (const std::string& lane : LanesOf(stmt.operands)) Line(name, "(", lane, ");");
+      return;
+    }
+    std::vector<std::string> arguments;
+    for (const Expr& operand : stmt.operands)
+      arguments.push_back(letters[arguments.size()] == 'p' ? AddressOf(operand) : Value(operand));
+    Line(name, "(", absl::StrJoin(arguments, ", "), ");");
   }
 
   void EmitStmt(const loop::Barrier&) { Line(dialect_.barrier, ";"); }
@@ -218,7 +260,7 @@ class Emitter {
 
   // Whether the lanes are whole, aligned vectors, of which all are accessed or none.
   static bool IsVectorAccess(const Expr& buffer, const Expr& index, const Expr& predicate) {
-    if (buffer.dtype() != DType::kF32 && !IsHalf(buffer.dtype())) return false;
+    if (BitWidth(buffer.dtype()) > 32 || buffer.dtype() == DType::kBool) return false;
     const int lanes = LanesPerVector(buffer.dtype());
     return index.is(ExprKind::kRamp) && index.lanes() % lanes == 0 && index.operand(1) == 1 &&
            predicate.lanes() == 1 && ir::Simplify(FloorMod(index.operand(0), lanes)) == 0;
@@ -245,7 +287,9 @@ class Emitter {
     std::vector<std::string> words;
     for (size_t i = 0; i < lanes.size(); i += LanesPerWord(dtype)) {
       words.push_back(ToBits(dtype, lanes[i]));
-      if (IsHalf(dtype)) absl::StrAppend(&words.back(), " | (u32)", lanes[i + 1], " << 16");
+      for (int j = 1; j < LanesPerWord(dtype); ++j)
+        absl::StrAppend(&words.back(), " | (u32)", ToBits(dtype, lanes[i + j]), " << ",
+                        j * BitWidth(dtype));
     }
     return words;
   }
@@ -256,7 +300,17 @@ class Emitter {
   }
 
   std::string ElementAt(const Expr& buffer, const Expr& index, int lane) {
-    return absl::StrCat(Value(buffer), "[", Value(index, lane), "]");
+    // Clang would hoist a pointer for each constant offset out of a loop, more than registers hold.
+    const bool hides = in_long_loop_ && !dialect_.obscure.empty() &&
+                       std::ranges::count(function_.buffers, buffer) > 0 &&
+                       intervals_.Of(index).FitsInt32();
+    const std::string at = Value(index, lane);
+    return absl::StrCat(Value(buffer), "[",
+                        hides ? absl::StrCat(dialect_.obscure, "(", at, ")") : at, "]");
+  }
+
+  std::string AddressOf(const Expr& place) {
+    return "&" + ElementAt(place.operand(0), place.operand(1), 0);
   }
 
   std::string Temporary(const std::string& type, const std::string& value) {
@@ -337,8 +391,7 @@ class Emitter {
     Line(guard, vector, " = ", place, ";");
     for (const char* component : kComponents) {
       for (int shift = 0; shift < 32; shift += BitWidth(e.dtype())) {
-        values_[{e, lane++}] =
-            FromBits(e.dtype(), absl::StrCat(vector, component, shift > 0 ? " >> 16" : ""));
+        values_[{e, lane++}] = FromBits(e.dtype(), absl::StrCat(vector, component, " >> ", shift));
       }
     }
   }
@@ -370,6 +423,7 @@ class Emitter {
   int depth_ = 1;
   int next_name_ = 0;
   bool has_warp_products_ = false;
+  bool in_long_loop_ = false;  // One of several stages.
   Intervals intervals_;
   absl::flat_hash_map<Expr, std::string> spaces_;                  // A buffer's address space.
   absl::flat_hash_map<std::pair<Expr, int>, std::string> names_;   // Of each lane of a variable.
@@ -382,8 +436,8 @@ std::string EmitPrelude(const Dialect& dialect) {
   return dialect.prelude + absl::Substitute(HelperFunctions(), dialect.function);
 }
 
-std::string EmitKernel(const loop::Function& function, const Dialect& dialect) {
-  return Emitter(function, dialect).Emit();
+std::string EmitKernel(const loop::Function& function, const Dialect& dialect, bool is_dynamic) {
+  return Emitter(function, dialect).Emit(is_dynamic);
 }
 
 }  // namespace heddle::gpu

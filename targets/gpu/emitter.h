@@ -10,7 +10,8 @@ namespace heddle::gpu {
 // What comes ahead of all kernels.
 std::string EmitPrelude(const Dialect& dialect);
 
-// Prints one kernel. No text of the model's reaches the source: every name is generated.
-std::string EmitKernel(const loop::Function& function, const Dialect& dialect);
+// Prints one kernel. No text of the model's reaches the source: every name is generated. If
+// `is_dynamic`, its launch gives it its shared memory, in CUDA's way.
+std::string EmitKernel(const loop::Function& function, const Dialect& dialect, bool is_dynamic);
 
 }  // namespace heddle::gpu

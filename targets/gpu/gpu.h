@@ -47,6 +47,8 @@ struct Dialect {
   // For a kernel with warp products: what stands for `kernel`, and what opens its body.
   std::string warp_kernel;
   std::string warp_kernel_start;
+  // Internal, and optional. A function that returns its i32 argument, unknown to the optimiser.
+  std::string obscure;
 };
 
 // Internal. The dialects of CUDA and HIP as their run-time compilers take them, with no header.
@@ -59,7 +61,14 @@ struct Hardware {
   int warp_width = 1;
   int64_t shared_bytes = 32 << 10;  // Per block. A block never has more than 256 threads.
   bool has_warp_product = false;    // Whether tensor cores multiply matrices of f16 and of bf16.
-  bool plain_mma = false;  // Internal. Whether plain loops stand in for those, to test schedules.
+
+  // The rest is internal.
+  //
+  // Those of further matrix units, and "copy_async". The dialect spells them by their own names.
+  std::vector<std::string> features;
+  bool plain_mma = false;  // Whether plain loops stand in for all of those, to test schedules.
+  int64_t dynamic_shared_bytes = 0;  // How much a block may have if its launch asks for that.
+  int64_t processors = 128;          // About how many blocks it takes to occupy a large device.
 };
 
 // Internal. A vendor library's way to compute a reduction. It is launched as a kernel of this name,
@@ -68,13 +77,17 @@ struct LibraryCall {
   std::string name;
   std::vector<te::Tensor> operands;
   std::vector<ir::Expr> sizes;
+  std::optional<DType> rounds_to;  // The result's type, if it is not the reduction's.
 };
 
 struct Options {
   Dialect dialect;
   Hardware hardware;
-  // Internal. If set, it is offered the reduction of each request that has exactly one.
-  std::function<std::optional<LibraryCall>(const te::Tensor& reduction)> find_library_call;
+  // Internal. If set, it is offered the reduction of each request that has exactly one, with the
+  // type that all its users round it to, if there is one.
+  std::function<std::optional<LibraryCall>(const te::Tensor& reduction,
+                                           std::optional<DType> rounded)>
+      find_library_call;
 };
 
 struct Source {

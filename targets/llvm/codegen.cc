@@ -162,6 +162,7 @@ class BodyEmitter {
   }
 
   static void EmitStmt(const loop::Barrier&) { LOG(FATAL) << "a CPU kernel has no barriers"; }
+  static void EmitStmt(const loop::Async&) { LOG(FATAL) << "a CPU kernel does nothing aside"; }
   static void EmitStmt(const loop::Shuffle&) { LOG(FATAL) << "a CPU kernel has no warps"; }
 
   void EmitStmt(const loop::Assign& stmt) {

@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "plugins/sdk.h"
 #include "targets/gpu/gpu.h"
@@ -77,9 +78,12 @@ absl::StatusOr<Options> ReadOptions(const ir::Target& target) {
         return must_be("a power of two up to 64");
       }
       options.hardware.warp_width = static_cast<int>(width);
-    } else if (key == "test_tensor_cores") {
-      if (value != "on") return must_be("on");
-      options.hardware.has_warp_product = options.hardware.plain_mma = true;
+    } else if (key == "test_features") {
+      // As "wgmma+copy_async": the schedules for those, with plain loops in their place.
+      options.hardware.features = absl::StrSplit(value, '+');
+      options.hardware.plain_mma = true;
+      options.hardware.shared_bytes = 224 << 10;
+      options.hardware.processors = 1;
     } else if (key == "f64") {
       if (value != "on" && value != "off") return must_be("on or off");
       options.has_f64 = value == "on";
@@ -124,6 +128,7 @@ const TargetDef kTarget = {
     .shares_buffers = true,
     .estimate_kernel = EstimateKernel,
     .estimate_copy = BusCopySeconds,
+    .describe_toolchain = [](const ir::Target&) { return absl::StatusOr<std::string>(""); },
 };
 
 }  // namespace

@@ -41,6 +41,15 @@ struct Comgr {
                            .remedy = kRemedy}};
 };
 
+gpu::Hardware HardwareOf(const std::string& arch) {
+  gpu::Hardware hardware = {.warp_width = arch.starts_with("gfx9") ? 64 : 32,
+                            .shared_bytes = 64 << 10};
+  if (arch == "gfx90a") hardware.features = {"mfma", "cdna2"};
+  if (arch == "gfx942" || arch == "gfx950") hardware.features = {"mfma", "cdna3"};
+  if (arch.starts_with("gfx11")) hardware.features = {"wmma"};
+  return hardware;
+}
+
 absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
                                        std::span<const KernelRequest> requests, int threads) {
   ABSL_ASSIGN_OR_RETURN(const std::string arch, vendor::CheckOptions(target, {"arch"}));
@@ -54,12 +63,11 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
   if (arch == "gfx950" && hiprtc->library.file() == kHiprtc6) {
     return absl::FailedPreconditionError("gfx950 needs ROCm 7, but ROCm 6 is installed");
   }
-  const gpu::Options options = {
-      .dialect = gpu::HipDialect(),
-      .hardware = {.warp_width = arch.starts_with("gfx9") ? 64 : 32, .shared_bytes = 64 << 10}};
+  gpu::Options options = {.dialect = gpu::HipDialect(), .hardware = HardwareOf(arch)};
+  vendor::ApplyTestOptions(target, options.hardware);
   // The schedules unroll their register tiles. Left to itself, clang also unrolls the loops round
   // those, and then wants so many registers that it spills hundreds.
-  const std::string flags[] = {"--offload-arch=" + arch, "-O3", "-ffp-contract=off",
+  const std::string flags[] = {"--offload-arch=" + arch, "-std=c++17", "-O3", "-ffp-contract=off",
                                "-fno-unroll-loops"};
   return vendor::Compile(*hiprtc, gpu::GenerateSource(requests, options), arch, flags);
 }
@@ -68,6 +76,12 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
 absl::StatusOr<double> EstimateKernel(const ir::Target&, const te::Program& program) {
   return Roofline{.operations_per_second = 15e12, .bytes_per_second = 800e9, .launch_seconds = 3e-6}
       .Seconds(program);
+}
+
+absl::StatusOr<std::string> DescribeToolchain(const ir::Target&) {
+  ABSL_ASSIGN_OR_RETURN(const Hiprtc* hiprtc, vendor::Load<Hiprtc>());
+  ABSL_ASSIGN_OR_RETURN(const Comgr* comgr, vendor::Load<Comgr>());
+  return absl::StrCat(hiprtc->library.Identity(), " ", comgr->library.Identity());
 }
 
 const TargetDef kTarget = {
@@ -79,6 +93,7 @@ const TargetDef kTarget = {
     .shares_buffers = true,
     .estimate_kernel = EstimateKernel,
     .estimate_copy = BusCopySeconds,
+    .describe_toolchain = DescribeToolchain,
 };
 
 }  // namespace

@@ -28,6 +28,10 @@ class Expander {
         loop::Append(block, MeaningOf(*mma));
         continue;
       }
+      if (const auto* async = std::get_if<loop::Async>(&stmt.node)) {
+        loop::Append(block, MeaningOf(*async));
+        continue;
+      }
       if (auto* loop = std::get_if<loop::For>(&stmt.node)) Expand(loop->body);
       if (auto* branch = std::get_if<loop::If>(&stmt.node)) {
         Expand(branch->then);
@@ -57,18 +61,40 @@ class Expander {
 
   // An element of an operand, from whichever thread of this one's group has it.
   Expr Element(const loop::MatrixUnit& unit, const Fragment& fragment,
-               const FragmentLayout::Position& position) {
+               const std::vector<Expr>& parts, const FragmentLayout::Position& position) {
+    const Expr place = FragmentLayout::Number(fragment.layout.places, position);
+    if (unit.reads_shared) {
+      const int run = fragment.size() / 2;
+      return Cast(unit.sums.dtype,
+                  After(parts[0], FloorDiv(place, run) * parts[1] + FloorMod(place, run)));
+    }
     const Expr holder = FloorDiv(thread_, unit.threads()) * unit.threads() +
                         FragmentLayout::Number(fragment.layout.threads, position);
-    const Expr place = FragmentLayout::Number(fragment.layout.places, position);
     return Cast(unit.sums.dtype, loop::Load(BufferFor(fragment), holder * fragment.size() + place));
+  }
+
+  static Expr After(const Expr& place, const Expr& offset, const Expr& predicate = ir::Bool(true)) {
+    return loop::Load(BufferOf(place), IndexOf(place) + offset, predicate);
+  }
+
+  static loop::Stmts MeaningOf(const loop::Async& async) {
+    const bool is_bulk = async.kind == loop::Async::kCopyInBulk;
+    if (!is_bulk && async.kind != loop::Async::kCopy) return {};
+    const Expr& to = async.operands[0];
+    const Axis i =
+        ir::MakeAxis("i", (is_bulk ? *async.operands[2].AsInt() : 16) / ByteSize(to.dtype(), 1));
+    const Expr element =
+        After(async.operands[1], i.var, is_bulk ? ir::Bool(true) : async.operands[2]);
+    return Loops({&i, 1}, {loop::Store{BufferOf(to), IndexOf(to) + i.var, element}});
   }
 
   loop::Stmts MeaningOf(const loop::Mma& mma) {
     const loop::MatrixUnit& unit = *mma.unit;
     loop::Stmts block;
-    Publish(unit.a, mma.a, block);
-    Publish(unit.b, mma.b, block);
+    if (!unit.reads_shared) {
+      Publish(unit.a, mma.a, block);
+      Publish(unit.b, mma.b, block);
+    }
 
     const Axis k = ir::MakeAxis("k", unit.k);
     loop::Stmts step;
@@ -76,8 +102,8 @@ class Expander {
       const Axis lane = ir::MakeAxis("lane", part.lanes());
       const auto [row, column] = unit.sums.layout.PositionOf(thread_, first + lane.var);
       const Expr product = ir::Simplifier(std::array{k, lane})
-                               .Simplify(Element(unit, unit.a, {row, k.var}) *
-                                         Element(unit, unit.b, {k.var, column}));
+                               .Simplify(Element(unit, unit.a, mma.a, {row, k.var}) *
+                                         Element(unit, unit.b, mma.b, {k.var, column}));
       const Expr& var = loop::VariableOf(part);
       Expr next = var + Vectorizer(lane.var, part.lanes(), ir::Bool(true)).Vectorize(product);
       if (part != var)
@@ -100,6 +126,7 @@ class Expander {
 void UsePlainMma(loop::Function& function) { Expander(function).Expand(function.body); }
 
 int64_t PlainMmaBytes(const loop::MatrixUnit& unit, int threads) {
+  if (unit.reads_shared) return 0;
   return threads * (ByteSize(unit.a.dtype, unit.a.size()) + ByteSize(unit.b.dtype, unit.b.size()));
 }
 

@@ -30,10 +30,18 @@ PlanBuilder::PlanBuilder(const KernelRequest& request, std::string name, bool pl
                       view.value_or(View::RowMajor(tensor.shape())), !view};
   };
   for (const te::Tensor& input : request.program.inputs) {
-    if (request.constant[given_.size()]) constants_.insert(input);
+    const int index = static_cast<int>(given_.size());
     give(input);
+    if (!request.constant[index]) continue;
+    constants_.insert(input);
+    constant_buffers_[given_.back()] = {index, ir::Estimate(ir::Product(input.shape()))};
   }
   for (const te::Tensor& output : request.program.outputs) give(output);
+}
+
+std::optional<PlanBuilder::Constant> PlanBuilder::ConstantIn(const Expr& buffer) const {
+  const auto found = constant_buffers_.find(buffer);
+  return found == constant_buffers_.end() ? std::nullopt : std::optional(found->second);
 }
 
 bool PlanBuilder::IsDense(const te::Tensor& tensor) const {
@@ -46,10 +54,11 @@ Expr PlanBuilder::NewTemporary(std::string name, DType dtype, const Expr& elemen
   return temporaries_.emplace_back(ir::Var(std::move(name), dtype));
 }
 
-void PlanBuilder::StoreWhole(const te::Tensor& tensor) {
+void PlanBuilder::StoreWhole(const te::Tensor& tensor, std::optional<DType> rounded) {
   if (homes_.contains(tensor) || lodgings_.contains(tensor)) return;
-  homes_[tensor] = {NewTemporary(tensor.name(), tensor.dtype(), ir::Product(tensor.shape())),
-                    View::RowMajor(tensor.shape())};
+  homes_[tensor] = {
+      NewTemporary(tensor.name(), rounded.value_or(tensor.dtype()), ir::Product(tensor.shape())),
+      View::RowMajor(tensor.shape())};
 }
 
 void PlanBuilder::StoreWithin(const te::Tensor& tensor, const te::Tensor& whole,
@@ -112,7 +121,7 @@ Expr PlanBuilder::Loads(const Expr& root) const {
   return Rewrite(root, [&](const Expr& e) {
     if (!e.is(ExprKind::kRead)) return e;
     const Home& home = homes_.at(te::Tensor::ReadBy(e));
-    return loop::Load(home.buffer, home.view.Position(e.operands()));
+    return Cast(e.dtype(), loop::Load(home.buffer, home.view.Position(e.operands())));
   });
 }
 
@@ -121,7 +130,8 @@ Stage PlanBuilder::StageOf(const te::Tensor& tensor, std::vector<Axis> axes,
   const auto lodging = lodgings_.find(tensor);
   if (lodging == lodgings_.end()) {
     const Home& home = homes_.at(tensor);
-    return MakeStage(std::move(axes), home.buffer, home.view.Position(indices), Loads(body));
+    return MakeStage(std::move(axes), home.buffer, home.view.Position(indices),
+                     Cast(home.buffer.dtype(), Loads(body)));
   }
   auto [whole, position] = lodging->second;
   ExprMap point;
@@ -147,7 +157,7 @@ std::optional<Stage> PlanBuilder::StageOf(const Cluster::Member& member,
 
 void PlanBuilder::AddStep(Nest nest, const Expr& flops, const Expr& thread, int threads) {
   loop::Function function = std::exchange(next_, {});
-  function.name = absl::StrCat(name_, "_", schedule_.plan.steps.size());
+  function.name = absl::StrCat(prefix_, name_, "_", schedule_.plan.steps.size());
   function.thread = thread;
   function.threads = threads;
   function.task = ir::Var("task");

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -44,11 +46,19 @@ class PlanBuilder {
   const absl::flat_hash_set<te::Tensor>& constants() const { return constants_; }
   const Expr& BufferOf(const te::Tensor& tensor) const { return homes_.at(tensor).buffer; }
 
+  // Which of those a buffer holds, if any, and how many elements that has.
+  struct Constant {
+    int input;
+    int64_t size;
+  };
+  std::optional<Constant> ConstantIn(const Expr& buffer) const;
+
   // Whether `tensor` would be all that its buffer holds.
   bool IsDense(const te::Tensor& tensor) const;
 
-  // Gives `tensor` a temporary buffer, unless it has a place already.
-  void StoreWhole(const te::Tensor& tensor);
+  // Gives `tensor` a temporary buffer, unless it has a place already. Given a type, that holds its
+  // elements rounded to it.
+  void StoreWhole(const te::Tensor& tensor, std::optional<DType> rounded = std::nullopt);
   // Stores each element of `tensor`, which nothing reads, at `position` in `whole` instead, unless
   // that lies past its end. `position` is in terms of the tensor's axes.
   void StoreWithin(const te::Tensor& tensor, const te::Tensor& whole, std::vector<Expr> position);
@@ -82,6 +92,9 @@ class PlanBuilder {
   void AddCall(std::string name, std::span<const te::Tensor> tensors, std::vector<Expr> sizes,
                const Expr& flops);
 
+  // Goes ahead of the names of later functions.
+  void set_prefix(std::string_view prefix) { prefix_ = prefix; }
+
   Schedule Finish() &&;
 
  private:
@@ -96,9 +109,11 @@ class PlanBuilder {
     std::vector<Expr> position;
   };
 
+  std::string prefix_;
   std::string name_;
   bool plain_mma_;
   absl::flat_hash_set<te::Tensor> constants_;
+  absl::flat_hash_map<Expr, Constant> constant_buffers_;
   absl::flat_hash_map<te::Tensor, Home> homes_;
   absl::flat_hash_map<te::Tensor, Lodging> lodgings_;
   std::vector<Expr> given_;  // The three runs of the plan's buffers.

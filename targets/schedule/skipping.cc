@@ -20,7 +20,7 @@ Skipper::Skipper(const StreamTask& task)
     : task_(task), lowest_peak_(ir::Var("lowest_peak", task.stream.sum.dtype())) {
   const Stream& s = task.stream;
   // Anything that multiplies the exponentials might not be finite.
-  if (task.keys.number.extent == 1 || !Contains(s.Mask(), s.key.var) ||
+  if (HasSeveralBlocks() == ir::Bool(false) || !Contains(s.Mask(), s.key.var) ||
       Contains(s.unscaled, s.key.var))
     return;
   BlockBounds bounds({task.rows.axis, task.keys.axis});

@@ -25,7 +25,9 @@ class Skipper {
 
  private:
   Expr Mask(const Expr& row, const Expr& key) const;
-  Expr HasSeveralBlocks() const { return Lt(1, task_.keys.number.extent); }
+  Expr HasSeveralBlocks() const {
+    return Le(task_.options.fewest_to_skip, task_.keys.number.extent);
+  }
   void MeasureAhead();
 
   const StreamTask& task_;

@@ -14,6 +14,7 @@ struct StreamOptions {
   int64_t rows = 1;                    // Of a task.
   int64_t keys = 1;                    // Of a block.
   int64_t rows_at_once = rows;         // That go from scores to weights together.
+  int64_t fewest_to_skip = 2;          // With fewer blocks of keys, none is tested.
   Expr (*exp)(const Expr&) = ir::Exp;  // Of what is not positive.
   // Returns the loops that compute a stage within a task. `next` turns the variables of this block
   // into those of the next, for the sake of prefetching.

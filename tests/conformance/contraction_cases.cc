@@ -173,6 +173,29 @@ std::vector<Case> HalfCases(std::string_view dtype) {
   return %sum
 })",
            {{"b=2"}, {"b=0"}}),
+      // Weights that can be packed, more slices than a pipeline has stages, and ragged tiles.
+      make("layer", R"(func @main(%x: $0[b,70,328]) {
+  %w = random($0[328,264])
+  %rows = reshape(%x, shape = [70 * b, 328])
+  %y = matmul(%rows, %w)
+  return %y
+})",
+           {{"b=2"}, {"b=0"}}),
+      make("layer_with_weights_first", R"(func @main(%x: $0[200,72]) {
+  %w = random($0[136,200])
+  %y = matmul(%w, %x)
+  return %y
+})",
+           {{""}}),
+      // Too few tiles to occupy a GPU.
+      make("deep_layer", R"(func @main(%x: $0[m,1024]) {
+  %w = random($0[1024,40])
+  %bias = random($0[40])
+  %product = matmul(%x, %w)
+  %y = add(%product, %bias)
+  return %y
+})",
+           {{"m=9"}, {"m=2"}}),
       make("rounded_first", R"(func @main(%x: f32[m,40]) {
   %w = random($0[40,24])
   %y = compute(%x, %w, te = te(x: f32[m,40], w: $0[40,24]) {

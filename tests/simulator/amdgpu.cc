@@ -7,6 +7,7 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/ReplaceConstant.h"
@@ -28,7 +29,8 @@ void CheckAccess(void* start, size_t bytes, size_t alignment) {
   if (!IsOnOwnStack(start)) kCheck({start, bytes}, alignment);
 }
 
-void CallIntrinsic(amdgpu::Intrinsic intrinsic, void* const* operands, void* result, uintptr_t site, int64_t wave_size) {
+void CallIntrinsic(amdgpu::Intrinsic intrinsic, void* const* operands, void* result, uintptr_t site,
+                   int64_t wave_size) {
   intrinsic({operands, result, site, wave_size});
 }
 
@@ -42,7 +44,10 @@ absl::StatusOr<T> Unwrap(llvm::Expected<T> expected) {
 class Instrumenter {
  public:
   Instrumenter(llvm::Function& function, Kernel& kernel, int wave_size)
-      : function_(function), kernel_(kernel), wave_size_(wave_size), builder_(function.getContext()) {}
+      : function_(function),
+        kernel_(kernel),
+        wave_size_(wave_size),
+        builder_(function.getContext()) {}
 
   absl::Status Run() {
     std::vector<llvm::Instruction*> all;
@@ -64,7 +69,8 @@ class Instrumenter {
 
  private:
   llvm::Constant* Address(const void* address, llvm::Type* type) {
-    return llvm::ConstantExpr::getIntToPtr(builder_.getInt64(reinterpret_cast<uintptr_t>(address)), type);
+    return llvm::ConstantExpr::getIntToPtr(builder_.getInt64(reinterpret_cast<uintptr_t>(address)),
+                                           type);
   }
 
   template <typename... Parameters>
@@ -80,26 +86,32 @@ class Instrumenter {
       auto* variable = dyn_cast<llvm::GlobalVariable>(use.get());
       if (!variable || variable->getAddressSpace() != kSharedSpace) continue;
       void*& place = shared_[variable];
-      if (!place) place = AddShared(kernel_, layout().getTypeAllocSize(variable->getValueType())).start;
+      if (!place)
+        place = AddShared(kernel_, layout().getTypeAllocSize(variable->getValueType())).start;
       use.set(Address(place, variable->getType()));
     }
   }
 
-  void Check(void (*check)(void*, size_t, size_t), llvm::Value* pointer, llvm::Value* bytes, llvm::MaybeAlign alignment) {
+  void Check(void (*check)(void*, size_t, size_t), llvm::Value* pointer, llvm::Value* bytes,
+             llvm::MaybeAlign alignment) {
     if (pointer->getType()->getPointerAddressSpace() == kConstantSpace) return;
-    CallHost(check, {pointer, builder_.CreateZExt(bytes, builder_.getInt64Ty()), builder_.getInt64(alignment.valueOrOne().value())});
+    CallHost(check, {pointer, builder_.CreateZExt(bytes, builder_.getInt64Ty()),
+                     builder_.getInt64(alignment.valueOrOne().value())});
   }
 
   void CheckAccesses(llvm::Instruction& instruction) {
-    const auto size_of = [&](const llvm::Value* value) { return builder_.getInt64(layout().getTypeStoreSize(value->getType())); };
+    const auto size_of = [&](const llvm::Value* value) {
+      return builder_.getInt64(layout().getTypeStoreSize(value->getType()));
+    };
     if (auto* load = dyn_cast<llvm::LoadInst>(&instruction))
       Check(CheckAccess<CheckLoad>, load->getPointerOperand(), size_of(load), load->getAlign());
     if (auto* store = dyn_cast<llvm::StoreInst>(&instruction)) {
-      Check(store->isVolatile() ? CheckAccess<CheckVolatileStore> : CheckAccess<CheckStore>, store->getPointerOperand(),
-            size_of(store->getValueOperand()), store->getAlign());
+      Check(store->isVolatile() ? CheckAccess<CheckVolatileStore> : CheckAccess<CheckStore>,
+            store->getPointerOperand(), size_of(store->getValueOperand()), store->getAlign());
     }
     if (auto* copy = dyn_cast<llvm::MemTransferInst>(&instruction))
-      Check(CheckAccess<CheckLoad>, copy->getRawSource(), copy->getLength(), copy->getSourceAlign());
+      Check(CheckAccess<CheckLoad>, copy->getRawSource(), copy->getLength(),
+            copy->getSourceAlign());
     if (auto* fill = dyn_cast<llvm::MemIntrinsic>(&instruction))
       Check(CheckAccess<CheckStore>, fill->getRawDest(), fill->getLength(), fill->getDestAlign());
   }
@@ -112,11 +124,20 @@ class Instrumenter {
   }
 
   absl::Status Redirect(llvm::CallInst& call) {
+    // An empty statement of assembly only hides a value from the optimiser.
+    if (const auto* assembly = dyn_cast<llvm::InlineAsm>(call.getCalledOperand())) {
+      if (!assembly->getAsmString().empty() || call.arg_size() != 1)
+        return absl::InvalidArgumentError("unknown inline assembly");
+      call.replaceAllUsesWith(call.getArgOperand(0));
+      call.eraseFromParent();
+      return absl::OkStatus();
+    }
     llvm::StringRef name = call.getCalledFunction() ? call.getCalledFunction()->getName() : "";
     call.setCallingConv(llvm::CallingConv::C);
     if (!name.consume_front("llvm.amdgcn.")) return absl::OkStatus();
     const amdgpu::Intrinsic intrinsic = amdgpu::FindIntrinsic(name);
-    if (!intrinsic) return absl::InvalidArgumentError("unknown intrinsic llvm.amdgcn." + name.str());
+    if (!intrinsic)
+      return absl::InvalidArgumentError("unknown intrinsic llvm.amdgcn." + name.str());
 
     llvm::Type* pointer = builder_.getPtrTy();
     llvm::Value* operands = Spill(llvm::ArrayType::get(pointer, call.arg_size()), 0);
@@ -129,7 +150,7 @@ class Instrumenter {
     llvm::Value* result = has_result ? Spill(call.getType(), call.arg_size()) : operands;
     static uint64_t sites = 0;
     CallHost(CallIntrinsic, {Address(reinterpret_cast<void*>(intrinsic), pointer), operands, result,
-builder_.getInt64(++sites), builder_.getInt64(wave_size_)});
+                             builder_.getInt64(++sites), builder_.getInt64(wave_size_)});
     if (has_result) call.replaceAllUsesWith(builder_.CreateLoad(call.getType(), result));
     call.eraseFromParent();
     return absl::OkStatus();
@@ -148,13 +169,15 @@ builder_.getInt64(++sites), builder_.getInt64(wave_size_)});
 // Adds a function that calls `kernel` with the words of an array.
 void AddEntry(llvm::Function& kernel, const std::string& name) {
   llvm::IRBuilder<> builder(kernel.getContext());
-  auto* entry = llvm::Function::Create(llvm::FunctionType::get(builder.getVoidTy(), {builder.getPtrTy()}, false),
-                                       llvm::Function::ExternalLinkage, name, kernel.getParent());
+  auto* entry = llvm::Function::Create(
+      llvm::FunctionType::get(builder.getVoidTy(), {builder.getPtrTy()}, false),
+      llvm::Function::ExternalLinkage, name, kernel.getParent());
   builder.SetInsertPoint(llvm::BasicBlock::Create(kernel.getContext(), "", entry));
   std::vector<llvm::Value*> arguments;
   for (const llvm::Argument& parameter : kernel.args()) {
     arguments.push_back(builder.CreateLoad(
-        parameter.getType(), builder.CreateConstGEP1_32(builder.getInt64Ty(), entry->getArg(0), parameter.getArgNo())));
+        parameter.getType(),
+        builder.CreateConstGEP1_32(builder.getInt64Ty(), entry->getArg(0), parameter.getArgNo())));
   }
   builder.CreateCall(&kernel, arguments);
   builder.CreateRetVoid();
@@ -167,10 +190,12 @@ bool IsKernel(const llvm::GlobalValue& value) {
 
 // Leaves only what the kernels use, with no shared variable hidden in a constant expression.
 void Prune(llvm::Module& module) {
-  if (llvm::GlobalVariable* used = module.getNamedGlobal("llvm.compiler.used")) used->eraseFromParent();
+  if (llvm::GlobalVariable* used = module.getNamedGlobal("llvm.compiler.used"))
+    used->eraseFromParent();
   for (llvm::GlobalObject& object : module.global_objects()) {
     object.setComdat(nullptr);
-    if (!object.isDeclaration() && !IsKernel(object)) object.setLinkage(llvm::GlobalValue::InternalLinkage);
+    if (!object.isDeclaration() && !IsKernel(object))
+      object.setLinkage(llvm::GlobalValue::InternalLinkage);
   }
   llvm::ModuleAnalysisManager analyses;
   llvm::GlobalDCEPass().run(module, analyses);
@@ -184,7 +209,8 @@ void Prune(llvm::Module& module) {
 absl::StatusOr<std::unique_ptr<llvm::orc::LLJIT>> NewJit() {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
-  ABSL_ASSIGN_OR_RETURN(llvm::orc::JITTargetMachineBuilder machine, Unwrap(llvm::orc::JITTargetMachineBuilder::detectHost()));
+  ABSL_ASSIGN_OR_RETURN(llvm::orc::JITTargetMachineBuilder machine,
+                        Unwrap(llvm::orc::JITTargetMachineBuilder::detectHost()));
   machine.setCodeGenOptLevel(llvm::CodeGenOptLevel::None);
   return Unwrap(llvm::orc::LLJITBuilder().setJITTargetMachineBuilder(machine).create());
 }
@@ -193,14 +219,17 @@ absl::StatusOr<std::unique_ptr<llvm::orc::LLJIT>> NewJit() {
 
 absl::StatusOr<Module> LoadAmdgpuBitcode(std::string_view bitcode) {
   auto context = std::make_unique<llvm::LLVMContext>();
-  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<llvm::Module> module, Unwrap(llvm::parseBitcodeFile({bitcode, "kernels"}, *context)));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<llvm::Module> module,
+                        Unwrap(llvm::parseBitcodeFile({bitcode, "kernels"}, *context)));
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<llvm::orc::LLJIT> jit, NewJit());
   module->setTargetTriple(jit->getTargetTriple());
   module->setDataLayout(jit->getDataLayout());
   Prune(*module);
 
   const auto has_narrow_waves = [](const llvm::Function& function) {
-    return IsKernel(function) && function.getFnAttribute("target-features").getValueAsString().contains("+wavefrontsize32");
+    return IsKernel(function) && function.getFnAttribute("target-features")
+                                     .getValueAsString()
+                                     .contains("+wavefrontsize32");
   };
   const int wave_size = std::ranges::any_of(*module, has_narrow_waves) ? 32 : 64;
   Module result = {.code = jit};
@@ -208,13 +237,18 @@ absl::StatusOr<Module> LoadAmdgpuBitcode(std::string_view bitcode) {
     Kernel helper;
     Kernel& kernel = IsKernel(function) ? result.kernels[function.getName().str()] : helper;
     kernel.argument_count = static_cast<int>(function.arg_size());
-    if (!function.isDeclaration()) ABSL_RETURN_IF_ERROR(Instrumenter(function, kernel, wave_size).Run());
+    if (!function.isDeclaration())
+      ABSL_RETURN_IF_ERROR(Instrumenter(function, kernel, wave_size).Run());
   }
-  for (const std::string& name : std::views::keys(result.kernels)) AddEntry(*module->getFunction(name), name + ".entry");
+  for (const std::string& name : std::views::keys(result.kernels))
+    AddEntry(*module->getFunction(name), name + ".entry");
   llvm::cantFail(jit->addIRModule({std::move(module), std::move(context)}));
   for (auto& [name, kernel] : result.kernels) {
-    ABSL_ASSIGN_OR_RETURN(const llvm::orc::ExecutorAddr entry, Unwrap(jit->lookup(name + ".entry")));
-    kernel.run = [entry](std::span<const uint64_t> arguments) { entry.toPtr<void(const uint64_t*)>()(arguments.data()); };
+    ABSL_ASSIGN_OR_RETURN(const llvm::orc::ExecutorAddr entry,
+                          Unwrap(jit->lookup(name + ".entry")));
+    kernel.run = [entry](std::span<const uint64_t> arguments) {
+      entry.toPtr<void(const uint64_t*)>()(arguments.data());
+    };
   }
   return result;
 }

@@ -38,7 +38,8 @@ void Permute(const Call& call) {
 
 template <int kK>
 void Mfma(const Call& call, const char* operand_type, const char* sum_type) {
-  if (call.wave_size != 64 || call.Get<int>(3) != 0 || call.Get<int>(4) != 0 || call.Get<int>(5) != 0)
+  if (call.wave_size != 64 || call.Get<int>(3) != 0 || call.Get<int>(4) != 0 ||
+      call.Get<int>(5) != 0)
     Fault("the simulator has only plain MFMA");
   const ElementType type(operand_type);
   Call own = call;
@@ -54,7 +55,8 @@ void Mfma(const Call& call, const char* operand_type, const char* sum_type) {
     }
     for (int i = 0; i < 64; ++i) {
       for (int place = 0; place < 4; ++place)
-        ElementType(sum_type).Add(static_cast<uint32_t*>(lane(i).result)[place], product(4 * (i / 16) + place, i % 16));
+        ElementType(sum_type).Add(static_cast<uint32_t*>(lane(i).result)[place],
+                                  product(4 * (i / 16) + place, i % 16));
     }
   });
 }
@@ -79,7 +81,8 @@ void Wmma(const Call& call, std::array<const char*, 3> types, int a, int b, int 
     }
     for (int i = 0; i < 32; ++i) {
       for (int place = 0; place < 8; ++place)
-        ElementType(types[2]).Add(static_cast<uint32_t*>(lane(i).result)[place], product(2 * place + i / 16, i % 16));
+        ElementType(types[2]).Add(static_cast<uint32_t*>(lane(i).result)[place],
+                                  product(2 * place + i / 16, i % 16));
     }
   });
 }
@@ -91,11 +94,17 @@ void WmmaOfBytes(const Call& call) {
 
 // Part number `segment` of 2/pi, of 53 bits, for reducing the argument `x`.
 double TwoOverPi(double x, int segment) {
-  static constexpr std::array<uint64_t, 19> kBits = {0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d, 0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab};
+  static constexpr std::array<uint64_t, 19> kBits = {
+      0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561,
+      0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484,
+      0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b, 0x1ff897ffde05980f,
+      0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d, 0x7527bac7ebe5f17b,
+      0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab};
   const int exponent = static_cast<int>(std::bit_cast<uint64_t>(x) >> 52 & 0x7ff);
   const int shift = segment * 53 + std::max(exponent - 1077, 0);
   uint64_t part = 0;
-  for (int bit = shift; bit < shift + 53; ++bit) part = part << 1 | (bit < 1201 ? kBits[bit / 64] >> (63 - bit % 64) & 1 : 0);
+  for (int bit = shift; bit < shift + 53; ++bit)
+    part = part << 1 | (bit < 1201 ? kBits[bit / 64] >> (63 - bit % 64) & 1 : 0);
   return std::ldexp(static_cast<double>(part), -53 - shift + (exponent >= 1968 ? 128 : 0));
 }
 
@@ -107,7 +116,8 @@ T Fraction(T x) {
 template <typename T, bool kGivesExponent>
 void Split(const Call& call) {
   int exponent = 0;
-  const T mantissa = std::isfinite(call.Get<T>(0)) ? std::frexp(call.Get<T>(0), &exponent) : call.Get<T>(0);
+  const T mantissa =
+      std::isfinite(call.Get<T>(0)) ? std::frexp(call.Get<T>(0), &exponent) : call.Get<T>(0);
   kGivesExponent ? call.Return(exponent) : call.Return(mantissa);
 }
 

@@ -44,7 +44,8 @@ struct Block {
 Block* current = nullptr;
 
 std::byte* StackOf(int thread) {
-  static const auto kStacks = std::make_unique_for_overwrite<std::byte[]>(kMostThreads * kStackBytes);
+  static const auto kStacks =
+      std::make_unique_for_overwrite<std::byte[]>(kMostThreads * kStackBytes);
   return &kStacks[thread * kStackBytes];
 }
 
@@ -77,7 +78,8 @@ absl::Status RunBlock(int64_t index, int threads, absl::FunctionRef<void()> body
     }
   }
   current = nullptr;
-  if (!block.status.ok() || std::ranges::all_of(block.threads, &Thread::is_done)) return block.status;
+  if (!block.status.ok() || std::ranges::all_of(block.threads, &Thread::is_done))
+    return block.status;
   return absl::InternalError(
       absl::StrCat("block ", index, ": divergence: some threads wait for others that never come"));
 }
@@ -104,7 +106,8 @@ void WaitUntil(absl::FunctionRef<bool()> condition) {
   thread.awaited.reset();
 }
 
-void Meet(int width, uintptr_t site, void* own, absl::FunctionRef<void(std::span<void* const>)> work) {
+void Meet(int width, uintptr_t site, void* own,
+          absl::FunctionRef<void(std::span<void* const>)> work) {
   Meeting& meeting = current->meetings[{width, ThreadIndex() / width}];
   if (meeting.present++ == 0) meeting.site = site;
   if (meeting.site != site) Fault("divergence: threads wait for each other in different places");

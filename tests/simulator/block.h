@@ -29,7 +29,8 @@ void WaitUntil(absl::FunctionRef<bool()> condition);
 
 // Waits until an aligned group of `width` threads have all come to `site`. One of them then does
 // `work` on what each brought.
-void Meet(int width, uintptr_t site, void* own, absl::FunctionRef<void(std::span<void* const>)> work);
+void Meet(int width, uintptr_t site, void* own,
+          absl::FunctionRef<void(std::span<void* const>)> work);
 
 template <typename T>
 void Together(int width, uintptr_t site, T& own, auto work) {

@@ -16,7 +16,8 @@ namespace {
 
 void* Open(const char* file) {
   const char* folder = std::getenv("HEDDLE_VENDOR_LIBRARIES");
-  void* library = dlopen(absl::StrCat(folder ? folder : "", "/", file).c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* library =
+      dlopen(absl::StrCat(folder ? folder : "", "/", file).c_str(), RTLD_NOW | RTLD_LOCAL);
   CHECK(library) << dlerror();
   return library;
 }
@@ -29,7 +30,8 @@ Result Real(const std::string& name, Arguments... arguments) {
   const bool is_cuda = name.starts_with("nvrtc");
   if (is_cuda && !nvrtc) nvrtc = Open("libnvrtc.so.13");
   if (!is_cuda && !hiprtc && Open("libamd_comgr.so.2")) hiprtc = Open("libhiprtc.so.6");
-  return reinterpret_cast<Result (*)(Arguments...)>(dlsym(is_cuda ? nvrtc : hiprtc, name.c_str()))(arguments...);
+  return reinterpret_cast<Result (*)(Arguments...)>(dlsym(is_cuda ? nvrtc : hiprtc, name.c_str()))(
+      arguments...);
 }
 
 int Create(const std::string& name, void** program, std::string source) {
@@ -64,20 +66,30 @@ int nvrtcVersion(int* major, int* minor) { return Real(__func__, major, minor); 
 int nvrtcGetNumSupportedArchs(int* count) { return Real(__func__, count); }
 int nvrtcGetSupportedArchs(int* numbers) { return Real(__func__, numbers); }
 const char* nvrtcGetErrorString(int result) { return Real<const char*>(__func__, result); }
-int nvrtcCreateProgram(void** program, const char* source) { return Create(__func__, program, source); }
+int nvrtcCreateProgram(void** program, const char* source) {
+  return Create(__func__, program, source);
+}
 int nvrtcDestroyProgram(void** program) { return Real(__func__, program); }
-int nvrtcCompileProgram(void* program, int count, const char** flags) { return Real(__func__, program, count, flags); }
+int nvrtcCompileProgram(void* program, int count, const char** flags) {
+  return Real(__func__, program, count, flags);
+}
 int nvrtcGetProgramLogSize(void* program, size_t* bytes) { return Real(__func__, program, bytes); }
 int nvrtcGetProgramLog(void* program, char* log) { return Real(__func__, program, log); }
-int nvrtcGetCUBINSize(void* program, size_t* bytes) { return GetSize("nvrtcGetPTX", program, bytes); }
+int nvrtcGetCUBINSize(void* program, size_t* bytes) {
+  return GetSize("nvrtcGetPTX", program, bytes);
+}
 int nvrtcGetCUBIN(void* program, char* image) { return Get("nvrtcGetPTX", program, image); }
 
 const char* hiprtcGetErrorString(int result) { return Real<const char*>(__func__, result); }
-int hiprtcCreateProgram(void** program, const char* source) { return Create(__func__, program, source); }
+int hiprtcCreateProgram(void** program, const char* source) {
+  return Create(__func__, program, source);
+}
 int hiprtcDestroyProgram(void** program) { return Real(__func__, program); }
 int hiprtcGetProgramLogSize(void* program, size_t* bytes) { return Real(__func__, program, bytes); }
 int hiprtcGetProgramLog(void* program, char* log) { return Real(__func__, program, log); }
-int hiprtcGetCodeSize(void* program, size_t* bytes) { return GetSize("hiprtcGetBitcode", program, bytes); }
+int hiprtcGetCodeSize(void* program, size_t* bytes) {
+  return GetSize("hiprtcGetBitcode", program, bytes);
+}
 int hiprtcGetCode(void* program, char* image) { return Get("hiprtcGetBitcode", program, image); }
 
 // Relocatable code stops at bitcode, with the device's libraries linked in and all optimised.

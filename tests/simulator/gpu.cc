@@ -16,14 +16,16 @@ namespace {
 
 using namespace simulator;  // NOLINT(google-build-using-namespace)
 
-absl::Status Launch(const simulator::Kernel& kernel, const Grid& grid, std::span<const uint64_t> arguments) {
+absl::Status Launch(const simulator::Kernel& kernel, const Grid& grid,
+                    std::span<const uint64_t> arguments) {
   simulator::Kernel layout = {.shared = kernel.shared};
   if (grid.shared_bytes > 0) AddShared(layout, grid.shared_bytes);
   for (const auto& [start, bytes] : layout.shared) AddRegion(start, bytes);
   StartLaunch();
   absl::Status status;
   for (int64_t block = grid.blocks; block-- > 0 && status.ok();) {
-    for (const auto& [start, bytes] : layout.shared) NoteWritten(std::memset(start, 0xff, bytes), bytes, false);
+    for (const auto& [start, bytes] : layout.shared)
+      NoteWritten(std::memset(start, 0xff, bytes), bytes, false);
     StartBlock();
     status = RunBlock(block, grid.threads, [&] { kernel.run(arguments); });
   }
@@ -34,7 +36,8 @@ absl::Status Launch(const simulator::Kernel& kernel, const Grid& grid, std::span
 // Whether this is what a context paints around its buffers (runtime/exec/guard_bytes.h).
 bool IsGuard(const void* start, size_t bytes) {
   const std::span words(static_cast<const uint16_t*>(start), bytes / 2);
-  return bytes == kGuardBytes && words[0] >= 0xfff0 && words[0] != 0xffff && std::ranges::count(words, words[0]) == std::ssize(words);
+  return bytes == kGuardBytes && words[0] >= 0xfff0 && words[0] != 0xffff &&
+         std::ranges::count(words, words[0]) == std::ssize(words);
 }
 
 }  // namespace
@@ -47,16 +50,20 @@ absl::StatusOr<Kernels> LoadKernels(const void* image) {
   ABSL_ASSIGN_OR_RETURN(Module module, header.is_ptx ? LoadPtx(code) : LoadAmdgpuBitcode(code));
   Kernels kernels;
   for (auto& [name, kernel] : module.kernels) {
-    kernels[name] = {kernel.argument_count, [name, kernel, code = module.code](const Grid& grid, auto arguments) -> absl::Status {
-                       ABSL_RETURN_IF_ERROR(Launch(kernel, grid, arguments)).SetPrepend() << name << ", ";
-                       return absl::OkStatus();
-                     }};
+    kernels[name] = {
+        kernel.argument_count,
+        [name, kernel, code = module.code](const Grid& grid, auto arguments) -> absl::Status {
+          ABSL_RETURN_IF_ERROR(Launch(kernel, grid, arguments)).SetPrepend() << name << ", ";
+          return absl::OkStatus();
+        }};
   }
   return kernels;
 }
 
 void NoteAllocation(void* start, size_t bytes) { AddRegion(start, bytes); }
 void NoteRelease(void* start) { RemoveRegion(start); }
-void NoteWrite(const void* start, size_t bytes) { NoteWritten(start, bytes, !IsGuard(start, bytes)); }
+void NoteWrite(const void* start, size_t bytes) {
+  NoteWritten(start, bytes, !IsGuard(start, bytes));
+}
 
 }  // namespace heddle::vendor::testing

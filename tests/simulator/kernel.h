@@ -32,9 +32,9 @@ alignas(kSharedGap) inline std::byte shared_window[256 << 10];
 
 // Adds a variable to the kernel's shared memory.
 inline Span AddShared(Kernel& kernel, size_t bytes) {
-  const auto* end = kernel.shared.empty()
-                        ? shared_window
-                        : static_cast<std::byte*>(kernel.shared.back().start) + kernel.shared.back().bytes;
+  const auto* end = kernel.shared.empty() ? shared_window
+                                          : static_cast<std::byte*>(kernel.shared.back().start) +
+                                                kernel.shared.back().bytes;
   const size_t offset = (end - shared_window + 2 * kSharedGap - 1) / kSharedGap * kSharedGap;
   return kernel.shared.emplace_back(shared_window + offset, bytes);
 }

@@ -57,7 +57,8 @@ std::span<Cell> CellsOf(Span span, size_t alignment = 1) {
   if (reinterpret_cast<uintptr_t>(span.start) % alignment != 0)
     Fault(absl::StrCat("misaligned access of ", span.bytes, " bytes"));
   const std::span<Cell> cells = Find(span.start, span.bytes);
-  if (cells.size() != span.bytes) Fault(absl::StrCat("out-of-range access of ", span.bytes, " bytes"));
+  if (cells.size() != span.bytes)
+    Fault(absl::StrCat("out-of-range access of ", span.bytes, " bytes"));
   return cells;
 }
 
@@ -78,7 +79,8 @@ void CheckAgainstWriter(const Cell& cell, Agent self) {
 void Read(Cell& cell, Agent self) {
   if (cell.written == 0) Fault("load of what nothing has written, or of guard bytes");
   CheckAgainstWriter(cell, self);
-  if (IsOfAnotherBlock(cell.read) || (cell.read >= launch_start && cell.reader == kReadOnlyCache)) return;
+  if (IsOfAnotherBlock(cell.read) || (cell.read >= launch_start && cell.reader == kReadOnlyCache))
+    return;
   cell.reader = cell.read == now && cell.reader != self ? kSeveral : self;
   cell.read = now;
 }
@@ -91,7 +93,9 @@ void Write(Cell& cell, Agent writer) {
 
 }  // namespace
 
-void AddRegion(void* start, size_t bytes) { regions.try_emplace(static_cast<std::byte*>(start), Region{bytes}); }
+void AddRegion(void* start, size_t bytes) {
+  regions.try_emplace(static_cast<std::byte*>(start), Region{bytes});
+}
 void RemoveRegion(void* start) { regions.erase(static_cast<std::byte*>(start)); }
 
 void NoteWritten(const void* start, size_t bytes, bool is_written) {
@@ -158,7 +162,8 @@ void Pin(Span span) {
   for (Cell& cell : CellsOf(span)) {
     Read(cell, kSeveral);
     const Time unfenced = cell.writer < kMostThreads ? first_unfenced[cell.writer] : 0;
-    if (unfenced != 0 && cell.written >= unfenced) Fault("a product's operand was stored with no fence");
+    if (unfenced != 0 && cell.written >= unfenced)
+      Fault("a product's operand was stored with no fence");
     ++cell.pins;
   }
 }

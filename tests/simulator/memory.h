@@ -1,6 +1,7 @@
-// Remembers who last read and wrote each byte of device and shared memory. An access faults if it is
-// misaligned or out of range, reads what nothing has written, or races with another. A race is any
-// two accesses, one of them a write, that no barrier orders. So it shows in any order of threads.
+// Remembers who last read and wrote each byte of device and shared memory. An access faults if it
+// is misaligned or out of range, reads what nothing has written, or races with another. A race is
+// any two accesses, one of them a write, that no barrier orders. So it shows in any order of
+// threads.
 
 #pragma once
 

@@ -13,7 +13,10 @@ class ElementType {
  public:
   // One of f32, f16, bf16, s32, s8 and u8.
   explicit ElementType(std::string_view name)
-      : kind_(name[0]), bytes_(name.ends_with("32") ? 4 : name.ends_with("16") ? 2 : 1) {}
+      : kind_(name[0]),
+        bytes_(name.ends_with("32")   ? 4
+               : name.ends_with("16") ? 2
+                                      : 1) {}
 
   int bytes() const { return bytes_; }
 
@@ -28,8 +31,9 @@ class ElementType {
 
   // For sums, which have 32 bits.
   void Add(uint32_t& sum, double more) const {
-    sum = kind_ == 's' ? sum + static_cast<uint32_t>(static_cast<int64_t>(more))
-                       : std::bit_cast<uint32_t>(static_cast<float>(std::bit_cast<float>(sum) + more));
+    sum = kind_ == 's'
+              ? sum + static_cast<uint32_t>(static_cast<int64_t>(more))
+              : std::bit_cast<uint32_t>(static_cast<float>(std::bit_cast<float>(sum) + more));
   }
 
  private:

@@ -20,7 +20,8 @@ namespace heddle::simulator::ptx {
 // A register, a constant or a variable's address.
 using Slot = int;
 
-// A thread's asynchronous copies and products, in the groups that it has committed. The last is open.
+// A thread's asynchronous copies and products, in the groups that it has committed. The last is
+// open.
 struct Pending {
   struct Copy {
     Span to;
@@ -63,7 +64,7 @@ struct Function {
   // Takes the addresses of its results, if any, and then of its arguments.
   void Call(const std::vector<void*>& parameters, Pending& pending) const;
 
-  std::vector<uint64_t> initial;  // By slot.
+  std::vector<uint64_t> initial;    // By slot.
   std::vector<Variable> variables;  // The results and the parameters come first.
   size_t result_count = 0;
   std::map<std::string, size_t> labels;

@@ -16,7 +16,8 @@ using Int = __int128;
 
 struct Type {
   static std::optional<Type> TakeFrom(Instruction& in) {
-    const std::string name = in.TakeOneOf({"pred", "b16", "b32", "b64", "u8", "u16", "u32", "u64", "s8", "s16", "s32", "s64", "f16", "bf16", "f32", "f64"});
+    const std::string name = in.TakeOneOf({"pred", "b16", "b32", "b64", "u8", "u16", "u32", "u64",
+                                           "s8", "s16", "s32", "s64", "f16", "bf16", "f32", "f64"});
     if (name.empty()) return std::nullopt;
     if (name == "pred") return Type{'u', 1};
     return name == "bf16" ? Type{'B', 16} : Type{name[0], std::stoi(name.substr(1))};
@@ -28,7 +29,8 @@ struct Type {
 
   Int Extend(uint64_t raw) const {
     const int spare = 64 - bits;
-    return kind == 's' ? Int{static_cast<int64_t>(raw << spare) >> spare} : Int{raw << spare >> spare};
+    return kind == 's' ? Int{static_cast<int64_t>(raw << spare) >> spare}
+                       : Int{raw << spare >> spare};
   }
 
   char kind;  // As in its name, with B for bfloat16.
@@ -38,7 +40,9 @@ struct Type {
 constexpr Type kU32 = {'u', 32};
 constexpr Type kPredicate = {'u', 1};
 
-Int Times(Int a, Int b) { return static_cast<Int>(static_cast<unsigned __int128>(a) * static_cast<unsigned __int128>(b)); }
+Int Times(Int a, Int b) {
+  return static_cast<Int>(static_cast<unsigned __int128>(a) * static_cast<unsigned __int128>(b));
+}
 Int Ones(Int count) { return (Int{1} << count) - 1; }
 
 // Applies `f` to the sources, which have these types.
@@ -46,7 +50,8 @@ template <size_t kCount>
 Step Integer(const Instruction& in, const Type (&types)[kCount], auto f) {
   if (in.operands.size() != kCount + 1) return {};
   return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) -> Step {
-    return [f, to = in.slot(0), from = std::array{in.slot(kIndex + 1)...}, as = std::to_array(types)](Frame& frame) {
+    return [f, to = in.slot(0), from = std::array{in.slot(kIndex + 1)...},
+            as = std::to_array(types)](Frame& frame) {
       frame.slots[to] = static_cast<uint64_t>(f(as[kIndex].Extend(frame.slots[from[kIndex]])...));
     };
   }(std::make_index_sequence<kCount>());
@@ -62,10 +67,12 @@ Step Sum(Instruction& in, Type t) {
   const int shift = part == "hi" ? t.bits : 0;
   const int sign = in.opcode.starts_with("sub") ? -1 : 1;
   const int adds = in.opcode == "mul" ? 0 : sign;
-  return [=, to = in.slot(0), a = in.slot(1), b = in.slot(2), c = in.operands.back().slots[0]](Frame& frame) {
+  return [=, to = in.slot(0), a = in.slot(1), b = in.slot(2),
+          c = in.operands.back().slots[0]](Frame& frame) {
     Int first = t.Extend(frame.slots[a]);
     if (multiplies) first = Times(first, t.Extend(frame.slots[b])) >> shift;
-    const Int result = sum.Extend(first) + adds * (sum.Extend(frame.slots[c]) + (carries_in && frame.carry));
+    const Int result =
+        sum.Extend(first) + adds * (sum.Extend(frame.slots[c]) + (carries_in && frame.carry));
     if (carries_out) frame.carry = result >> sum.bits != 0;
     frame.slots[to] = static_cast<uint64_t>(result);
   };
@@ -74,7 +81,8 @@ Step Sum(Instruction& in, Type t) {
 Step BitField(Instruction& in, Type t) {
   if (in.opcode == "bfi") {
     return Integer(in, {t, t, kU32, kU32}, [](Int a, Int b, Int at, Int length) {
-      const Int mask = Times(Ones(std::min<Int>(length & 255, 64)), Int{1} << std::min<Int>(at & 255, 64));
+      const Int mask =
+          Times(Ones(std::min<Int>(length & 255, 64)), Int{1} << std::min<Int>(at & 255, 64));
       return (b & ~mask) | (Times(a, Int{1} << std::min<Int>(at & 255, 64)) & mask);
     });
   }
@@ -100,14 +108,16 @@ Step Dot(Instruction& in, Type a_type) {
   const Type own = {a_type.kind, 32 / count};
   const Type byte = {Type::TakeFrom(in).value().kind, 8};
   return Integer(in, {kU32, kU32, kU32}, [=](Int a, Int b, Int sum) {
-    for (int i = 0; i < count; ++i) sum += own.Extend(a >> i * own.bits) * byte.Extend(b >> (first + i) * 8);
+    for (int i = 0; i < count; ++i)
+      sum += own.Extend(a >> i * own.bits) * byte.Extend(b >> (first + i) * 8);
     return sum;
   });
 }
 
 Step IntegerStep(Instruction& in, Type t) {
   const std::string& op = in.opcode;
-  if (std::ranges::count(std::array{"add", "addc", "sub", "subc", "mul", "mad", "madc"}, op) > 0) return Sum(in, t);
+  if (std::ranges::count(std::array{"add", "addc", "sub", "subc", "mul", "mad", "madc"}, op) > 0)
+    return Sum(in, t);
   if (op == "dp2a" || op == "dp4a") return Dot(in, t);
   if (op == "bfe" || op == "bfi") return BitField(in, t);
   // clang-format off
@@ -170,7 +180,10 @@ class FloatMode {
 
  private:
   std::string rounding_;
-  int direction_ = rounding_ == "rz" ? FE_TOWARDZERO : rounding_ == "rm" ? FE_DOWNWARD : rounding_ == "rp" ? FE_UPWARD : FE_TONEAREST;
+  int direction_ = rounding_ == "rz"   ? FE_TOWARDZERO
+                   : rounding_ == "rm" ? FE_DOWNWARD
+                   : rounding_ == "rp" ? FE_UPWARD
+                                       : FE_TONEAREST;
   bool flushes_;
   bool saturates_;
 };
@@ -178,8 +191,10 @@ class FloatMode {
 template <typename T, size_t kCount>
 Step Float(Instruction& in, auto f) {
   return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) -> Step {
-    return [f, mode = FloatMode(in), to = in.slot(0), from = std::array{in.slot(kIndex + 1)...}](Frame& frame) {
-      frame.Set<T>(to, mode.Finish<T>(mode.Rounded([&] { return f(mode.Flushed(frame.Get<T>(from[kIndex]))...); })));
+    return [f, mode = FloatMode(in), to = in.slot(0),
+            from = std::array{in.slot(kIndex + 1)...}](Frame& frame) {
+      frame.Set<T>(to, mode.Finish<T>(mode.Rounded(
+                           [&] { return f(mode.Flushed(frame.Get<T>(from[kIndex]))...); })));
     };
   }(std::make_index_sequence<kCount>());
 }
@@ -215,17 +230,20 @@ Step FloatStep(Instruction& in) {
 long double ValueOf(const Frame& frame, Slot slot, Type t) {
   if (!t.is_float()) return static_cast<long double>(t.Extend(frame.slots[slot]));
   if (t.bits > 16) return t.bits == 64 ? frame.Get<double>(slot) : frame.Get<float>(slot);
-  return t.kind == 'f' ? static_cast<float>(frame.Get<_Float16>(slot)) : std::bit_cast<float>(frame.Get<uint32_t>(slot) << 16);
+  return t.kind == 'f' ? static_cast<float>(frame.Get<_Float16>(slot))
+                       : std::bit_cast<float>(frame.Get<uint32_t>(slot) << 16);
 }
 
 Step Compare(Instruction& in, Type t) {
   // Which of less, equal, greater and unordered make each true.
   static const std::map<std::string, int> kRelations = {
-      {"lt", 1}, {"eq", 2}, {"le", 3}, {"gt", 4}, {"ne", 5}, {"ge", 6}, {"num", 7}, {"nan", 8},
-      {"ltu", 9}, {"equ", 10}, {"leu", 11}, {"gtu", 12}, {"neu", 13}, {"geu", 14}};
+      {"lt", 1},  {"eq", 2},  {"le", 3},   {"gt", 4},   {"ne", 5},   {"ge", 6},   {"num", 7},
+      {"nan", 8}, {"ltu", 9}, {"equ", 10}, {"leu", 11}, {"gtu", 12}, {"neu", 13}, {"geu", 14}};
   const int wanted = kRelations.at(in.modifiers.at(0));
   in.modifiers.erase(in.modifiers.begin());
-  const auto holds = [wanted](auto a, auto b) { return (wanted & (a < b ? 1 : a == b ? 2 : a > b ? 4 : 8)) != 0; };
+  const auto holds = [wanted](auto a, auto b) {
+    return (wanted & (a < b ? 1 : a == b ? 2 : a > b ? 4 : 8)) != 0;
+  };
   if (in.operands[0].slots.size() > 1) return {};
   if (!t.is_float()) return Integer(in, {t, t}, holds);
   return [=, to = in.slot(0), a = in.slot(1), b = in.slot(2)](Frame& frame) {
@@ -237,12 +255,18 @@ Step Convert(Instruction& in, Type to, Type from) {
   const std::string whole = in.TakeOneOf({"rni", "rzi", "rmi", "rpi"});
   const FloatMode mode(in);
   if (!to.is_float() && !from.is_float()) {
-    return Integer(in, {from}, [=](Int a) { return mode.saturates() ? std::clamp(a, to.lowest(), to.highest()) : to.Extend(a); });
+    return Integer(in, {from}, [=](Int a) {
+      return mode.saturates() ? std::clamp(a, to.lowest(), to.highest()) : to.Extend(a);
+    });
   }
   return [=, result = in.slot(0), source = in.slot(1)](Frame& frame) {
     long double x = ValueOf(frame, source, from);
     if (from.is_float() && from.bits == 32) x = mode.Flushed(static_cast<float>(x));
-    if (!whole.empty()) x = whole[1] == 'n' ? std::rint(x) : whole[1] == 'z' ? std::trunc(x) : whole[1] == 'm' ? std::floor(x) : std::ceil(x);
+    if (!whole.empty())
+      x = whole[1] == 'n'   ? std::rint(x)
+          : whole[1] == 'z' ? std::trunc(x)
+          : whole[1] == 'm' ? std::floor(x)
+                            : std::ceil(x);
     if (!to.is_float()) {
       x = std::clamp<long double>(x, to.lowest(), to.highest());
       frame.slots[result] = std::isnan(x) ? 0 : static_cast<uint64_t>(static_cast<Int>(x));
@@ -265,7 +289,8 @@ Step DecodeArithmetic(Instruction& in) {
   if (!t) return {};
   if (in.opcode == "setp") return Compare(in, *t);
   if (in.opcode == "cvt") return Convert(in, *t, Type::TakeFrom(in).value());
-  if (in.opcode == "selp") return Integer(in, {*t, *t, kPredicate}, [](Int a, Int b, Int p) { return p != 0 ? a : b; });
+  if (in.opcode == "selp")
+    return Integer(in, {*t, *t, kPredicate}, [](Int a, Int b, Int p) { return p != 0 ? a : b; });
   if (!t->is_float()) return IntegerStep(in, *t);
   return t->bits == 64 ? FloatStep<double>(in) : t->bits == 32 ? FloatStep<float>(in) : Step();
 }

@@ -15,9 +15,10 @@ void Perform(const Pending::Copy& copy) {
 }
 
 Step Copy(const Instruction& in) {
-  return [to = AddressOf(in.operands[0], "shared"), from = AddressOf(in.operands[1], "global"), bytes = in.slot(2),
-          given = in.operands.back().slots[0]](Frame& frame) {
-    const Pending::Copy copy = {{to(frame), frame.Get<uint32_t>(bytes)}, {from(frame), frame.Get<uint32_t>(given)}};
+  return [to = AddressOf(in.operands[0], "shared"), from = AddressOf(in.operands[1], "global"),
+          bytes = in.slot(2), given = in.operands.back().slots[0]](Frame& frame) {
+    const Pending::Copy copy = {{to(frame), frame.Get<uint32_t>(bytes)},
+                                {from(frame), frame.Get<uint32_t>(given)}};
     if (copy.from.bytes > 0) CheckLoad(copy.from, copy.to.bytes);
     StartCopy(copy.to, copy.to.bytes);
     frame.pending.copies.back().push_back(copy);
@@ -53,12 +54,13 @@ Signal& SignalAt(std::byte* address) {
 }
 
 Step CopyInBulk(const Instruction& in) {
-  return [to = AddressOf(in.operands[0], "shared"), from = AddressOf(in.operands[1], "global"), count = in.slot(2),
-          at = AddressOf(in.operands[3], "shared")](Frame& frame) {
+  return [to = AddressOf(in.operands[0], "shared"), from = AddressOf(in.operands[1], "global"),
+          count = in.slot(2), at = AddressOf(in.operands[3], "shared")](Frame& frame) {
     const uint32_t bytes = frame.Get<uint32_t>(count);
     if (bytes % 16 != 0) Fault("misaligned size of a bulk copy");
     Signal& signal = SignalAt(at(frame));
-    const Pending::Copy& copy = signal.copies.emplace_back(Span{to(frame), bytes}, Span{from(frame), bytes});
+    const Pending::Copy& copy =
+        signal.copies.emplace_back(Span{to(frame), bytes}, Span{from(frame), bytes});
     CheckLoad(copy.from, 16);
     StartCopy(copy.to, 16);
     signal.bytes -= bytes;
@@ -85,7 +87,8 @@ Step UseSignal(Instruction& in) {
     return [at = AddressOf(in.operands[0], "shared"), count = in.slot(1)](Frame& frame) {
       CheckStore({at(frame), 8}, 8);
       Signal& signal = signals[at(frame)];
-      signal = {.number = signal.count > 0 ? signal.number : static_cast<int>(signals.size()), .count = frame.Get<uint32_t>(count)};
+      signal = {.number = signal.count > 0 ? signal.number : static_cast<int>(signals.size()),
+                .count = frame.Get<uint32_t>(count)};
     };
   }
   const auto at = AddressOf(in.operands.at(1), "shared");
@@ -107,13 +110,16 @@ Step UseSignal(Instruction& in) {
 
 Step DecodeAsynchronous(Instruction& in) {
   if (in.opcode == "mbarrier") return UseSignal(in);
-  if (in.opcode == "fence" && in.Take("proxy") && in.Take("async") && in.Take("shared::cta")) return [](Frame&) { Fence(); };
+  if (in.opcode == "fence" && in.Take("proxy") && in.Take("async") && in.Take("shared::cta"))
+    return [](Frame&) { Fence(); };
   if (in.opcode != "cp" || !in.Take("async")) return {};
   if (in.Take("commit_group")) return [](Frame& frame) { frame.pending.copies.emplace_back(); };
-  if (in.Take("wait_group")) return [left = in.slot(0)](Frame& frame) { AwaitCopies(frame.pending, frame.slots[left]); };
+  if (in.Take("wait_group"))
+    return [left = in.slot(0)](Frame& frame) { AwaitCopies(frame.pending, frame.slots[left]); };
   if (!in.Take("global")) return {};
   if (in.Take("cg") && in.Take("shared")) return Copy(in);
-  if (in.Take("bulk") && in.Take("shared::cluster") && in.Take("mbarrier::complete_tx::bytes")) return CopyInBulk(in);
+  if (in.Take("bulk") && in.Take("shared::cluster") && in.Take("mbarrier::complete_tx::bytes"))
+    return CopyInBulk(in);
   return {};
 }
 

@@ -19,7 +19,9 @@ constexpr uint64_t kPoison = ~uint64_t{0};
 constexpr Slot kThreadSlot = 0;
 constexpr Slot kBlockSlot = 1;
 
-bool IsInWord(char c) { return std::isalnum(c) != 0 || std::string_view("_.%$").find(c) != std::string_view::npos; }
+bool IsInWord(char c) {
+  return std::isalnum(c) != 0 || std::string_view("_.%$").find(c) != std::string_view::npos;
+}
 
 // Words, and single other characters. `::` is part of a word.
 std::vector<std::string_view> Tokenize(std::string_view text) {
@@ -27,7 +29,8 @@ std::vector<std::string_view> Tokenize(std::string_view text) {
   for (size_t at = 0, end = 0; at < text.size() && text[at] != '\0'; at = end) {
     const bool is_comment = text.substr(at).starts_with("//");
     end = is_comment ? text.find('\n', at) : at + 1;
-    while (IsInWord(text[at]) && end < text.size() && (IsInWord(text[end]) || text.substr(end).starts_with("::")))
+    while (IsInWord(text[at]) && end < text.size() &&
+           (IsInWord(text[end]) || text.substr(end).starts_with("::")))
       end += text[end] == ':' ? 2 : 1;
     if (!is_comment && std::isspace(text[at]) == 0) tokens.push_back(text.substr(at, end - at));
   }
@@ -77,7 +80,8 @@ class Parser {
   std::string_view Next() { return tokens_.at(at_++); }
   bool Accept(std::string_view token) { return tokens_.at(at_) == token && ++at_ > 0; }
   void Expect(std::string_view token) {
-    if (!Accept(token)) throw std::invalid_argument(absl::StrCat("expected ", token, " but found ", Next()));
+    if (!Accept(token))
+      throw std::invalid_argument(absl::StrCat("expected ", token, " but found ", Next()));
   }
   void SkipPast(std::string_view token) {
     while (Next() != token) continue;
@@ -86,7 +90,8 @@ class Parser {
   uint64_t ParseNumber() {
     if (Accept("-")) return -ParseNumber();
     const std::string word(Next());
-    const bool is_float = word.size() > 2 && std::string_view("fFdD").find(word[1]) != std::string_view::npos;
+    const bool is_float =
+        word.size() > 2 && std::string_view("fFdD").find(word[1]) != std::string_view::npos;
     return is_float ? std::stoull(word.substr(2), nullptr, 16) : std::stoull(word, nullptr, 0);
   }
 
@@ -162,7 +167,8 @@ class Parser {
     place = std::move(function_);
     kernel_.run = [&place](std::span<const uint64_t> arguments) {
       std::vector<void*> addresses;
-      for (const uint64_t& argument : arguments) addresses.push_back(const_cast<uint64_t*>(&argument));
+      for (const uint64_t& argument : arguments)
+        addresses.push_back(const_cast<uint64_t*>(&argument));
       Pending pending;
       place.Call(addresses, pending);
       if (pending.is_multiplying) Fault("a product was not awaited");
@@ -176,10 +182,11 @@ class Parser {
     do {
       const std::string name(Next());
       if (!Accept("<")) {
-scopes_.back()[name] = NewSlot(kPoison);
+        scopes_.back()[name] = NewSlot(kPoison);
         continue;
       }
-      for (uint64_t i = 0, count = ParseNumber(); i < count; ++i) scopes_.back()[absl::StrCat(name, i)] = NewSlot(kPoison);
+      for (uint64_t i = 0, count = ParseNumber(); i < count; ++i)
+        scopes_.back()[absl::StrCat(name, i)] = NewSlot(kPoison);
       Expect(">");
     } while (Accept(","));
   }
@@ -196,7 +203,8 @@ scopes_.back()[name] = NewSlot(kPoison);
       ParseVariable();
     } else if (Accept(".shared")) {
       const auto [name, element_bytes, count] = ParseDeclaration();
-scopes_.back()[name] = NewSlot(static_cast<std::byte*>(AddShared(kernel_, element_bytes * count).start) - shared_window);
+      scopes_.back()[name] = NewSlot(
+          static_cast<std::byte*>(AddShared(kernel_, element_bytes * count).start) - shared_window);
     } else if (Accept("@")) {
       const bool wanted = !Accept("!");
       const Slot guard = ParseSlot();
@@ -209,7 +217,9 @@ scopes_.back()[name] = NewSlot(static_cast<std::byte*>(AddShared(kernel_, elemen
     Expect(";");
   }
 
-  bool IsAtNumber() const { return tokens_.at(at_) == "-" || std::isdigit(tokens_.at(at_)[0]) != 0; }
+  bool IsAtNumber() const {
+    return tokens_.at(at_) == "-" || std::isdigit(tokens_.at(at_)[0]) != 0;
+  }
 
   Slot ParseSlot() {
     if (IsAtNumber()) {
@@ -245,10 +255,12 @@ scopes_.back()[name] = NewSlot(static_cast<std::byte*>(AddShared(kernel_, elemen
   Step ParseInstruction(const Function& place) {
     const std::string_view spelling = Next();
     const std::vector<std::string> parts = absl::StrSplit(spelling, '.');
-    Instruction instruction = {parts[0], {parts.begin() + 1, parts.end()}, {}, at_, &place, &code_->functions};
+    Instruction instruction = {parts[0],         {parts.begin() + 1, parts.end()}, {}, at_, &place,
+                               &code_->functions};
     for (; tokens_.at(at_) != ";"; Accept(","))
       instruction.operands.push_back(ParseOperand(parts[0] == "bra" || parts[0] == "call"));
-    for (const auto decode : {DecodeArithmetic, DecodeMovement, DecodeAsynchronous, DecodeProduct}) {
+    for (const auto decode :
+         {DecodeArithmetic, DecodeMovement, DecodeAsynchronous, DecodeProduct}) {
       Instruction rest = instruction;
       if (Step step = decode(rest); step && rest.modifiers.empty()) return step;
     }
@@ -272,7 +284,8 @@ scopes_.back()[name] = NewSlot(static_cast<std::byte*>(AddShared(kernel_, elemen
 bool Instruction::Take(std::string_view modifier) { return !TakeOneOf({modifier}).empty(); }
 
 std::string Instruction::TakeOneOf(std::initializer_list<std::string_view> choices) {
-  const auto found = std::ranges::find_first_of(modifiers, choices, [](auto& a, auto b) { return a == b; });
+  const auto found =
+      std::ranges::find_first_of(modifiers, choices, [](auto& a, auto b) { return a == b; });
   if (found == modifiers.end()) return "";
   std::string taken = *found;
   modifiers.erase(found);
@@ -284,14 +297,17 @@ void Function::Call(const std::vector<void*>& parameters, Pending& pending) cons
   frame.slots[kThreadSlot] = ThreadIndex();
   frame.slots[kBlockSlot] = BlockIndex();
   // On the stack, where a generic access is known to be to local memory.
-  auto* memory = static_cast<std::byte*>(alloca(variables.empty() ? 1 : variables.back().offset + variables.back().bytes));
+  auto* memory = static_cast<std::byte*>(
+      alloca(variables.empty() ? 1 : variables.back().offset + variables.back().bytes));
   for (size_t i = 0; const auto& [slot, offset, bytes] : variables) {
     frame.Set(slot, std::memset(memory + offset, 0xff, bytes));
-    if (result_count <= i && i < parameters.size()) std::memcpy(memory + offset, parameters[i], bytes);
+    if (result_count <= i && i < parameters.size())
+      std::memcpy(memory + offset, parameters[i], bytes);
     ++i;
   }
   while (frame.next < steps.size()) steps[frame.next++](frame);
-  for (size_t i = 0; i < result_count; ++i) std::memcpy(parameters[i], memory + variables[i].offset, variables[i].bytes);
+  for (size_t i = 0; i < result_count; ++i)
+    std::memcpy(parameters[i], memory + variables[i].offset, variables[i].bytes);
 }
 
 }  // namespace ptx

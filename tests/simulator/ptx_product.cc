@@ -26,7 +26,9 @@ void SetWords(Frame& frame, const Operand& operand, const Words& words) {
   for (size_t i = 0; i < words.size(); ++i) frame.slots[operand.slots[i]] = words[i];
 }
 
-ElementType TakeType(Instruction& in) { return ElementType(in.TakeOneOf({"f32", "f16", "bf16", "s32", "s8", "u8"})); }
+ElementType TakeType(Instruction& in) {
+  return ElementType(in.TakeOneOf({"f32", "f16", "bf16", "s32", "s8", "u8"}));
+}
 
 // Calls `visit` with each thread and place of a fragment, and the row and column there.
 template <typename Layout>
@@ -55,24 +57,34 @@ Step Mma(Instruction& in) {
     } own = {WordsOf(frame, operands[1]), WordsOf(frame, operands[2]), WordsOf(frame, operands[3])};
     Together(kWarp, site, own, [&](auto lane) {
       Product product(kM, kN, kK);
-      ForEachPlace<typename Traits::ALayout>(kM, [&](int thread, int place, int row, int k) { product.a(row, k) = a.Read(lane(thread).a.data(), place); });
-      ForEachPlace<typename Traits::BLayout>(kN, [&](int thread, int place, int column, int k) { product.b(column, k) = b.Read(lane(thread).b.data(), place); });
-      ForEachPlace<typename Traits::CLayout>(kM, [&](int thread, int place, int row, int column) { sums.Add(lane(thread).sums[place], product(row, column)); });
+      ForEachPlace<typename Traits::ALayout>(kM, [&](int thread, int place, int row, int k) {
+        product.a(row, k) = a.Read(lane(thread).a.data(), place);
+      });
+      ForEachPlace<typename Traits::BLayout>(kN, [&](int thread, int place, int column, int k) {
+        product.b(column, k) = b.Read(lane(thread).b.data(), place);
+      });
+      ForEachPlace<typename Traits::CLayout>(kM, [&](int thread, int place, int row, int column) {
+        sums.Add(lane(thread).sums[place], product(row, column));
+      });
     });
     SetWords(frame, operands[0], own.sums);
   };
 }
 
 // Reads an operand of wgmma, which has two columns of 16 bytes. CuTe calls this layout K_INTER.
-void ReadShared(const cute::GmmaDescriptor& descriptor, int rows, const ElementType& type, std::vector<Span>& pinned, auto element) {
+void ReadShared(const cute::GmmaDescriptor& descriptor, int rows, const ElementType& type,
+                std::vector<Span>& pinned, auto element) {
   const auto& fields = descriptor.bitfield;
   if (fields.layout_type_ != 0) Fault("the simulator has no swizzled operands");
-  const auto layout = cute::make_layout(cute::make_shape(cute::make_shape(8, rows / 8), 2),
-                                        cute::make_stride(cute::make_stride(1, int{fields.stride_byte_offset_}), int{fields.leading_byte_offset_}));
+  const auto layout =
+      cute::make_layout(cute::make_shape(cute::make_shape(8, rows / 8), 2),
+                        cute::make_stride(cute::make_stride(1, int{fields.stride_byte_offset_}),
+                                          int{fields.leading_byte_offset_}));
   const int run = 16 / type.bytes();
   for (int row = 0; row < rows; ++row) {
     for (int half = 0; half < 2; ++half) {
-      const Span span = pinned.emplace_back(&shared_window[0] + 16 * (fields.start_address_ + layout(row, half)), 16);
+      const Span span = pinned.emplace_back(
+          &shared_window[0] + 16 * (fields.start_address_ + layout(row, half)), 16);
       Pin(span);
       for (int k = 0; k < run; ++k) element(row, half * run + k) = type.Read(span.start, k);
     }
@@ -88,22 +100,26 @@ Step GroupMma(Instruction& in) {
   return [=, operands = in.operands, site = in.site](Frame& frame) {
     // It accumulates, and neither negates nor transposes.
     for (size_t i = 3; i < operands.size(); ++i) {
-      if (frame.Get<uint8_t>(operands[i].slots[0]) != (i < 6 ? 1 : 0)) Fault("the simulator has only plain wgmma");
+      if (frame.Get<uint8_t>(operands[i].slots[0]) != (i < 6 ? 1 : 0))
+        Fault("the simulator has only plain wgmma");
     }
     struct Lane {
       Words sums;
       uint64_t a, b;
       Pending& pending;
-    } own = {WordsOf(frame, operands[0]), frame.slots[operands[1].slots[0]], frame.slots[operands[2].slots[0]], frame.pending};
+    } own = {WordsOf(frame, operands[0]), frame.slots[operands[1].slots[0]],
+             frame.slots[operands[2].slots[0]], frame.pending};
     Together(kWarpGroup, site, own, [&](auto lane) {
       Product product(64, kN, 32 / a.bytes());
       std::vector<Span>& pinned = lane(0).pending.products.back();
       ReadShared(own.a, 64, a, pinned, std::bind_front(&Product::a, &product));
       ReadShared(own.b, kN, b, pinned, std::bind_front(&Product::b, &product));
-      ForEachPlace<cute::GMMA::CLayout_64xN<kN>>(64, [&](int thread, int place, int row, int column) {
-        if (lane(thread).a != own.a || lane(thread).b != own.b) Fault("divergence: threads give wgmma different operands");
-        sums.Add(lane(thread).sums[place], product(row, column));
-      });
+      ForEachPlace<cute::GMMA::CLayout_64xN<kN>>(
+          64, [&](int thread, int place, int row, int column) {
+            if (lane(thread).a != own.a || lane(thread).b != own.b)
+              Fault("divergence: threads give wgmma different operands");
+            sums.Add(lane(thread).sums[place], product(row, column));
+          });
     });
     SetWords(frame, operands[0], own.sums);
     frame.pending.is_multiplying = true;
@@ -114,7 +130,8 @@ Step AwaitProducts(const Instruction& in) {
   return [left = in.slot(0), site = in.site](Frame& frame) {
     Together(kWarpGroup, site, frame.pending, [&](auto lane) {
       for (int i = 0; i < kWarpGroup; ++i) {
-        for (auto& groups = lane(i).products; groups.size() > frame.slots[left] + 1; groups.pop_front())
+        for (auto& groups = lane(i).products; groups.size() > frame.slots[left] + 1;
+             groups.pop_front())
           std::ranges::for_each(groups.front(), Unpin);
       }
       const bool any = !std::ranges::all_of(lane(0).products, &std::vector<Span>::empty);

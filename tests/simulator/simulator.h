@@ -1,6 +1,6 @@
-// libsimulator.so stands in for NVIDIA's and AMD's run-time libraries, and runs GPU code on the CPU.
-// It passes each compilation on to the real NVRTC or hipRTC, and gives back PTX or optimised bitcode
-// in the place of machine code. with_simulator.sh runs a program under it.
+// libsimulator.so stands in for NVIDIA's and AMD's run-time libraries, and runs GPU code on the
+// CPU. It passes each compilation on to the real NVRTC or hipRTC, and gives back PTX or optimised
+// bitcode in the place of machine code. with_simulator.sh runs a program under it.
 
 #pragma once
 

@@ -3,8 +3,8 @@
 #
 #   ./bazelw run //tests/simulator:with_simulator -- COMMAND...
 #
-# cuda has the devices sm_90 and sm_86, and rocm has gfx942, gfx1100 and gfx90a. cuBLASLt and cuDNN
-# are doubles. A compiled file runs here only if it was compiled here.
+# cuda has the devices sm_90, sm_86 and sm_75, and rocm has gfx942, gfx1100 and gfx90a. cuBLASLt and
+# cuDNN are doubles. A compiled file runs here only if it was compiled here.
 set -euo pipefail
 
 folder=$(mktemp -d)

@@ -5,12 +5,14 @@
 #include "absl/strings/str_cat.h"
 #include "runtime/drivers/vendor/api.h"
 
-#define HEDDLE_CUDA_ENTRY_POINTS(X)        \
-  X(cuDeviceGetAttribute, int*, int, int)  \
-  X(cuDevicePrimaryCtxRetain, void**, int) \
-  X(cuDevicePrimaryCtxRelease_v2, int)     \
-  X(cuCtxPushCurrent_v2, void*)            \
-  X(cuCtxPopCurrent_v2, void**)            \
+#define HEDDLE_CUDA_ENTRY_POINTS(X)                                   \
+  X(cuDeviceGetAttribute, int*, int, int)                             \
+  X(cuDevicePrimaryCtxRetain, void**, int)                            \
+  X(cuDevicePrimaryCtxRelease_v2, int)                                \
+  X(cuCtxPushCurrent_v2, void*)                                       \
+  X(cuCtxPopCurrent_v2, void**)                                       \
+  X(cuFuncSetAttribute, void*, int, int)                              \
+  X(cuGraphExecUpdate_v2, void*, void*, ::heddle::cuda::GraphUpdate*) \
   X(cuMemsetD8Async, void*, unsigned char, size_t, void*)
 
 #define HEDDLE_NVRTC_ENTRY_POINTS(X) \
@@ -24,6 +26,13 @@ inline constexpr char kInstallFolder[] = "/usr/local/cuda/lib64";
 
 inline constexpr int kComputeCapabilityMajor = 75;
 inline constexpr int kComputeCapabilityMinor = 76;
+
+inline constexpr int kMaxDynamicSharedBytes = 8;
+
+struct GraphUpdate {
+  int result;
+  void* nodes[2];
+};
 
 using GetErrorString = int(int result, const char** words);
 

@@ -22,16 +22,17 @@ class MatmulPlan final : public LibraryPlan {
   MatmulPlan(const cublas::Api& api, const LibraryContext& context)
       : api_(api), context_(context) {}
 
-  absl::Status Describe(const Matmul<int64_t>& p, bool tf32) {
+  absl::Status Describe(const Matmul<int64_t>& p, CallTypes types) {
     ABSL_ASSIGN_OR_RETURN(
-        product_, MakeHandle(api_.cublasLtMatmulDescCreate, api_.cublasLtMatmulDescDestroy,
-                             tf32 ? cublas::kComputeTf32 : cublas::kComputeFloat, cublas::kFloat));
+        product_,
+        MakeHandle(api_.cublasLtMatmulDescCreate, api_.cublasLtMatmulDescDestroy,
+                   types.tf32 ? cublas::kComputeTf32 : cublas::kComputeFloat, cublas::kFloat));
     const auto& set = api_.cublasLtMatmulDescSetAttribute;
     ABSL_RETURN_IF_ERROR(Set<int32_t>(set, product_, cublas::kTransposeA, p.b.transposed));
     ABSL_RETURN_IF_ERROR(Set<int32_t>(set, product_, cublas::kTransposeB, p.a.transposed));
-    ABSL_ASSIGN_OR_RETURN(a_, Layout(p.batch, p.m, p.k, p.a));
-    ABSL_ASSIGN_OR_RETURN(b_, Layout(p.batch, p.k, p.n, p.b));
-    ABSL_ASSIGN_OR_RETURN(c_, Layout(p.batch, p.m, p.n, {0, p.n, p.m * p.n}));
+    ABSL_ASSIGN_OR_RETURN(a_, Layout(types.operands, p.batch, p.m, p.k, p.a));
+    ABSL_ASSIGN_OR_RETURN(b_, Layout(types.operands, p.batch, p.k, p.n, p.b));
+    ABSL_ASSIGN_OR_RETURN(c_, Layout(types.result, p.batch, p.m, p.n, {0, p.n, p.m * p.n}));
     return absl::OkStatus();
   }
 
@@ -62,13 +63,13 @@ class MatmulPlan final : public LibraryPlan {
   }
 
  private:
-  absl::StatusOr<Handle> Layout(int64_t batch, int64_t rows, int64_t columns,
-                                const Matmul<int64_t>::Operand& matrix) const {
+  absl::StatusOr<Handle> Layout(CallTypes::Element type, int64_t batch, int64_t rows,
+                                int64_t columns, const Matmul<int64_t>::Operand& matrix) const {
     // cuBLAS calls the contiguous axis the rows.
     if (!matrix.transposed) std::swap(rows, columns);
     ABSL_ASSIGN_OR_RETURN(
         Handle layout, MakeHandle(api_.cublasLtMatrixLayoutCreate, api_.cublasLtMatrixLayoutDestroy,
-                                  cublas::kFloat, rows, columns, matrix.leading));
+                                  cublas::kTypes[type], rows, columns, matrix.leading));
     const auto& set = api_.cublasLtMatrixLayoutSetAttribute;
     ABSL_RETURN_IF_ERROR(Set<int32_t>(set, layout, cublas::kBatchCount, batch));
     ABSL_RETURN_IF_ERROR(Set<int64_t>(set, layout, cublas::kBatchStride, matrix.batch_stride));
@@ -85,13 +86,13 @@ class MatmulPlan final : public LibraryPlan {
 
 absl::StatusOr<std::unique_ptr<LibraryPlan>> PlanMatmul(LibraryContext& context,
                                                         const Matmul<int64_t>& matmul,
-                                                        uint32_t alignment, bool tf32) {
+                                                        uint32_t alignment, CallTypes types) {
   ABSL_ASSIGN_OR_RETURN(const cublas::Api* api, vendor::Load<cublas::Api>());
   if (context.cublas == nullptr) {
     ABSL_ASSIGN_OR_RETURN(context.cublas, MakeHandle(api->cublasLtCreate, api->cublasLtDestroy));
   }
   auto plan = std::make_unique<MatmulPlan>(*api, context);
-  ABSL_RETURN_IF_ERROR(plan->Describe(matmul, tf32));
+  ABSL_RETURN_IF_ERROR(plan->Describe(matmul, types));
   ABSL_ASSIGN_OR_RETURN(const bool found, plan->ChooseAlgorithm(alignment));
   if (found) return plan;
   return absl::UnimplementedError(

@@ -31,6 +31,7 @@ namespace heddle::cuda::cublas {
 
 inline constexpr int kAllocationFailed = 3;
 inline constexpr int kFloat = 0;
+inline constexpr int kTypes[] = {kFloat, 2, 14};  // By CallTypes::Element.
 inline constexpr int kComputeFloat = 68;
 inline constexpr int kComputeTf32 = 77;
 

@@ -14,22 +14,23 @@ class ConvolutionPlan final : public LibraryPlan {
   ConvolutionPlan(const cudnn::Api& api, const LibraryContext& context)
       : api_(api), context_(context) {}
 
-  absl::Status Describe(const Convolution<int64_t>& p, bool tf32) {
-    ABSL_ASSIGN_OR_RETURN(x_, Images(p.batch, p.channels, p.y.input, p.x.input));
-    ABSL_ASSIGN_OR_RETURN(y_, Images(p.batch, p.filters, p.y.output, p.x.output));
+  absl::Status Describe(const Convolution<int64_t>& p, CallTypes types) {
+    const int type = cudnn::kTypes[types.operands];
+    ABSL_ASSIGN_OR_RETURN(x_, Images(type, p.batch, p.channels, p.y.input, p.x.input));
+    ABSL_ASSIGN_OR_RETURN(y_, Images(type, p.batch, p.filters, p.y.output, p.x.output));
     ABSL_ASSIGN_OR_RETURN(
         w_, MakeHandle(api_.cudnnCreateFilterDescriptor, api_.cudnnDestroyFilterDescriptor));
-    ABSL_RETURN_IF_ERROR(api_.cudnnSetFilter4dDescriptor(w_.get(), cudnn::kFloat, cudnn::kNchw,
-                                                         p.filters, p.channels / p.groups,
-                                                         p.y.window, p.x.window));
+    ABSL_RETURN_IF_ERROR(api_.cudnnSetFilter4dDescriptor(
+        w_.get(), type, cudnn::kNchw, p.filters, p.channels / p.groups, p.y.window, p.x.window));
     ABSL_ASSIGN_OR_RETURN(window_, MakeHandle(api_.cudnnCreateConvolutionDescriptor,
                                               api_.cudnnDestroyConvolutionDescriptor));
     ABSL_RETURN_IF_ERROR(api_.cudnnSetConvolution2dDescriptor(
         window_.get(), p.y.padding, p.x.padding, p.y.stride, p.x.stride, p.y.dilation, p.x.dilation,
         cudnn::kCrossCorrelation, cudnn::kFloat));
     ABSL_RETURN_IF_ERROR(api_.cudnnSetConvolutionGroupCount(window_.get(), p.groups));
-    return api_.cudnnSetConvolutionMathType(window_.get(),
-                                            tf32 ? cudnn::kDefaultMath : cudnn::kFmaMath);
+    const int for_floats = types.tf32 ? cudnn::kDefaultMath : cudnn::kFmaMath;
+    return api_.cudnnSetConvolutionMathType(
+        window_.get(), type == cudnn::kFloat ? for_floats : cudnn::kTensorOpMath);
   }
 
   // Takes the algorithm that cuDNN expects to be fastest, of those that fit the workspace.
@@ -62,11 +63,11 @@ class ConvolutionPlan final : public LibraryPlan {
   }
 
  private:
-  absl::StatusOr<Handle> Images(int batch, int channels, int height, int width) const {
+  absl::StatusOr<Handle> Images(int type, int batch, int channels, int height, int width) const {
     ABSL_ASSIGN_OR_RETURN(Handle images, MakeHandle(api_.cudnnCreateTensorDescriptor,
                                                     api_.cudnnDestroyTensorDescriptor));
-    ABSL_RETURN_IF_ERROR(api_.cudnnSetTensor4dDescriptor(images.get(), cudnn::kNchw, cudnn::kFloat,
-                                                         batch, channels, height, width));
+    ABSL_RETURN_IF_ERROR(api_.cudnnSetTensor4dDescriptor(images.get(), cudnn::kNchw, type, batch,
+                                                         channels, height, width));
     return images;
   }
 
@@ -79,7 +80,7 @@ class ConvolutionPlan final : public LibraryPlan {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<LibraryPlan>> PlanConvolution(
-    LibraryContext& context, const Convolution<int64_t>& convolution, bool tf32) {
+    LibraryContext& context, const Convolution<int64_t>& convolution, CallTypes types) {
   ABSL_ASSIGN_OR_RETURN(const cudnn::Api* api, vendor::Load<cudnn::Api>());
   if (context.cudnn == nullptr) {
     ABSL_ASSIGN_OR_RETURN(Handle handle, MakeHandle(api->cudnnCreate, api->cudnnDestroy));
@@ -87,7 +88,7 @@ absl::StatusOr<std::unique_ptr<LibraryPlan>> PlanConvolution(
     context.cudnn = std::move(handle);
   }
   auto plan = std::make_unique<ConvolutionPlan>(*api, context);
-  ABSL_RETURN_IF_ERROR(plan->Describe(convolution, tf32));
+  ABSL_RETURN_IF_ERROR(plan->Describe(convolution, types));
   ABSL_RETURN_IF_ERROR(plan->ChooseAlgorithm());
   return plan;
 }

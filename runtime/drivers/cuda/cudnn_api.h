@@ -34,9 +34,11 @@ namespace heddle::cuda::cudnn {
 inline constexpr int kHostAllocationFailed = 4003;
 inline constexpr int kDeviceAllocationFailed = 4004;
 inline constexpr int kFloat = 0;
+inline constexpr int kTypes[] = {kFloat, 2, 9};  // By CallTypes::Element.
 inline constexpr int kNchw = 0;
 inline constexpr int kCrossCorrelation = 1;
 inline constexpr int kDefaultMath = 0;  // Allows TF32.
+inline constexpr int kTensorOpMath = 1;
 inline constexpr int kFmaMath = 3;
 inline constexpr int kAlgorithmCount = 8;
 

@@ -22,6 +22,7 @@ static_assert(vendor::kErrorOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY);
 static_assert(vendor::kStreamNonBlocking == CU_STREAM_NON_BLOCKING);
 static_assert(vendor::kEventDisableTiming == CU_EVENT_DISABLE_TIMING);
 static_assert(vendor::kCaptureThreadLocal == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+static_assert(kMaxDynamicSharedBytes == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
 static_assert(kComputeCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(kComputeCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 

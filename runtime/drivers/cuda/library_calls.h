@@ -1,5 +1,5 @@
 // The kernels that stand for calls into cuBLASLt and cuDNN: what the code generator and the driver
-// agree on. Each takes two f32 operands and a result, and the fields of its struct as its sizes.
+// agree on. Each takes two operands and a result, and the fields of its struct as its sizes.
 //
 // Compiled files hold these names, so a change to a struct needs a new name.
 
@@ -11,7 +11,12 @@ namespace heddle::cuda {
 
 inline constexpr std::string_view kMatmulCall = "cublaslt.matmul";
 inline constexpr std::string_view kConvolutionCall = "cudnn.convolution";
-// Follows either name if the library may round operands to TF32.
+// Operands and results are f32, unless these follow the name. The operands are of one of the first
+// two types, and with the third the result is too. With the last, the library may round them to
+// TF32.
+inline constexpr std::string_view kF16Suffix = ".f16";
+inline constexpr std::string_view kBf16Suffix = ".bf16";
+inline constexpr std::string_view kRoundedSuffix = ".rounded";
 inline constexpr std::string_view kTf32Suffix = ".tf32";
 
 // c[batch, m, n] is the sum over k of a[batch, m, k] * b[batch, k, n]. The result is dense.

@@ -17,7 +17,7 @@ HEDDLE_CHECK_SIGNATURE(cublasLtGetStatusString, vendor::DescribeResult);
 
 static_assert(CUBLAS_STATUS_SUCCESS == 0 && kAllocationFailed == CUBLAS_STATUS_ALLOC_FAILED);
 static_assert(CUBLAS_OP_N == 0 && CUBLAS_OP_T == 1);
-static_assert(kFloat == CUDA_R_32F);
+static_assert(kFloat == CUDA_R_32F && kTypes[1] == CUDA_R_16F && kTypes[2] == CUDA_R_16BF);
 static_assert(kComputeFloat == CUBLAS_COMPUTE_32F);
 static_assert(kComputeTf32 == CUBLAS_COMPUTE_32F_FAST_TF32);
 static_assert(kTransposeA == CUBLASLT_MATMUL_DESC_TRANSA);
@@ -41,7 +41,9 @@ HEDDLE_CHECK_SIGNATURE(cudnnGetErrorString, vendor::DescribeResult);
 static_assert(CUDNN_STATUS_SUCCESS == 0);
 static_assert(kHostAllocationFailed == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED);
 static_assert(kDeviceAllocationFailed == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED);
-static_assert(kFloat == CUDNN_DATA_FLOAT);
+static_assert(kFloat == CUDNN_DATA_FLOAT && kTypes[1] == CUDNN_DATA_HALF &&
+              kTypes[2] == CUDNN_DATA_BFLOAT16);
+static_assert(kTensorOpMath == CUDNN_TENSOR_OP_MATH);
 static_assert(kNchw == CUDNN_TENSOR_NCHW);
 static_assert(kCrossCorrelation == CUDNN_CROSS_CORRELATION);
 static_assert(kDefaultMath == CUDNN_DEFAULT_MATH);

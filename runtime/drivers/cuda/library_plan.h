@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -23,6 +24,17 @@ struct LibraryContext {
   vendor::Handle cudnn;
 };
 
+// The element types of a call, as its name gives them.
+struct CallTypes {
+  enum Element : uint8_t { kF32, kF16, kBf16 };
+
+  Element operands = kF32;
+  Element result = kF32;
+  bool tf32 = false;
+
+  friend auto operator<=>(const CallTypes&, const CallTypes&) = default;
+};
+
 class LibraryPlan {
  public:
   virtual ~LibraryPlan() = default;
@@ -32,8 +44,8 @@ class LibraryPlan {
 // No operand or result may be empty. `alignment` is in bytes, and holds for all three.
 absl::StatusOr<std::unique_ptr<LibraryPlan>> PlanMatmul(LibraryContext& context,
                                                         const Matmul<int64_t>& matmul,
-                                                        uint32_t alignment, bool tf32);
+                                                        uint32_t alignment, CallTypes types);
 absl::StatusOr<std::unique_ptr<LibraryPlan>> PlanConvolution(
-    LibraryContext& context, const Convolution<int64_t>& convolution, bool tf32);
+    LibraryContext& context, const Convolution<int64_t>& convolution, CallTypes types);
 
 }  // namespace heddle::cuda

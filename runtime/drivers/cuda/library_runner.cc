@@ -22,7 +22,7 @@ constexpr size_t kMaxPlans = 4096;
 // All that a plan depends on.
 struct Call {
   bool is_matmul = false;
-  bool tf32 = false;
+  CallTypes types;
   uint32_t alignment = 0;
   std::array<int64_t, sizeof(Convolution<int64_t>) / sizeof(int64_t)> sizes = {};
 
@@ -36,9 +36,19 @@ struct Call {
   friend auto operator<=>(const Call&, const Call&) = default;
 };
 
+// Takes the suffixes off a call's name.
+CallTypes ConsumeTypes(std::string_view& name) {
+  CallTypes types = {.tf32 = absl::ConsumeSuffix(&name, kTf32Suffix)};
+  const bool is_rounded = absl::ConsumeSuffix(&name, kRoundedSuffix);
+  if (absl::ConsumeSuffix(&name, kF16Suffix)) types.operands = CallTypes::kF16;
+  if (absl::ConsumeSuffix(&name, kBf16Suffix)) types.operands = CallTypes::kBf16;
+  if (is_rounded) types.result = types.operands;
+  return types;
+}
+
 absl::StatusOr<Call> Decode(std::string_view name, std::span<void* const> buffers,
                             std::span<const int64_t> sizes) {
-  Call call = {.is_matmul = name.starts_with(kMatmulCall), .tf32 = name.ends_with(kTf32Suffix)};
+  Call call = {.is_matmul = name.starts_with(kMatmulCall), .types = ConsumeTypes(name)};
   const size_t bytes = call.is_matmul ? sizeof(Matmul<int64_t>) : sizeof(Convolution<int64_t>);
   if (buffers.size() != 3 || sizes.size_bytes() != bytes) {
     return absl::InvalidArgumentError(absl::StrCat(name, " got the wrong number of arguments"));
@@ -76,7 +86,9 @@ class Runner final : public vendor::LibraryRunner {
     const auto [elements, has_terms] = Work(call);
     if (elements == 0) return absl::OkStatus();
     if (!has_terms) {
-      return api_.cuMemsetD8Async(buffers[2], 0, elements * sizeof(float), context_.stream);
+      return api_.cuMemsetD8Async(buffers[2], 0,
+                                  elements * (call.types.result == CallTypes::kF32 ? 4 : 2),
+                                  context_.stream);
     }
     auto plan = plans_.find(call);
     if (plan == plans_.end()) {
@@ -94,8 +106,8 @@ class Runner final : public vendor::LibraryRunner {
                                                                    context_.kWorkspaceBytes));
     }
     return call.is_matmul
-               ? PlanMatmul(context_, call.As<Matmul<int64_t>>(), call.alignment, call.tf32)
-               : PlanConvolution(context_, call.As<Convolution<int64_t>>(), call.tf32);
+               ? PlanMatmul(context_, call.As<Matmul<int64_t>>(), call.alignment, call.types)
+               : PlanConvolution(context_, call.As<Convolution<int64_t>>(), call.types);
   }
 
   const DriverApi& api_;
@@ -106,7 +118,7 @@ class Runner final : public vendor::LibraryRunner {
 }  // namespace
 
 absl::StatusOr<bool> IsLibraryCall(std::string_view name) {
-  name = absl::StripSuffix(name, kTf32Suffix);
+  ConsumeTypes(name);
   if (name == kMatmulCall) ABSL_RETURN_IF_ERROR(vendor::Load<cublas::Api>().status());
   if (name == kConvolutionCall) ABSL_RETURN_IF_ERROR(vendor::Load<cudnn::Api>().status());
   return name == kMatmulCall || name == kConvolutionCall;

@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "runtime/drivers/cuda/api.h"
 #include "runtime/drivers/cuda/library_runner.h"
 #include "runtime/drivers/vendor/driver.h"
@@ -53,13 +54,24 @@ class Platform final : public vendor::Platform {
     return std::make_unique<Device>(api_, device, context);
   }
 
-  // A cubin also runs on later minor versions, which a name's last digit gives.
+  // A cubin also runs on later minor versions, which a name's last digit gives, unless that ends in
+  // a.
   bool CanRun(std::string_view code, std::string_view gpu) const override {
+    if (absl::ConsumeSuffix(&code, "a")) return code == gpu;
     return code.size() == gpu.size() && code.starts_with(gpu.substr(0, gpu.size() - 1)) &&
            code.back() <= gpu.back();
   }
 
   int64_t MaxBlocks(int threads) const override { return std::numeric_limits<int32_t>::max(); }
+
+  absl::Status AllowShared(void* function, int64_t bytes) const override {
+    return api_.cuFuncSetAttribute(function, kMaxDynamicSharedBytes, static_cast<int>(bytes));
+  }
+
+  absl::Status UpdateGraph(void* instance, void* graph) const override {
+    GraphUpdate update = {};
+    return api_.cuGraphExecUpdate_v2(instance, graph, &update);
+  }
 
   absl::StatusOr<bool> IsLibraryCall(std::string_view name) const override {
     return cuda::IsLibraryCall(name);
@@ -77,7 +89,8 @@ class Platform final : public vendor::Platform {
 
 namespace heddle::vendor {
 
-const DriverNames kDriverNames = {.plugin = "cuda_driver", .driver = "cuda"};
+const DriverTraits kDriverTraits = {
+    .plugin = "cuda_driver", .driver = "cuda", .updates_graphs = true};
 
 absl::StatusOr<const Platform*> LoadPlatform() {
   ABSL_ASSIGN_OR_RETURN(const cuda::DriverApi* api, Load<cuda::DriverApi>());

@@ -62,7 +62,7 @@ class Platform final : public vendor::Platform {
 
 namespace heddle::vendor {
 
-const DriverNames kDriverNames = {.plugin = "rocm_driver", .driver = "rocm"};
+const DriverTraits kDriverTraits = {.plugin = "rocm_driver", .driver = "rocm"};
 
 absl::StatusOr<const Platform*> LoadPlatform() {
   ABSL_ASSIGN_OR_RETURN(const rocm::HipApi* api, Load<rocm::HipApi>());

@@ -142,12 +142,8 @@ Schedule ScheduleKernel(const KernelRequest& request, const Machine& machine,
     plan.AddStep(ScheduleScatter(scatter, workspace), scatter.updates() * scatter.width());
     return std::move(plan).Finish();
   }
-  for (int i = 0; const te::Tensor& input : request.program.inputs) {
-    if (request.constant[i]) {
-      workspace.MarkConstant(plan.BufferOf(input), i, ir::Estimate(ir::Product(input.shape())),
-                             !request.finite.empty() && request.finite[i]);
-    }
-    ++i;
+  for (size_t i = 0; i < request.finite.size(); ++i) {
+    if (request.finite[i]) workspace.MarkFinite(plan.BufferOf(request.program.inputs[i]));
   }
   te::Program program = request.program;
   if (program.outputs.size() == 1) program.outputs[0] = OverTiles(program.outputs[0], plan);

@@ -5,11 +5,6 @@
 
 namespace heddle::cpu {
 
-void Workspace::MarkConstant(const Expr& buffer, int input, int64_t size, bool finite) {
-  constants_[buffer] = {input, size};
-  if (finite) finite_.insert(buffer);
-}
-
 bool Workspace::IsFinite(const Expr& e) const {
   if (!IsFloat(e.dtype())) return true;
   if (e.is(ExprKind::kCast) && BitWidth(e.operand(0).dtype()) < BitWidth(e.dtype()))
@@ -18,8 +13,8 @@ bool Workspace::IsFinite(const Expr& e) const {
 }
 
 bool Workspace::CanPack(const Expr& load, std::span<const Axis> axes) const {
-  const auto constant = constants_.find(BufferOf(load));
-  if (constant == constants_.end() || IndexOf(load).node().touches_data) return false;
+  const std::optional<PlanBuilder::Constant> constant = plan_.ConstantIn(BufferOf(load));
+  if (!constant || IndexOf(load).node().touches_data) return false;
   double points = 1;
   for (const Expr& e : ir::PostOrder(IndexOf(load))) {
     if (!e.is(ExprKind::kVar) && !e.is(ExprKind::kSymbol)) continue;
@@ -29,11 +24,11 @@ bool Workspace::CanPack(const Expr& load, std::span<const Axis> axes) const {
   }
   // A window that slides over a constant would store each element many times. Padding is less.
   constexpr double kMostGrowth = 2;
-  return points <= kMostGrowth * static_cast<double>(constant->second.size);
+  return points <= kMostGrowth * static_cast<double>(constant->size);
 }
 
 Expr Workspace::Pack(const Expr& load, std::span<const Axis> axes) {
-  const auto [input, size] = constants_.at(BufferOf(load));
+  const auto [input, size] = plan_.ConstantIn(BufferOf(load)).value();
   const std::vector<Axis> order = AxesIn(IndexOf(load), axes);
 
   const te::Tensor flat = te::Placeholder("flat", load.dtype(), {size});

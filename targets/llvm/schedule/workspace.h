@@ -3,7 +3,6 @@
 #include <span>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "ir/kernel/stage.h"
 #include "passes/cpu/machine.h"
@@ -21,8 +20,7 @@ class Workspace {
 
   const Machine& machine() const { return machine_; }
 
-  // Declares that `buffer` is input number `input`, whose `size` elements are known when compiling.
-  void MarkConstant(const Expr& buffer, int input, int64_t size, bool finite);
+  void MarkFinite(const Expr& buffer) { finite_.insert(buffer); }
   // Whether `e` is known never to be an infinity or NaN.
   bool IsFinite(const Expr& e) const;
   // Whether `load` reads a constant, at a place that only `axes` decide, all of them static.
@@ -38,14 +36,8 @@ class Workspace {
   bool IsScratch(const Expr& buffer) const { return plan_.IsScratch(buffer); }
 
  private:
-  struct Constant {
-    int input;
-    int64_t size;
-  };
-
   Machine machine_;
   PlanBuilder& plan_;
-  absl::flat_hash_map<Expr, Constant> constants_;
   absl::flat_hash_set<Expr> finite_;  // Buffers.
 };
 

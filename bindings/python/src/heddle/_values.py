@@ -49,6 +49,8 @@ def decode(value: Any, from_dlpack: FromDlpack | None) -> Any:
         return None
     if type(value) is list:
         return [decode(item, from_dlpack) for item in value]
+    if type(value) is not tuple:  # It is on a GPU.
+        return from_dlpack(value) if from_dlpack else value
     dtype, shape, elements = value
     if dtype == _STRING:
         return np.array([_text.from_bytes(text) for text in elements], object).reshape(shape)
