@@ -35,6 +35,8 @@ def check(actual: list[Array], expected: list[Array]) -> float:
 
 
 def _scaled_error(got: Array, want: Array) -> float:
+    if want.dtype == object or want.size == 0:
+        return 0 if np.array_equal(got, want) else math.inf
     magnitude = np.abs(want.astype(np.float64))
     allowed = RTOL * magnitude + ATOL_FRACTION * magnitude.max()
     difference = np.abs(got.astype(np.float64) - want)
