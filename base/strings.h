@@ -4,10 +4,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
 #include "base/tensor.h"
@@ -43,10 +45,14 @@ class StringTable {
   void Clear();
 
  private:
-  const std::string* TextOf(int64_t handle) const;
+  const std::string_view* TextOf(int64_t handle) const;
+  // Returns a copy that never moves.
+  std::string_view Keep(std::string_view text);
 
   const StringTable* base_ = nullptr;
-  absl::node_hash_map<int64_t, std::string> texts_;
+  absl::flat_hash_map<int64_t, std::string_view> texts_;
+  // Texts lie end to end in these. A copy of the table shares them, and then neither adds to them.
+  std::vector<std::shared_ptr<std::vector<char>>> blocks_;
   std::vector<int64_t> order_;
   // The handles of the texts whose hashes were taken, by a hash of theirs that nobody can predict.
   absl::node_hash_map<std::string, int64_t> displaced_;

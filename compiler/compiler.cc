@@ -16,6 +16,7 @@
 #include "ir/analysis/verifier.h"
 #include "ir/kernel/lower.h"
 #include "ir/ops.h"
+#include "ir/progress.h"
 
 namespace heddle {
 namespace {
@@ -137,6 +138,7 @@ class Pipeline {
     ABSL_ASSIGN_OR_RETURN(passes, OrderPasses(std::move(passes)));
     for (const PassDef* pass : passes) {
       Stopwatch stopwatch;
+      ABSL_RETURN_IF_ERROR(ir::StartStep(pass->name));
       ABSL_RETURN_IF_ERROR(RunPass(*pass, module_, setup_.context).status());
       if (const absl::Status valid = options_.verify ? ir::Verify(module_) : absl::OkStatus();
           !valid.ok()) {
@@ -168,10 +170,12 @@ absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
   ABSL_RETURN_IF_ERROR(Pipeline(module, plugins, options, setup).Run());
 
   Stopwatch stopwatch;
+  ABSL_RETURN_IF_ERROR(ir::StartStep("generate"));
   ABSL_ASSIGN_OR_RETURN(const Kernels kernels,
                         CompileKernels(module, *setup.config->FindTarget(ir::kCpuType), plugins,
                                        options.threads, options.optimize));
   stopwatch.Lap(absl::StrCat("generating kernels for ", kernels.uses.size(), " nodes"));
+  ABSL_RETURN_IF_ERROR(ir::StartStep("emit"));
   ABSL_ASSIGN_OR_RETURN(Emitted emitted,
                         EmitProgram(module, kernels, options.threads, setup.context.state_count));
   stopwatch.Lap("packing weights");

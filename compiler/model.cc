@@ -23,6 +23,7 @@
 #include "compiler/formats.h"
 #include "compiler/setup.h"
 #include "compiler/test_folder.h"
+#include "ir/progress.h"
 #include "ir/text/parser.h"
 #include "ir/transforms/guard_reads.h"
 #include "runtime/exec/value_ports.h"
@@ -108,6 +109,8 @@ class VariantCompiler {
       return Compiled{.program = *std::move(program)};
     }
 
+    const ir::WatchedCompilation watched;
+    ABSL_RETURN_IF_ERROR(ir::StartStep("import"));
     std::vector<std::string> source_nodes;
     Speculation speculation;
     CacheEntry::Names side_files;

@@ -156,7 +156,9 @@ struct ExprNode {
   // Set by Intern.
   uint64_t fingerprint = 0;   // Of structure and names alone, so it is the same in every run.
   bool touches_data = false;  // Whether a read, a load or a failure is within.
+  bool is_size = false;       // See IsSizeExpr.
   int depth = 1;              // The nodes on the longest path from here to a leaf.
+  uint64_t leaves = 0;        // A Bloom filter of the variables and symbols within.
 };
 
 inline ExprKind Expr::kind() const { return node_->kind; }

@@ -77,6 +77,27 @@ uint64_t Fingerprint(const ExprNode& node) {
   return hash;
 }
 
+// Whether the runtime has this node's operation, among those on sizes.
+bool IsSizeOperation(const ExprNode& node) {
+  if (node.dtype != DType::kI64 && node.dtype != DType::kBool) return false;
+  switch (node.kind) {
+    case ExprKind::kInt:
+    case ExprKind::kSymbol:
+      return true;
+    case ExprKind::kNot:
+    case ExprKind::kAnd:
+    case ExprKind::kOr:
+    case ExprKind::kXor:
+      return node.dtype == DType::kBool;
+    case ExprKind::kShl:
+    case ExprKind::kShr:
+    case ExprKind::kFma:
+      return false;
+    default:
+      return ArithmeticArity(node.kind).has_value();
+  }
+}
+
 }  // namespace
 
 Expr Expr::Intern(ExprNode node) {
@@ -84,9 +105,14 @@ Expr Expr::Intern(ExprNode node) {
   node.fingerprint = Fingerprint(node);
   node.touches_data =
       node.kind == ExprKind::kRead || node.kind == ExprKind::kLoad || node.kind == ExprKind::kFail;
+  node.is_size = IsSizeOperation(node);
   node.depth = 1;
+  const bool is_name = node.kind == ExprKind::kVar || node.kind == ExprKind::kSymbol;
+  node.leaves = is_name ? uint64_t{1} << (node.fingerprint + node.payload) % 64 : 0;
   for (const Expr& operand : node.operands) {
     node.touches_data |= operand.node().touches_data;
+    node.is_size &= operand.node().is_size;
+    node.leaves |= operand.node().leaves;
     node.depth = std::max(node.depth, operand.node().depth + 1);
   }
   Expr e;

@@ -63,29 +63,7 @@ std::vector<Expr> UnflattenIndex(const Expr& position, std::span<const Expr> sha
   return indices;
 }
 
-bool IsSizeExpr(const Expr& size) {
-  const auto is_allowed = [](const Expr& e) {
-    if (e.dtype() != DType::kI64 && e.dtype() != DType::kBool) return false;
-    switch (e.kind()) {
-      case ExprKind::kInt:
-      case ExprKind::kSymbol:
-        return true;
-      case ExprKind::kNot:
-      case ExprKind::kAnd:
-      case ExprKind::kOr:
-      case ExprKind::kXor:
-        return e.dtype() == DType::kBool;
-      case ExprKind::kShl:
-      case ExprKind::kShr:
-      case ExprKind::kFma:
-        return false;
-      default:
-        return ArithmeticArity(e.kind()).has_value();
-    }
-  };
-  if (size.node().touches_data || !is_allowed(size)) return false;
-  return size.operands().empty() || std::ranges::all_of(PostOrder(size), is_allowed);
-}
+bool IsSizeExpr(const Expr& size) { return size.node().is_size; }
 
 int64_t Estimate(const Expr& size) {
   if (const auto value = size.AsInt()) return *value;

@@ -13,6 +13,22 @@ namespace heddle::ir {
 using enum ExprKind;
 using Poly = Polynomial;
 
+namespace {
+
+// What depends on no axis is the same for every simplifier, and a model's sizes come up again and
+// again. `compute` must be a function of the key alone, or results would depend on the thread.
+template <typename Key, typename Value>
+Value Remembered(const Key& key, absl::FunctionRef<Value()> compute) {
+  constexpr size_t kMostEntries = 1 << 13;
+  thread_local absl::flat_hash_map<Key, Value> known;
+  if (const auto it = known.find(key); it != known.end()) return it->second;
+  Value value = compute();
+  if (known.size() == kMostEntries) known.clear();
+  return known[key] = std::move(value);
+}
+
+}  // namespace
+
 // Every polynomial that these rules take or give has simplified atoms.
 class IndexRules {
  public:
@@ -152,7 +168,7 @@ class IndexRules {
         const Poly d = Poly::Of(mod.operand(1));
         const auto [multiple, rest] = p.DivideBy({mod});
         const Poly expanded = rest + multiple * (x - d * Divide(x, d).quotient);
-        if (Divisions(expanded).size() < divisions.size()) {
+        if (CostOf(Divisions(expanded)) < CostOf(divisions)) {
           p = expanded;
           changed = true;
           break;
@@ -160,6 +176,11 @@ class IndexRules {
       }
     }
     return p;
+  }
+
+  // Those of sizes are done once, outside all loops.
+  static std::pair<int64_t, size_t> CostOf(const std::vector<Expr>& divisions) {
+    return {std::ssize(divisions) - std::ranges::count_if(divisions, IsSizeExpr), divisions.size()};
   }
 
   static std::vector<Expr> Divisions(const Poly& p) {
@@ -178,7 +199,16 @@ class IndexRules {
 
   bool NonNegative(const Poly& p) {
     const std::optional<Poly> lowest = Bound(p, Side::kLower);
-    return lowest && NonNegativeSize(*lowest, /*depth=*/4);
+    if (!lowest) return false;
+    if (const std::optional<int64_t> value = lowest->AsInt()) return *value >= 0;
+    if (steps_left_ < 0) return NonNegativeSize(*lowest, /*depth=*/0);
+    const auto [holds, steps] = Remembered<Poly::Terms, std::pair<bool, int>>(lowest->terms(), [&] {
+      IndexRules fresh(simplifier_);
+      const bool proved = fresh.NonNegativeSize(*lowest, /*depth=*/4);
+      return std::pair(proved, kSteps - fresh.steps_left_);
+    });
+    steps_left_ -= steps;
+    return holds;
   }
 
   // A bound on `p` that mentions no axis.
@@ -290,7 +320,8 @@ class IndexRules {
   }
 
   Simplifier& simplifier_;
-  int steps_left_ = 2000;
+  static constexpr int kSteps = 2000;
+  int steps_left_ = kSteps;
   absl::flat_hash_map<std::pair<Expr, int>, bool> non_negative_;
 };
 
@@ -309,7 +340,15 @@ void Simplifier::Bind(const Axis& axis) {
 Expr Simplifier::Simplify(const Expr& e) {
   if (const auto it = simplified_.find(e); it != simplified_.end()) return it->second;
   Expr result;
-  if (e.is(kReduce)) {
+  const auto from_operands = [&] {
+    std::vector<Expr> operands;
+    operands.reserve(e.operands().size());
+    for (const Expr& operand : e.operands()) operands.push_back(Simplify(operand));
+    return IndexRules(*this).Apply(WithOperands(e, std::move(operands)));
+  };
+  if (IsSizeExpr(e)) {
+    result = e.operands().empty() ? e : Remembered<Expr, Expr>(e, from_operands);
+  } else if (e.is(kReduce)) {
     Simplifier inner = *this;
     te::Reduction reduction = te::Reduction::Of(e);
     for (Axis& axis : reduction.axes) {
@@ -321,10 +360,7 @@ Expr Simplifier::Simplify(const Expr& e) {
     reduction.condition = inner.Simplify(reduction.condition);
     result = reduction.Component(te::Reduction::ComponentOf(e));
   } else {
-    std::vector<Expr> operands;
-    operands.reserve(e.operands().size());
-    for (const Expr& operand : e.operands()) operands.push_back(Simplify(operand));
-    result = IndexRules(*this).Apply(WithOperands(e, std::move(operands)));
+    result = from_operands();
   }
   simplified_.emplace(e, result);
   return result;

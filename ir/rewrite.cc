@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "ir/devices/host_reads.h"
 #include "ir/ops.h"
+#include "ir/progress.h"
 
 namespace heddle::ir {
 namespace {
@@ -22,6 +23,7 @@ absl::Status RewriteBlock(Block& block, Rule rule, ValueMap& replaced) {
   };
   for (auto it = block.nodes.begin(); it != block.nodes.end(); ++it) {
     Node& node = *it;
+    ABSL_RETURN_IF_ERROR(Checkpoint());
     update(node.operands);
     if (node.op != &ops::kFused) {
       for (Block& inner : node.blocks) ABSL_RETURN_IF_ERROR(RewriteBlock(inner, rule, replaced));

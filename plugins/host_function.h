@@ -75,6 +75,11 @@ struct HeddleHostCall {
   // Counts from 0, for this node, over all runs and contexts of the loaded model. It lets a
   // stateful call walk along a stream. Check that `size` covers it.
   int64_t (*next_in_stream)(void* runtime);
+
+  // Calls `body` for ranges that together cover 0 up to `count`, on the run's threads, and waits
+  // for all. It may call none of the functions above. Check that `size` covers this.
+  void (*parallel_for)(void* runtime, int64_t count,
+                       void (*body)(void* data, int64_t begin, int64_t end), void* data);
 };
 
 struct HeddleHostFunction {

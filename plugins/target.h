@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -42,6 +43,20 @@ struct InPlaceScatter {
   std::optional<ir::ExprKind> combiner;  // If there is none, an update replaces its row.
 };
 
+// Internal. Says that a program is one iteration of a loop. Its first inputs and outputs are
+// states, whose inputs hold their initial values. The views of its other outputs move with `step`.
+struct Recurrence {
+  int states = 0;
+  ir::Expr step;  // A symbol, which goes from zero to `count`.
+  ir::Expr count;
+  // If set, every compute has this symbol as one dimension, and its points are independent.
+  ir::Expr rows;
+
+  int RowDimOf(const te::Tensor& tensor) const {
+    return static_cast<int>(std::ranges::find(tensor.shape(), rows) - tensor.shape().begin());
+  }
+};
+
 // One computation to compile. Nodes that compute the same share one.
 struct KernelRequest {
   te::Program program;  // The driver checks its requirements ahead of the launch.
@@ -55,6 +70,7 @@ struct KernelRequest {
   // output, or there are none. Several may lie in one buffer, but an output's overlaps no other.
   std::vector<std::optional<View>> views;
   std::optional<InPlaceScatter> scatter;
+  std::optional<Recurrence> recurrence;  // Internal, and only for a target that `runs_loops`.
 };
 
 // How a target computes one request. Its buffers are numbered through the program's inputs, then
@@ -119,6 +135,9 @@ struct TargetDef {
   // Optional. Describes all that its code depends on beyond the plugin and the target's options,
   // such as a vendor's compiler. A device's code is kept in the compile cache only if it has this.
   absl::StatusOr<std::string> (*describe_toolchain)(const ir::Target& target) = nullptr;
+
+  // Internal. Whether it heeds a request's `recurrence`.
+  bool runs_loops = false;
 };
 
 }  // namespace heddle

@@ -17,11 +17,9 @@ from pathlib import Path
 import heddle
 import onnx
 
-from benchmarks import peers, report, stopwatch, timing, tolerance
-from benchmarks.sweep import arithmetic, classical, layers, movement, reductions, sequences
+from benchmarks import peers, report, stopwatch, sweep, timing, tolerance
 from benchmarks.tensors import Tensors
 
-_FAMILIES = (arithmetic, movement, reductions, layers, sequences, classical)
 _SECONDS = 0.004  # Of a turn.
 
 
@@ -52,20 +50,17 @@ def _race(family: str, name: str, path: Path, inputs: Tensors, args: argparse.Na
 
 def _results(args: argparse.Namespace, folder: Path) -> Iterator[Result | None]:
     """None stands for a failure."""
-    for module in _FAMILIES:
-        family = module.__name__.rpartition(".")[2]
-        for case in module.cases():
-            for name, dynamic in case.forms():
-                if not re.search(args.only, f"{family}: {name}"):
-                    continue
-                model, inputs = case.build(dynamic)
-                stem = re.sub(r"\W+", "_", name) if args.keep else "model"
-                onnx.save(model, path := folder / f"{stem}.onnx")
-                try:
-                    yield _race(family, name, path, inputs, args)
-                except (heddle.Error, tolerance.MismatchError) as error:
-                    print(f"FAILED {name}: {error}", file=sys.stderr)
-                    yield None
+    for family, name, case, dynamic in sweep.forms():
+        if not re.search(args.only, f"{family}: {name}"):
+            continue
+        model, inputs = case.build(dynamic)
+        stem = re.sub(r"\W+", "_", name) if args.keep else "model"
+        onnx.save(model, path := folder / f"{stem}.onnx")
+        try:
+            yield _race(family, name, path, inputs, args)
+        except (heddle.Error, tolerance.MismatchError) as error:
+            print(f"FAILED {name}: {error}", file=sys.stderr)
+            yield None
 
 
 def _slowest(results: list[Result], count: int) -> str:

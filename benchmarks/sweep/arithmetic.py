@@ -89,9 +89,9 @@ def _integers() -> Iterator[Case]:
 
 
 def _conversions() -> Iterator[Case]:
-    pairs = """float32:float16 float16:float32 float32:int32 float32:int64 int64:float32 float32:bool
-        uint8:float32 float32:uint8 float32:float64 float64:float32 int64:int32 bool:float32
-        int32:int64 float64:int64"""
+    pairs = """float32:float16 float16:float32 float32:int32 float32:int64 int64:float32
+        float32:bool uint8:float32 float32:uint8 float32:float64 float64:float32 int64:int32
+        bool:float32 int32:int64 float64:int64"""
     for source, result in (pair.split(":") for pair in pairs.split()):
         to = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(result))
         x = uniform("128 1024", 0, 100, source)

@@ -60,7 +60,9 @@ def _forest(trees: int, leaves: int, classes: int) -> onnx.NodeProto:
     if not classes:
         return _node("TreeEnsembleRegressor", 1, n_targets=1, **lists)
     labels = list(range(classes))
-    return _node("TreeEnsembleClassifier", 2, classlabels_int64s=labels, post_transform="SOFTMAX", **lists)
+    return _node(
+        "TreeEnsembleClassifier", 2, classlabels_int64s=labels, post_transform="SOFTMAX", **lists
+    )
 
 
 def _models() -> Iterator[Case]:

@@ -38,8 +38,8 @@ def _products() -> Iterator[Case]:
     nodes = "y = MatMul(a, b)"
     yield Case("MatMul weights first", nodes, a=weights("80 201"), b=normal("n1 201 t500"))
     for dtype in (np.float64, np.float16, np.int32):
-        a, b = (integers(shape, -3, 4, dtype) for shape in ("m128 256", "256 128"))
-        yield Case(f"MatMul {dtype.__name__}", nodes, a=a, b=fixed(b))
+        x, w = (integers(shape, -3, 4, dtype) for shape in ("m128 256", "256 128"))
+        yield Case(f"MatMul {dtype.__name__}", nodes, a=x, b=fixed(w))
     nodes = "y = Gemm<transB=1>(a, b)"
     yield Case("A query by documents", nodes, a=normal("n1 1024"), b=normal("m1000 1024"))
     yield Case("Queries by documents", nodes, a=normal("n32 384"), b=normal("m1000 384"))
@@ -126,7 +126,11 @@ def _convolutions() -> Iterator[Case]:
 
 
 def _blocks() -> Iterator[Case]:
-    for name, queries, keys, causal in (("", 128, 128, 0), (", causal", 128, 128, 1), (", one query", 1, 512, 0)):
+    for name, queries, keys, causal in (
+        ("", 128, 128, 0),
+        (", causal", 128, 128, 1),
+        (", one query", 1, 512, 0),
+    ):
         q, k = normal(f"n1 8 m{queries} 64"), normal(f"n1 8 t{keys} 64")
         yield Case(f"Attention{name}", f"y = Attention<is_causal={causal}>(q, k, v)", q=q, k=k, v=k)
     angles = normal("n1 t128 32")

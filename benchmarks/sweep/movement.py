@@ -24,7 +24,9 @@ def _views() -> Iterator[Case]:
         ("n1 h8 7 w8 7 96", [0, 1, 3, 2, 4, 5]),
         ("m50000 2", [1, 0]),
     ):
-        yield Case(f"Transpose {shape} by {order}", f"y = Transpose<perm={order}>(x)", x=normal(shape))
+        yield Case(
+            f"Transpose {shape} by {order}", f"y = Transpose<perm={order}>(x)", x=normal(shape)
+        )
     for dtype in (np.uint8, np.float64):
         x = uniform("m512 k512", 0, 100, dtype)
         yield Case(f"Transpose {dtype.__name__}", "y = Transpose(x)", x=x)

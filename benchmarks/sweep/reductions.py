@@ -95,7 +95,9 @@ def _pooling() -> Iterator[Case]:
 
 def _boxes(random: np.random.Generator, size: list[int]) -> np.ndarray:
     corners = 500 * random.random([*size[:-1], 2], np.float32)
-    return np.concatenate([corners, corners + 20 + 80 * random.random(corners.shape, np.float32)], -1)
+    return np.concatenate(
+        [corners, corners + 20 + 80 * random.random(corners.shape, np.float32)], -1
+    )
 
 
 def _selections() -> Iterator[Case]:
@@ -123,7 +125,9 @@ def _selections() -> Iterator[Case]:
         nodes = "y = Compress(x, c)"
         yield Case(f"Compress {name}", nodes, x=normal("m65536"), c=flags("m65536", share))
     yield Case("NonZero of floats", "y = NonZero(x)", x=integers("m65536", 0, 2, np.float32))
-    yield Case("Compress rows", "y = Compress<axis=0>(x, c)", x=normal("m2000 64"), c=flags("m2000"))
+    yield Case(
+        "Compress rows", "y = Compress<axis=0>(x, c)", x=normal("m2000 64"), c=flags("m2000")
+    )
     keep = "c = Greater(s, t) z = NonZero(c) i = Transpose(z) y = GatherND(x, i)"
     yield Case("Keep boxes", keep, x=normal("m20000 4"), s=normal("m20000"), t=1.0)
     yield Case("Unique", "y, yi, yj, yc = Unique(x)", x=integers("m10000", 0, 1000))

@@ -35,7 +35,8 @@ def _control() -> Iterator[Case]:
     yield Case(
         "Scan a decay",
         """last, y = Scan<num_scan_inputs=1, body = step (float[64] s, float[64] e)
-               => (float[64] n, float[64] o) { d = Mul(s, k) n = Add(d, e) o = Identity(n) }>(z, x)""",
+               => (float[64] n, float[64] o) {
+               d = Mul(s, k) n = Add(d, e) o = Identity(n) }>(z, x)""",
         x=normal("t500 64"),
         z=np.zeros(64, np.float32),
         k=0.9,

@@ -14,6 +14,7 @@
 #include "compiler/explain/render.h"
 #include "compiler/model.h"
 #include "compiler/options.h"
+#include "ir/progress.h"
 #include "runtime/format/program_file.h"
 
 namespace heddle::c_api {
@@ -82,6 +83,8 @@ HeddleError* heddle_compile_memory(const void* data, size_t size, const char* na
     return absl::OkStatus();
   });
 }
+
+void heddle_set_progress(HeddleProgress progress, void* data) { ir::Watch({progress, data}); }
 
 HeddleError* heddle_save(const HeddleModel* model, const char* path) {
   return Guard([&]() -> absl::Status {

@@ -186,7 +186,7 @@ struct Output {
 };
 
 struct Strings {
-  std::vector<std::string> texts;
+  std::string texts;  // End to end, each with a zero after it.
   std::vector<HeddleString> elements;
 };
 
@@ -199,13 +199,15 @@ absl::StatusOr<std::unique_ptr<Output>> NewOutput(const Tensor& tensor, const St
   std::unique_ptr<Output> output = Output::New(ToDataType(tensor.dtype()), tensor.shape());
   if (tensor.dtype() == DType::kString) {
     const auto strings = std::make_shared<Strings>();
-    for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
-      ABSL_ASSIGN_OR_RETURN(const std::string_view text, table.Find(tensor.IntAt(i)));
-      strings->texts.emplace_back(text);
+    strings->elements.reserve(tensor.size());
+    for (const int64_t handle :
+         std::span(reinterpret_cast<const int64_t*>(tensor.data()), tensor.size())) {
+      ABSL_ASSIGN_OR_RETURN(const std::string_view text, table.Find(handle));
+      strings->texts.append(text).push_back('\0');
+      strings->elements.push_back({nullptr, text.size()});
     }
-    for (const std::string& text : strings->texts) {
-      strings->elements.push_back({text.data(), text.size()});
-    }
+    for (const char* next = strings->texts.data(); HeddleString& text : strings->elements)
+      text.data = std::exchange(next, next + text.size + 1);
     output->elements = {strings, strings->elements.data()};
   } else {
     output->elements = tensor.storage();

@@ -60,7 +60,7 @@ enum HeddleErrorCode {
   kHeddleExhausted = 5,        // Out of memory, disk space or some other resource.
   kHeddleSystem = 6,           // The system refused, say for lack of permission.
   kHeddleInternal = 7,         // A fault in Heddle, a plugin or a device.
-  kHeddleCancelled = 8,        // heddle_context_cancel ended the run.
+  kHeddleCancelled = 8,        // The caller ended the run or the compilation.
 };
 
 typedef struct HeddleError {
@@ -196,6 +196,14 @@ HeddleError* heddle_compile(const char* path, const HeddleOption* options, size_
 HeddleError* heddle_compile_memory(const void* data, size_t size, const char* name,
                                    const HeddleOption* options, size_t option_count,
                                    HeddleModel** model);
+
+// Told that `done` of a step's `total` parts are finished, where the total is 0 if it is not known.
+// If it returns false, the compilation fails with kHeddleCancelled.
+typedef bool (*HeddleProgress)(const char* step, int64_t done, int64_t total, void* data);
+
+// Has this thread call `progress` whenever it compiles: as each step starts, and about ten times a
+// second within one. That includes the variants that running and saving need. Null removes it.
+void heddle_set_progress(HeddleProgress progress, void* data);
 
 // Write a compiled file: atomically to `path`, which may not be the model's source, or to memory
 // that the caller frees.

@@ -28,6 +28,21 @@ TEST(ModelTest, ListsItsPorts) {
   EXPECT_EQ(CompileText(kScale, {{"dim", "batch=1..3"}}).inputs()[0]->shape[0], -1);
 }
 
+TEST(ModelTest, ProgressCanEndACompilationAtAnyStep) {
+  const HeddleProgress count_down = [](const char*, int64_t, int64_t, void* left) {
+    return --*static_cast<int*>(left) >= 0;
+  };
+  int left = 0;
+  heddle_set_progress(count_down, &left);
+  for (int allowed = 0; allowed < 8; ++allowed) {
+    left = allowed;
+    EXPECT_FAILS(CompileText(kScale), kHeddleCancelled, "cancelled");
+    EXPECT_EQ(left, -1);
+  }
+  heddle_set_progress(nullptr, nullptr);
+  EXPECT_THAT(RunOnRow(CompileText(kScale)), ElementsAre(10, 200));
+}
+
 TEST(ModelTest, ComesBackFromAFileOrFromMemory) {
   const Model model = CompileText(kScale);
   const std::string path = TestFolder() / "model.heddle";

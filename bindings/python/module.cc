@@ -40,6 +40,15 @@ struct Context {
 
 using Options = std::vector<std::pair<nb::bytes, nb::bytes>>;
 
+// Has whatever this thread compiles meanwhile heed signals, and tell `function` unless it is None.
+class Watch {
+ public:
+  explicit Watch(nb::handle function = nb::none()) {
+    heddle_set_progress(ReportProgress, function.is_none() ? nullptr : function.ptr());
+  }
+  ~Watch() { heddle_set_progress(nullptr, nullptr); }
+};
+
 // Calls `function` without the GIL, and raises its error. The arguments are evaluated with it.
 void Call(auto function, auto... arguments) {
   Owned<HeddleError> error;
@@ -77,11 +86,14 @@ Model CreateModel(auto function, const Options& options, auto... arguments) {
   return {Create<decltype(Model::handle)>(function, options, arguments...)};
 }
 
-Model Compile(const nb::bytes& path, const Options& options) {
+Model Compile(const nb::bytes& path, const Options& options, nb::handle progress) {
+  const Watch watch(progress);
   return CreateModel(heddle_compile, options, CString(path));
 }
 
-Model CompileMemory(const nb::bytes& data, const nb::bytes& name, const Options& options) {
+Model CompileMemory(const nb::bytes& data, const nb::bytes& name, const Options& options,
+                    nb::handle progress) {
+  const Watch watch(progress);
   return CreateModel(heddle_compile_memory, options, data.data(), data.size(), CString(name));
 }
 
@@ -116,12 +128,14 @@ nb::list List(const Model& model) {
 }
 
 void Save(const Model& model, const nb::bytes& path) {
+  const Watch watch;
   Call(heddle_save, model.handle.get(), CString(path));
 }
 
 nb::bytes SaveMemory(const Model& model) {
   void* data = nullptr;
   size_t size = 0;
+  const Watch watch;
   Call(heddle_save_memory, model.handle.get(), &data, &size);
   return nb::bytes(Owned<void>(data).get(), size);
 }
@@ -150,6 +164,7 @@ void SetWeight(Context& context, const nb::bytes& name, nb::handle value) {
 nb::list Run(Context& context, const nb::list& values, bool reset) {
   const Inputs inputs(values);
   std::vector<DLManagedTensorVersioned*> outputs(context.output_count);
+  const Watch watch;
   RestartSignalTimer();
   Call([&] {
     HeddleError* const error = reset ? heddle_context_reset(context.handle.get()) : nullptr;
@@ -167,11 +182,12 @@ void Define(nb::module_& module) {
   nb::set_leak_warnings(false);
 
   module.def("version", heddle_version)
-      .def("compile", Compile)
-      .def("compile_memory", CompileMemory)
+      .def("compile", Compile, nb::arg(), nb::arg(), nb::arg().none())
+      .def("compile_memory", CompileMemory, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("load", Load)
       .def("load_memory", LoadMemory)
       .def("check_dlpack", CheckDlpack)
+      .def("check_strings", CheckStrings)
       .def("to_dlpack", ToDlpack);
   nb::class_<Model>(module, "Model")
       .def("inputs", List<heddle_model_inputs>)

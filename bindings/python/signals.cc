@@ -39,4 +39,16 @@ void PollSignals(void* context) noexcept {
   RestartSignalTimer();
 }
 
+bool ReportProgress(const char* step, int64_t done, int64_t total, void* function) noexcept {
+  if (function == nullptr && !IsMainThread()) return true;
+  const nanobind::gil_scoped_acquire locked;
+  try {
+    if (function != nullptr) nanobind::handle(static_cast<PyObject*>(function))(step, done, total);
+  } catch (nanobind::python_error& error) {
+    error.restore();
+    return false;
+  }
+  return PyErr_CheckSignals() == 0;
+}
+
 }  // namespace heddle::python

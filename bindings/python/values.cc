@@ -54,6 +54,24 @@ const DLTensor* BorrowFrom(const nb::capsule& capsule) {
   return &managed->dl_tensor;
 }
 
+// As in heddle/_text.py.
+constexpr char kEscaped[] = "surrogateescape";
+
+nb::object Own(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+// The object keeps the text.
+HeddleString TextOf(nb::handle text) {
+  Py_ssize_t size = 0;
+  if (const char* data =
+          nb::isinstance<nb::str>(text) ? PyUnicode_AsUTF8AndSize(text.ptr(), &size) : nullptr)
+    return {data, static_cast<size_t>(size)};
+  const auto bytes = nb::cast<nb::bytes>(text);
+  return {bytes.c_str(), bytes.size()};
+}
+
 nb::object FromTensor(const DLTensor& tensor, nb::handle owner) {
   void* const data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
   const std::vector<int64_t> shape(tensor.shape, tensor.shape + tensor.ndim);
@@ -76,7 +94,8 @@ nb::object FromTensor(const DLTensor& tensor, nb::handle owner) {
   if (tensor.dtype == kString) {
     nb::list texts;
     for (const HeddleString& text : std::span(static_cast<HeddleString*>(data), size)) {
-      texts.append(nb::bytes(text.data, text.size));
+      texts.append(
+          Own(PyUnicode_DecodeUTF8(text.data, static_cast<Py_ssize_t>(text.size), kEscaped)));
     }
     return nb::make_tuple(dtype, shape, texts);
   }
@@ -112,10 +131,9 @@ const DLTensor* Inputs::Add(nb::handle value) {
     view.shape = nb::cast<std::vector<int64_t>>(dense[1]);
     tensor.dtype = ToDType(dense[0]);
     if (tensor.dtype == kString) {
-      for (const nb::handle item : nb::cast<nb::list>(dense[2])) {
-        const auto text = nb::cast<nb::bytes>(item);
-        view.strings.push_back({text.c_str(), text.size()});
-      }
+      const auto texts = nb::cast<nb::list>(dense[2]);
+      view.strings.reserve(texts.size());
+      for (const nb::handle text : texts) view.strings.push_back(TextOf(text));
       tensor.data = view.strings.data();
     } else {
       tensor.data = AddressOf(dense[2]);
@@ -143,6 +161,21 @@ nb::list FromOutputs(std::span<DLManagedTensorVersioned* const> outputs) {
 nb::capsule CheckDlpack(const nb::capsule& capsule) {
   BorrowFrom(capsule);
   return capsule;
+}
+
+nb::list CheckStrings(nb::list texts) {
+  for (size_t i = 0, count = texts.size(); i < count; ++i) {
+    const nb::object text = texts[i];
+    if (nb::isinstance<nb::str>(text)) {
+      if (PyUnicode_AsUTF8AndSize(text.ptr(), nullptr) != nullptr) continue;
+      PyErr_Clear();
+      texts[i] = Own(PyUnicode_AsEncodedString(text.ptr(), "utf-8", kEscaped));
+    } else if (!nb::isinstance<nb::bytes>(text)) {
+      const nb::str name = text.type().attr("__name__");
+      throw nb::type_error(nb::str("an element is {}, not str or bytes").format(name).c_str());
+    }
+  }
+  return texts;
 }
 
 nb::object ToDlpack(const nb::tuple& dense) {

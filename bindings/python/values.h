@@ -3,7 +3,7 @@
 //   None                       an absent optional
 //   a list                     a sequence, or the keys and the values of a map
 //   (dtype, shape, elements)   a dense tensor. `dtype` is DLPack's (code, bits), and `elements` is
-//                              a buffer, or for strings a list of bytes.
+//                              a buffer, or for strings a list: of str, or what CheckStrings gives.
 //   a DLPack capsule           any other library's tensor, as an input
 //   an object with __dlpack__  an output on a GPU
 
@@ -47,6 +47,10 @@ nanobind::list FromOutputs(std::span<DLManagedTensorVersioned* const> outputs);
 
 // Returns `capsule`, or raises BufferError if the tensor in it is not one that Heddle can read.
 nanobind::capsule CheckDlpack(const nanobind::capsule& capsule);
+
+// Returns `texts`, in which each str that is not Unicode has become the bytes that it escapes.
+// Raises TypeError unless all are str or bytes.
+nanobind::list CheckStrings(nanobind::list texts);
 
 // Gives a dense tensor of numbers the methods of the DLPack protocol.
 nanobind::object ToDlpack(const nanobind::tuple& dense);

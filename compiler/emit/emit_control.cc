@@ -42,7 +42,17 @@ absl::Status Emitter::EmitIf(const Node& node) {
   return absl::OkStatus();
 }
 
+void Emitter::EmitLoopAsKernel(const Node& node, const Kernels::Use& use) {
+  for (const auto& [symbol, height] : use.heights) sizes_.BindIfFresh(symbol, sizes_.Of(height));
+  buffers_.NewFor(node.result(0), IdOf(node.result(0)->device));  // The counter, which is unused.
+  EmitKernel(node, use);
+}
+
 absl::Status Emitter::EmitLoop(const Node& node) {
+  if (const auto use = kernels_.uses.find(&node); use != kernels_.uses.end()) {
+    EmitLoopAsKernel(node, use->second);
+    return absl::OkStatus();
+  }
   const ir::Block& body = node.blocks[0];
   sizes_.EnterScope();  // For the symbols of the body's parameters.
   std::vector<Slot> slots;

@@ -71,13 +71,13 @@ void Emitter::EmitKernel(const Node& node, const Kernels::Use& use) {
 
   // The plan's buffers. An operand is fetched only if a step reads it, since a constant that is
   // packed or written into the code need not be stored as well.
-  std::vector<std::optional<BufferId>> ids(node.operands.size());
+  std::vector<std::optional<BufferId>> ids(use.inputs.size());
   for (const Value* result : use.outputs) {
     ids.emplace_back(use.scatters ? buffers_.Overwrite(node.operands[0], result, device)
                                   : buffers_.NewFor(result, device));
   }
   for (const auto& [input, packing] : plan.packed) {
-    const int weight = buffers_.weights().Add(*AsConstant(node.operands[input]), &packing);
+    const int weight = buffers_.weights().Add(*AsConstant(use.inputs[input]), &packing);
     ids.emplace_back(buffers_.AddWeight(weight, device));
   }
   for (const Expr& bytes : plan.temporaries) ids.emplace_back(buffers_.NewTemporary(bytes, device));
@@ -91,7 +91,7 @@ void Emitter::EmitKernel(const Node& node, const Kernels::Use& use) {
     for (const Expr& size : step.sizes)
       launch.sizes.push_back(sizes_.Of(Substitute(size, use.offsets)));
     for (const int i : step.buffers) {
-      if (!ids[i]) ids[i] = buffers_.Fetch(node.operands[i], device);
+      if (!ids[i]) ids[i] = buffers_.Fetch(use.inputs[i], device);
       launch.buffers.push_back(*ids[i]);
     }
     emitted_.launches[&node].push_back(buffers_.Emit(std::move(launch)));

@@ -61,6 +61,7 @@ class Emitter {
   // Branches, loops and calls (emit_control.cc).
   absl::Status EmitIf(const ir::Node& node);
   absl::Status EmitLoop(const ir::Node& node);
+  void EmitLoopAsKernel(const ir::Node& node, const Kernels::Use& use);
   absl::Status EmitCall(const ir::Node& node);
   absl::Status EmitCallee(const ir::Function& function);
   Slot DeclareSlot(const ir::Value* value, const ir::Value* sample);

@@ -4,11 +4,14 @@
 #include <string>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/emit/counted_loop.h"
 #include "ir/kernel/legalize.h"
 #include "ir/kernel/lower.h"
 #include "ir/ops.h"
+#include "ir/progress.h"
 #include "ir/transforms/clone.h"
 
 namespace heddle {
@@ -21,6 +24,8 @@ std::string KeyOf(const KernelRequest& request) {
     absl::StrAppend(&key, " ", request.constant[i] + request.finite[i]);
   for (const std::optional<View>& view : request.views)
     absl::StrAppend(&key, "\n", view ? ToString(view->strides) + ToString(view->offset) : "");
+  if (const std::optional<Recurrence>& recurrence = request.recurrence)
+    absl::StrAppend(&key, "\n", recurrence->states, " states for ", ToString(recurrence->count));
   return request.scatter ? key + "\nin place" : key;
 }
 
@@ -72,10 +77,15 @@ class Collector {
       : module_(module), default_target_(default_target), plugins_(plugins) {}
 
   absl::StatusOr<Kernels> Compile(int threads, bool share_buffers) && {
-    for (const ir::Function& function : module_.functions)
-      ABSL_RETURN_IF_ERROR(Collect(function.body));
+    for (const ir::Function& function : module_.functions) {
+      NoteUses(function.body);
+      ABSL_RETURN_IF_ERROR(Collect(function.body, /*joins_loops=*/share_buffers));
+    }
     if (share_buffers) kernels_.assignment = BufferAssignment(module_, computations_);
-    for (const ir::Node* node : nodes_) Request(*node, share_buffers);
+    for (const ir::Node* node : nodes_) {
+      ABSL_RETURN_IF_ERROR(ir::Checkpoint());
+      Request(*node, share_buffers);
+    }
     for (Share& share : shares_) {
       for (KernelRequest& request : share.requests) {
         if (!share.backend->has_all_types) request.program = te::Legalize(request.program);
@@ -87,18 +97,57 @@ class Collector {
   }
 
  private:
-  absl::Status Collect(const ir::Block& block) {
+  void NoteUses(const ir::Block& block) {
+    used_.insert(block.results.begin(), block.results.end());
+    for (const ir::Node& node : block.nodes) {
+      used_.insert(node.operands.begin(), node.operands.end());
+      for (const ir::Block& inner : node.blocks) NoteUses(inner);
+    }
+  }
+
+  absl::Status Collect(const ir::Block& block, bool joins_loops) {
     for (const ir::Node& node : block.nodes) {
       if (ir::IsLowerable(node)) {
         ABSL_RETURN_IF_ERROR(Lower(node));
-      } else {
-        for (const ir::Block& inner : node.blocks) ABSL_RETURN_IF_ERROR(Collect(inner));
+      } else if (!joins_loops || !RequestLoop(node)) {
+        for (const ir::Block& inner : node.blocks)
+          ABSL_RETURN_IF_ERROR(Collect(inner, joins_loops));
       }
     }
     return absl::OkStatus();
   }
 
+  // Returns whether `node` is a loop that becomes one kernel.
+  bool RequestLoop(const ir::Node& node) {
+    if (node.op != &ir::ops::kLoop || node.results.empty() || used_.contains(node.result(0)))
+      return false;
+    const TargetDef* backend = plugins_.FindTarget(TargetOf(node).kind);
+    if (backend == nullptr || !backend->runs_loops) return false;
+    std::optional<CountedLoop> loop = AsSmallCountedLoop(node, step_);
+    if (!loop) return false;
+
+    Kernels::Use& use = kernels_.uses[&node];
+    use.requirements = std::exchange(loop->program.requirements, {});
+    use.outputs = loop->results;
+    KernelRequest request = {.program = loop->program, .recurrence = loop->recurrence};
+    AddInputs(loop->operands, request, use);
+    for (int i = 0; i < std::ssize(use.outputs); ++i) {
+      std::optional<View>& view = request.views.emplace_back();
+      if (i < loop->recurrence.states) {
+        request.constant[i] = request.finite[i] = false;
+        continue;
+      }
+      const ir::Shape& shape = request.program.outputs[i].shape();
+      view = {View::RowMajor(shape).strides, step_ * ir::Product(shape)};
+      use.heights.emplace_back(use.outputs[i]->type.shape[0],
+                               ir::Simplify(loop->recurrence.count * shape[0]));
+    }
+    Submit(node, std::move(request), use);
+    return true;
+  }
+
   absl::Status Lower(const ir::Node& node) {
+    ABSL_RETURN_IF_ERROR(ir::Checkpoint());
     Computation& computation = computations_[&node];
     ABSL_ASSIGN_OR_RETURN(computation.program, ir::Lower(node));
     kernels_.uses[&node].requirements = computation.program.requirements;
@@ -133,8 +182,10 @@ class Collector {
     return view;
   }
 
-  void AddInputs(const ir::Node& node, KernelRequest& request, Kernels::Use& use) {
-    for (const ir::Value* operand : node.operands) {
+  void AddInputs(const std::vector<ir::Value*>& operands, KernelRequest& request,
+                 Kernels::Use& use) {
+    use.inputs = operands;
+    for (const ir::Value* operand : operands) {
       const Tensor* constant = ir::AsConstant(operand);
       if (constant && !finite_.contains(constant)) finite_[constant] = IsFinite(*constant);
       request.constant.push_back(constant != nullptr);
@@ -165,14 +216,17 @@ class Collector {
     const Computation& computation = computations_.at(&node);
     Kernels::Use& use = kernels_.uses.at(&node);
     KernelRequest request = {{computation.program.inputs, computation.program.outputs}};
-    AddInputs(node, request, use);
+    AddInputs(node.operands, request, use);
     AddOutputs(node, request, use);
     if (use.outputs.empty()) return;
     if (std::ranges::none_of(request.views, &std::optional<View>::has_value)) request.views.clear();
     use.scatters = node.op == &ir::ops::kScatter && share_buffers && computation.shares_buffers &&
                    BitWidth(node.result()->type.dtype) >= 8;
     if (use.scatters) request.scatter = InPlace(node);
+    Submit(node, std::move(request), use);
+  }
 
+  void Submit(const ir::Node& node, KernelRequest request, Kernels::Use& use) {
     const ir::Target target = TargetOf(node);
     use.target =
         static_cast<int>(std::ranges::find(shares_, target, &Share::target) - shares_.begin());
@@ -187,9 +241,11 @@ class Collector {
   Kernels kernels_;
   Computations computations_;
   std::vector<const ir::Node*> nodes_;  // Those that have results, in order.
+  absl::flat_hash_set<const ir::Value*> used_;
   std::vector<Share> shares_;
   absl::flat_hash_map<const Tensor*, bool> finite_;  // Many nodes may read one large constant.
   ir::FreshSymbols symbols_{module_};
+  const ir::Expr step_ = symbols_.Like(ir::Symbol("step"));
   std::vector<ir::Expr> offsets_;  // A symbol for a request's first view, its second, and so on.
 };
 

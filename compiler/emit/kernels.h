@@ -18,9 +18,11 @@ struct Kernels {
     int target = 0;  // An index into `generated`.
     int plan = -1;   // An index into that target's plans, unless there is nothing to compute.
     std::vector<te::Requirement> requirements;
+    std::vector<ir::Value*> inputs;
     std::vector<const ir::Value*> outputs;  // The result that each output of the plan is part of.
     ir::ExprMap offsets;                    // The symbols that say where its views start.
     bool scatters = false;                  // Whether its result starts as its first operand.
+    std::vector<std::pair<ir::Expr, ir::Expr>> heights;  // Each of a loop's symbols, and its value.
   };
 
   std::vector<GeneratedCode> generated;  // One for each target that has a kernel.

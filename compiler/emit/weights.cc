@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "ir/analysis/evaluate.h"
+#include "ir/progress.h"
 #include "runtime/host/thread_pool.h"
 
 namespace heddle {
@@ -39,18 +40,22 @@ absl::StatusOr<std::vector<runtime::Constant>> Weights::Build(int threads) const
   }
 
   std::vector<absl::Status> statuses(entries_.size());
-  runtime::ThreadPool(threads).ParallelFor(
-      std::ssize(entries_), [&](int64_t begin, int64_t end, int) {
-        for (int64_t i = begin; i < end; ++i) {
-          const auto& [tensor, packing, bytes] = entries_[i];
-          if (packing) {
-            statuses[i] = te::Evaluate(*packing, std::array<const void*, 1>{tensor.data()},
-                                       std::array<void*, 1>{constants[i].storage.get()}, {});
-          } else {
-            std::copy_n(tensor.data(), bytes, constants[i].storage.get());
-          }
-        }
-      });
+  const auto build = [&](int64_t i) {
+    const auto& [tensor, packing, bytes] = entries_[i];
+    if (packing) {
+      statuses[i] = te::Evaluate(*packing, std::array<const void*, 1>{tensor.data()},
+                                 std::array<void*, 1>{constants[i].storage.get()}, {});
+    } else {
+      std::copy_n(tensor.data(), bytes, constants[i].storage.get());
+    }
+  };
+  ABSL_RETURN_IF_ERROR(ir::InParts(std::ssize(entries_), [&](ir::RunPart run) {
+    runtime::ThreadPool(threads).ParallelFor(std::ssize(entries_),
+                                             [&](int64_t begin, int64_t end, int) {
+                                               for (int64_t i = begin; i < end; ++i)
+                                                 run([&] { build(i); });
+                                             });
+  }));
   for (const absl::Status& status : statuses) ABSL_RETURN_IF_ERROR(status);
   return constants;
 }

@@ -106,7 +106,7 @@ class GraphReader {
       if (ir::IsHostCall(node)) {
         step.kind = Kind::kHostCall;
         step.name = node.attrs.Get<std::string>("function");
-      } else if (!ir::IsLowerable(node)) {
+      } else if (!ir::IsLowerable(node) && step.launches.empty()) {
         step.kind = Kind::kOther;
         // Control flow has a step ahead of each block, and one after them all for its results.
         for (const ir::Block& inner : node.blocks) {

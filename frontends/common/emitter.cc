@@ -38,7 +38,9 @@ absl::Status Emitter::Fill(ir::Block& block, absl::FunctionRef<absl::Status()> f
   ir::Builder inner(block);
   inner.set_sources(builder_->sources());
   ir::Builder* outer = std::exchange(builder_, &inner);
+  auto outer_abbreviations = std::exchange(abbreviations_, {});
   absl::Status status = CatchFailedTerm(fill);
+  abbreviations_ = std::move(outer_abbreviations);
   builder_ = outer;
   // A failure frees blocks, and the import may yet go on.
   if (!status.ok()) evaluator_ = {};
@@ -135,6 +137,15 @@ absl::StatusOr<Exprs> Emitter::Read(const Term& x) {
   ABSL_RETURN_IF_ERROR(
       EmitWithBlocks(ops::kReadSizes, {Reshape(x, {count})}, {{"symbols", symbols}}, {}).status());
   return symbols;
+}
+
+absl::StatusOr<Expr> Emitter::Abbreviate(const Expr& size) {
+  if (const auto known = abbreviations_.find(size); known != abbreviations_.end())
+    return known->second;
+  const Expr symbol = FreshSymbol("total");
+  ABSL_RETURN_IF_ERROR(
+      EmitWithBlocks(ops::kReadSizes, {Size(size)}, {{"symbols", Exprs{symbol}}}, {}).status());
+  return abbreviations_[size] = symbol;
 }
 
 absl::StatusOr<Expr> Emitter::ReadScalar(const Term& x) {

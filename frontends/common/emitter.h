@@ -86,6 +86,8 @@ class Emitter {
 
   // Requires that `size` is not negative, and returns it in a form that provably is not.
   absl::StatusOr<Expr> Extent(const Expr& size, std::string_view what);
+  // A symbol that stands for `size`, and is the same each time that this block asks.
+  absl::StatusOr<Expr> Abbreviate(const Expr& size);
   // The shape that `a` and `b` broadcast to.
   absl::StatusOr<Shape> Broadcast(const Shape& a, const Shape& b);
 
@@ -107,6 +109,7 @@ class Emitter {
   int specialized_in_node_ = 0;
   ir::Builder* builder_ = &root_;
   ir::SymbolicEvaluator evaluator_;
+  absl::flat_hash_map<Expr, Expr> abbreviations_;
   std::list<ir::Block> discarded_;
   Budget tables_{kMaxBuiltBytes, "bytes of tables that are built from attributes"};
   absl::flat_hash_map<std::string, int> symbols_;  // How many were made before each.

@@ -15,7 +15,7 @@ using LookupTable = std::map<int64_t, int64_t>;
 Term KeysOf(const Term& x);
 int64_t KeyAt(const Tensor& tensor, int64_t index);
 
-// The value for each of `keys`, or else `missing`. It takes logarithmic time.
+// The value for each of `keys`, or else `missing`. It takes constant time.
 Term Lookup(const LookupTable& table, const Term& keys, int64_t missing);
 
 }  // namespace heddle::frontend

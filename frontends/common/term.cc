@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "frontends/common/emitter.h"
+#include "ir/analysis/polynomial.h"
 
 namespace heddle::frontend {
 namespace {
@@ -130,7 +132,28 @@ Term AppendAxes(const Term& x, int count) {
 
 Term Concat(const Terms& parts, int axis) {
   if (parts.size() == 1) return parts.front();
-  return Apply(ops::kConcat, parts, {{"axis", int64_t{axis}}});
+  ABSL_RETURN_IF_ERROR(StatusOf(parts));
+  // Every part's place, and every later index, would repeat a long sum of lengths. So such parts
+  // are joined in groups, whose lengths get names.
+  constexpr size_t kLongestSum = 8;
+  absl::flat_hash_set<Expr> lengths;
+  for (const Term& part : parts) {
+    if (axis < part.rank() && !part.dim(axis).AsInt()) lengths.insert(part.dim(axis));
+  }
+  if (lengths.size() > kLongestSum) {
+    Terms groups;
+    for (auto first = parts.begin(); first != parts.end();) {
+      const auto last = first + std::min<int64_t>(kLongestSum, parts.end() - first);
+      groups.push_back(Concat({std::exchange(first, last), last}, axis));
+    }
+    return Concat(groups, axis);
+  }
+  const Term joined = Apply(ops::kConcat, parts, {{"axis", int64_t{axis}}});
+  if (!joined.ok() || ir::Polynomial::Of(joined.dim(axis)).terms().size() < kLongestSum)
+    return joined;
+  Shape shape = joined.shape();
+  ABSL_ASSIGN_OR_RETURN(shape[axis], joined.emitter().Abbreviate(shape[axis]));
+  return Reshape(joined, shape);
 }
 
 Term Gather(const Term& x, const Term& indices, int axis) {

@@ -13,6 +13,7 @@
 #include "frontends/onnx/ports.h"
 #include "frontends/onnx/schema.h"
 #include "frontends/onnx/support.h"
+#include "ir/progress.h"
 
 namespace heddle::frontend::onnx_import {
 namespace {
@@ -123,7 +124,8 @@ class Scope final : public NestedGraphs {
       ABSL_RETURN_IF_ERROR(
           Define(name, weight != weights.end() ? weight->second : emitter_.Constant(*value)));
     }
-    for (const Node& node : graph.nodes) {
+    for (int64_t done = 0; const Node& node : graph.nodes) {
+      ABSL_RETURN_IF_ERROR(ir::Checkpoint(done++, std::ssize(graph.nodes)));
       SetSource(node.name);
       const absl::Status status = CatchFailedTerm([&] { return ConvertNode(graph, node); });
       if (!status.ok()) return Within(DescribeNode(node.name, node.op), status);

@@ -18,7 +18,8 @@ class Search {
     module_.functions.clear();
     const absl::Status status = ConvertGraph(graph_, options_, choices, module_);
     if (status.ok() && options_.speculation != nullptr) *options_.speculation = choices.speculation;
-    if (status.ok() || absl::IsResourceExhausted(status)) return status;
+    if (status.ok() || absl::IsResourceExhausted(status) || absl::IsCancelled(status))
+      return status;
 
     const bool may_distrust = choices.speculation.trusts_names;
     for (size_t count = choices.guesses.size(); count > 0 && retries_left_-- > 0; --count) {

@@ -86,6 +86,11 @@ bool SuitsWeights(const Member& member) {
 // Adds `member` to `cluster`, giving up the shared axes that it does not have. Between contractions
 // a dynamic one is kept, or scratch would grow with the product of two lengths.
 bool Join(Member member, const Expr& weights, Cluster& cluster) {
+  // A table along one axis of an image is too small to be worth cutting the image into strips.
+  if (member.tensor.rank() == 1 && cluster.last().tensor.rank() > 2 &&
+      !Contains(member.body, ExprKind::kReduce)) {
+    return false;
+  }
   std::vector<int> kept;
   int64_t points = 1;
   for (int axis = 0; axis < std::ssize(cluster.members[0].shared); ++axis) {

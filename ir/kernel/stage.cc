@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "ir/analysis/polynomial.h"
+
 namespace heddle::schedule {
 namespace {
 
@@ -48,18 +50,40 @@ bool SplitOneAxis(Stage& stage, AxisList list) {
   return false;
 }
 
+// a < x // d  =>  (a + 1) d <= x,  and so on, for the comparisons in `root` with this `quotient`.
+Expr MultiplyOut(const Expr& root, const Expr& quotient) {
+  return Rewrite(root, [&](const Expr& e) {
+    if ((!e.is(ExprKind::kLt) && !e.is(ExprKind::kLe)) || e.operand(0).dtype() != DType::kI64 ||
+        e.node().touches_data)
+      return e;
+    // The test is that this is not negative.
+    const auto [slope, rest] =
+        ir::Polynomial::Of(e.operand(1) - e.operand(0) - (e.is(ExprKind::kLt) ? 1 : 0))
+            .DivideBy({quotient});
+    if (slope == 1) return Le((-rest).ToExpr() * quotient.operand(1), quotient.operand(0));
+    return slope == -1 ? Lt(quotient.operand(0), (rest + 1).ToExpr() * quotient.operand(1)) : e;
+  });
+}
+
 // Merges neighbours where that adds no division to the stage.
 void MergeAxes(Stage& stage, AxisList list) {
   for (size_t i = list(stage).size(); i-- > 1;) {
     const Axis outer = list(stage)[i - 1];
     const Axis inner = list(stage)[i];
     if (stage.RangesDependOn(outer.var) || stage.RangesDependOn(inner.var)) continue;
+    // It adds no points, and would only make the other's extent dynamic.
+    if (!outer.extent.AsInt() && ir::CanProve(Le(outer.extent, 1))) continue;
     const Axis both = ir::MakeAxis(inner.var.text(), ir::Simplify(outer.extent * inner.extent));
     Stage merged = stage;
     list(merged)[i - 1] = both;
     list(merged).erase(list(merged).begin() + i);
     merged.Substitute({{outer.var, FloorDiv(both.var, inner.extent)},
                        {inner.var, FloorMod(both.var, inner.extent)}});
+    // Tests along vectors cost less than vectors that are mostly empty.
+    constexpr int64_t kShort = 8;
+    if (list == OwnAxes && inner.extent.AsInt() > 1 && inner.extent.AsInt() < kShort)
+      merged.Transform(
+          [&](const Expr& e) { return MultiplyOut(e, FloorDiv(both.var, inner.extent)); });
     const auto divides = [&](const Expr& e) { return IsDivision(e) && Contains(e, both.var); };
     if (std::ranges::none_of(AllNodes(merged), divides)) stage = std::move(merged);
   }

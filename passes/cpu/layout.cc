@@ -23,6 +23,19 @@ std::vector<T> MoveToBack(std::vector<T> list, int index) {
   return list;
 }
 
+// Whether `a` is read at positions that are data, along one of `axes` that `b` has too.
+bool Gathers(const Expr& a, const Expr& b, std::span<const ir::Axis> axes) {
+  for (const Expr& read : Collect(a, ExprKind::kRead)) {
+    for (const Expr& index : read.operands()) {
+      const auto is_shared = [&](const ir::Axis& axis) {
+        return Contains(index, axis.var) && Contains(b, axis.var);
+      };
+      if (index.node().touches_data && std::ranges::any_of(axes, is_shared)) return true;
+    }
+  }
+  return false;
+}
+
 // A tensor's replacement, and which of its dimensions has moved to the back, if any has.
 struct Stored {
   te::Tensor tensor;
@@ -66,7 +79,8 @@ class Arranger {
       return std::nullopt;
     };
     std::optional<te::Contraction> c = te::Contraction::Of(tensor);
-    if (c && (c = c->WithWeightsLast(constants_)))
+    // An interpolation has weights too, but vectors along their axis would gather.
+    if (c && (c = c->WithWeightsLast(constants_)) && !Gathers(c->a, c->b, tensor.axes()))
       return last_axis_where([&](const Expr& var) { return Contains(c->b, var); });
     const std::vector<Expr> reads = Collect(tensor.body(), ExprKind::kRead);
     const Expr* largest = nullptr;

@@ -29,6 +29,11 @@ struct Machine {
     return std::nullopt;
   }
 
+  // A load whose lanes are at most this far apart is done with whole vectors and shuffles.
+  static constexpr int kLongestShuffledStride = 4;
+  // Whether one instruction permutes a vector of such elements by indices that are data.
+  bool Permutes(DType dtype) const { return vector_bytes >= 32 && BitWidth(dtype) == 32; }
+
   // Narrow types get no more lanes than f32, which they are usually computed with.
   int Lanes(DType dtype) const { return vector_bytes * 8 / std::max(32, BitWidth(dtype)); }
 };

@@ -23,6 +23,18 @@ bool IsCancellationPoint(const Instruction& instruction) {
          std::holds_alternative<JumpUnless>(instruction);
 }
 
+// As std::visit, but by conditional branches. Indirect ones are often mispredicted, and then take
+// most of the time of a loop with a small body.
+template <size_t kIndex = 0>
+[[gnu::always_inline]] inline absl::Status Dispatch(const Instruction& instruction, auto execute) {
+  if constexpr (kIndex + 1 < std::variant_size_v<Instruction>) {
+    size_t index = instruction.index();
+    asm volatile("" : "+r"(index));  // Or the compiler would make a jump table of the tests.
+    if (index != kIndex) return Dispatch<kIndex + 1>(instruction, execute);
+  }
+  return execute(*std::get_if<kIndex>(&instruction));
+}
+
 }  // namespace
 
 Executor::Executor(const Executable& executable, Buffers& buffers, Machine& machine,
@@ -32,7 +44,7 @@ Executor::Executor(const Executable& executable, Buffers& buffers, Machine& mach
       machine_(machine),
       traffic_(traffic),
       is_cancelled_(options.is_cancelled),
-      host_caller_(executable, buffers, strings,
+      host_caller_(executable, buffers, strings, machine.workers(),
                    options.streams ? options.streams : std::make_shared<Streams>()),
       calls_(program_, buffers, options.max_call_depth) {}
 
@@ -43,8 +55,7 @@ absl::Status Executor::Run(std::span<int64_t> sizes) {
   ABSL_RETURN_IF_ERROR(CheckCancelled());
   for (next_ = 0; next_ < std::ssize(program_.instructions);) {
     const Instruction& instruction = program_.instructions[next_++];
-    ABSL_RETURN_IF_ERROR(
-        std::visit([this](const auto& step) { return Execute(step); }, instruction));
+    ABSL_RETURN_IF_ERROR(Dispatch(instruction, [this](const auto& step) { return Execute(step); }));
     if (IsCancellationPoint(instruction)) ABSL_RETURN_IF_ERROR(CheckCancelled());
   }
   return absl::OkStatus();

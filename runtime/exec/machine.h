@@ -25,6 +25,7 @@ class Machine {
   // All work comes between this and WaitForAll.
   absl::Status Start();
   DeviceLauncher& device(DeviceId id) { return devices_[id]; }
+  Workers& workers() { return host_.workers(); }
 
   // `sizes` holds the values of the program's sizes.
   absl::Status Run(const Launch& launch, const Buffers& buffers, std::span<const int64_t> sizes);

@@ -34,6 +34,13 @@ String Call::StringOf(std::string_view text) {
   return String{call_.handle_of(call_.runtime, text.data(), text.size())};
 }
 
+void Call::ParallelFor(int64_t count, Range body) const {
+  const auto run = [](void* data, int64_t begin, int64_t end) {
+    (*static_cast<Range*>(data))(begin, end);
+  };
+  call_.parallel_for(call_.runtime, count, run, &body);
+}
+
 size_t Call::Count(Dims shape) {
   size_t count = 1;
   for (const int64_t dim : shape) count *= dim;

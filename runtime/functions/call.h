@@ -19,6 +19,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
@@ -37,6 +38,8 @@ template <typename T>
 consteval DType DTypeOf() {
   if constexpr (std::is_same_v<T, bool>) {
     return DType::kBool;
+  } else if constexpr (std::is_same_v<T, int32_t>) {
+    return DType::kI32;
   } else if constexpr (std::is_same_v<T, int64_t>) {
     return DType::kI64;
   } else if constexpr (std::is_same_v<T, float>) {
@@ -97,6 +100,10 @@ class Call {
   String StringOf(std::string_view text);
 
   int64_t NextInStream() { return call_.next_in_stream(call_.runtime); }
+
+  // Shares out `count` tasks among the run's threads. `body` may not use the call, or throw.
+  using Range = absl::FunctionRef<void(int64_t begin, int64_t end)>;
+  void ParallelFor(int64_t count, Range body) const;
 
  private:
   static size_t Count(Dims shape);

@@ -3,7 +3,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <functional>
+#include <limits>
 #include <numeric>
 #include <type_traits>
 #include <vector>
@@ -22,24 +25,77 @@ bool Less(const T& a, const T& b) {
   return a < b;
 }
 
-// Puts the positions of the `count` greatest or least keys first, in order. Equal keys keep theirs.
-template <typename T>
-void SortFirst(std::span<const T> keys, bool greatest, int64_t count,
-               std::vector<int64_t>& positions) {
-  const auto before = [&](int64_t a, int64_t b) {
-    const T& low = keys[greatest ? b : a];
-    const T& high = keys[greatest ? a : b];
-    return Less(low, high) || (a < b && !Less(high, low));
-  };
-  const auto end = positions.begin() + count;
-  // A small heap turns most keys away with one comparison.
-  constexpr int64_t kKeysPerHeapEntry = 32;
-  if (count * kKeysPerHeapEntry < std::ssize(positions)) {
-    std::partial_sort(positions.begin(), end, positions.end(), before);
-  } else {
-    std::nth_element(positions.begin(), end, positions.end(), before);
-    std::sort(positions.begin(), end, before);
+// A key and its position as one integer, which is the greater for the one that comes first: the
+// greatest key or the least, and then the earliest.
+template <typename T, typename Entry>
+class Ranking {
+ public:
+  explicit Ranking(bool greatest) : flip_(greatest ? 0 : ~Bits{0}) {}
+
+  Entry Of(T key, int64_t position) const {
+    return Entry{OrderOf(key) ^ flip_} << kHalf | static_cast<Half>(~position);
   }
+  static int64_t PositionOf(Entry entry) { return static_cast<int64_t>(static_cast<Half>(~entry)); }
+
+ private:
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  using Half = std::conditional_t<sizeof(Entry) == 8, uint32_t, uint64_t>;
+  static constexpr int kHalf = 8 * sizeof(Half);
+  static constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
+
+  static Bits OrderOf(T key) {
+    const auto bits = std::bit_cast<Bits>(key + 0);  // Which makes -0 positive.
+    if constexpr (std::is_integral_v<T>) return bits ^ kSign;
+    return key != key ? ~Bits{0} : bits ^ (-(bits / kSign) | kSign);
+  }
+
+  Bits flip_;
+};
+
+using WideEntry = unsigned __int128;
+
+// Gives `first` the positions of as many of the greatest or least keys, in order. Most keys are
+// turned away by one comparison with the worst that is kept, and blocks of them at once.
+template <bool kGreatest, typename T, typename Entry>
+void SelectFirst(std::span<const T> keys, std::span<int64_t> first, std::vector<Entry>& kept) {
+  constexpr size_t kBlock = 16;
+  constexpr size_t kMostInserted = 24;
+  const Ranking<T, Entry> ranking(kGreatest);
+  const size_t count = first.size();
+  // A few stay in order. More pile up, and are thinned when they have doubled.
+  const auto add = [&](size_t position) {
+    Entry entry = ranking.Of(keys[position], position);
+    if (count <= kMostInserted) {
+      for (Entry& other : kept)
+        std::tie(entry, other) = std::pair(std::min(entry, other), std::max(entry, other));
+      if (kept.size() < count) kept.push_back(entry);
+      return true;
+    }
+    kept.push_back(entry);
+    if (kept.size() < 2 * count) return false;
+    std::ranges::nth_element(kept, kept.begin() + count - 1, std::greater());
+    kept.resize(count);
+    return true;
+  };
+  kept.clear();
+  size_t next = 0;
+  while (next < std::min(count <= kMostInserted ? count : 2 * count, keys.size())) add(next++);
+  const auto worst = [&] { return keys[ranking.PositionOf(kept[count - 1])]; };
+  for (T bar = next < keys.size() ? worst() : 0; next < keys.size();) {
+    const auto may_beat = [&](T key) { return kGreatest ? !(key <= bar) : !(key >= bar); };
+    const size_t end = std::min(next + kBlock, keys.size());
+    int rivals = end - next < kBlock;
+    for (size_t i = 0; end - next == kBlock && i < kBlock; ++i) rivals += may_beat(keys[next + i]);
+    for (; rivals > 0 && next < end; ++next) {
+      if (may_beat(keys[next]) && add(next)) bar = worst();
+    }
+    next = end;
+  }
+  if (count > kMostInserted) {
+    std::ranges::nth_element(kept, kept.begin() + count - 1, std::greater());
+    std::sort(kept.begin(), kept.begin() + count, std::greater());
+  }
+  std::ranges::transform(std::span(kept).first(count), first.begin(), ranking.PositionOf);
 }
 
 absl::Status Return(Call& call, int index, Dims shape, const std::vector<int64_t>& values) {
@@ -49,7 +105,7 @@ absl::Status Return(Call& call, int index, Dims shape, const std::vector<int64_t
 }
 
 // (keys[rows, n], k, greatest: bool) -> positions[rows, k]
-template <typename T>
+template <typename T, typename Entry>
 absl::Status TopKOf(Call& call) {
   ABSL_ASSIGN_OR_RETURN(const auto keys, call.Input<T>(0, 2));
   ABSL_ASSIGN_OR_RETURN(const auto k, call.Scalar<int64_t>(1));
@@ -60,18 +116,19 @@ absl::Status TopKOf(Call& call) {
   ABSL_ASSIGN_OR_RETURN(const auto output, call.Output<int64_t>(0, {rows, k}));
   if (output.empty()) return absl::OkStatus();
 
-  std::vector<int64_t> positions(length);
-  for (int64_t row = 0; row < rows; ++row) {
-    std::iota(positions.begin(), positions.end(), 0);
-    SortFirst(keys.elements.subspan(row * length, length), greatest, k, positions);
-    std::copy_n(positions.begin(), k, output.begin() + row * k);
-  }
+  const auto select = greatest ? SelectFirst<true, T, Entry> : SelectFirst<false, T, Entry>;
+  std::vector<Entry> kept;
+  for (int64_t row = 0; row < rows; ++row)
+    select(keys.elements.subspan(row * length, length), output.subspan(row * k, k), kept);
   return absl::OkStatus();
 }
 
 absl::Status TopK(Call& call) {
-  if (call.Holds<float>(0)) return TopKOf<float>(call);
-  return call.Holds<double>(0) ? TopKOf<double>(call) : TopKOf<int64_t>(call);
+  if (call.Holds<double>(0)) return TopKOf<double, WideEntry>(call);
+  if (!call.Holds<float>(0)) return TopKOf<int64_t, WideEntry>(call);
+  ABSL_ASSIGN_OR_RETURN(const auto keys, call.Input<float>(0, 2));
+  return keys.shape[1] <= UINT32_MAX ? TopKOf<float, uint64_t>(call)
+                                     : TopKOf<float, WideEntry>(call);
 }
 
 // (rows[n, m], sorted: bool) -> first position[distinct], group[n], size[distinct]
@@ -164,21 +221,26 @@ absl::Status NonMaxSuppression(Call& call) {
   }
 
   std::vector<int64_t> selected;
-  std::vector<int64_t> candidates;
+  if (count > UINT32_MAX) return Invalid("there can be at most ", UINT32_MAX, " boxes");
+  const Ranking<float, uint64_t> ranking(/*greatest=*/true);
+  std::vector<uint64_t> candidates;
   std::vector<Box> taken;
   // Without boxes, there may be more images and classes than could be counted.
   const int64_t rows = scores.elements.empty() ? 0 : images * classes;
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t image = row / classes;
     const std::span<const float> keys = scores.elements.subspan(row * count, count);
-    candidates.clear();
+    candidates.resize(count);
+    auto end = candidates.begin();
     for (int64_t i = 0; i < count; ++i) {
-      if (std::isnan(floor) || keys[i] > floor) candidates.push_back(i);
+      *end = ranking.Of(keys[i], i);
+      end += std::isnan(floor) || keys[i] > floor;
     }
-    SortFirst(keys, /*greatest=*/true, std::ssize(candidates), candidates);
-    taken.clear();
-    for (const int64_t i : candidates) {
-      if (std::ssize(taken) >= limit) break;
+    // The limit is usually reached long before the last, so a heap sorts no more than it must.
+    std::make_heap(candidates.begin(), end);
+    for (taken.clear(); end != candidates.begin() && std::ssize(taken) < limit; --end) {
+      const int64_t i = ranking.PositionOf(candidates.front());
+      std::pop_heap(candidates.begin(), end);
       Box box;
       std::copy_n(&boxes.elements[(image * count + i) * 4], 4, box.begin());
       const auto hides = [&](const Box& b) { return IntersectionOverUnion(b, box) > overlap; };

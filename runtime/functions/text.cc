@@ -79,27 +79,28 @@ absl::Status JoinStrings(Call& call) {
   ABSL_ASSIGN_OR_RETURN(const auto tails, call.Input<String>(1));
   if (heads.shape != tails.shape) return Invalid("the operands must have one shape");
   auto tail = tails.elements.begin();
+  std::string joined;
   return Map<String, String>(call, [&](String head) {
-    return call.StringOf(absl::StrCat(call.TextOf(head), call.TextOf(*tail++)));
+    return call.StringOf(joined.assign(call.TextOf(head)).append(call.TextOf(*tail++)));
   });
 }
 
 // An empty delimiter stands for any run of whitespace. A negative limit is none.
-std::vector<std::string_view> Split(std::string_view text, std::string_view delimiter,
-                                    int64_t limit) {
+void Split(std::string_view text, std::string_view delimiter, int64_t limit,
+           std::vector<std::string_view>& parts) {
   const bool at_whitespace = delimiter.empty();
   if (at_whitespace) text = absl::StripAsciiWhitespace(text);
-  if (at_whitespace && text.empty()) return {};
-  std::vector<std::string_view> parts;
-  while (std::ssize(parts) != limit) {
-    const size_t end = at_whitespace ? text.find_first_of(" \t\n\v\f\r") : text.find(delimiter);
-    if (end == std::string_view::npos) break;
+  if (at_whitespace && text.empty()) return;
+  for (int64_t splits = 0; splits != limit; ++splits) {
+    const size_t end = at_whitespace
+                           ? std::ranges::find_if(text, absl::ascii_isspace) - text.begin()
+                           : text.find(delimiter);
+    if (end >= text.size()) break;
     parts.push_back(text.substr(0, end));
     text.remove_prefix(end + delimiter.size());
     if (at_whitespace) text = absl::StripLeadingAsciiWhitespace(text);
   }
   parts.push_back(text);
-  return parts;
 }
 
 // (strings[n], delimiter, limit) -> (parts[n, most], counts[n]). Short rows end in empty strings.
@@ -107,18 +108,20 @@ absl::Status SplitStrings(Call& call) {
   ABSL_ASSIGN_OR_RETURN(const auto strings, call.Input<String>(0, /*rank=*/1));
   ABSL_ASSIGN_OR_RETURN(const String delimiter, call.Scalar<String>(1));
   ABSL_ASSIGN_OR_RETURN(const int64_t limit, call.Scalar<int64_t>(2));
-  std::vector<std::vector<std::string_view>> rows;
-  int64_t most = 0;
-  for (const String string : strings.elements) {
-    rows.push_back(Split(call.TextOf(string), call.TextOf(delimiter), limit));
-    most = std::max(most, std::ssize(rows.back()));
-  }
-  ABSL_ASSIGN_OR_RETURN(const auto parts, call.Output<String>(0, {std::ssize(rows), most}));
   ABSL_ASSIGN_OR_RETURN(const auto counts, call.Output<int64_t>(1, strings.shape));
+  const std::string_view mark = call.TextOf(delimiter);
+  std::vector<std::string_view> texts;
+  int64_t most = 0;
+  for (size_t i = 0; i < counts.size(); ++i) {
+    const int64_t before = std::ssize(texts);
+    Split(call.TextOf(strings.elements[i]), mark, limit, texts);
+    most = std::max(most, counts[i] = std::ssize(texts) - before);
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto parts, call.Output<String>(0, {std::ssize(counts), most}));
   std::ranges::fill(parts, call.StringOf(""));
-  for (size_t i = 0; i < rows.size(); ++i) {
-    counts[i] = std::ssize(rows[i]);
-    for (size_t k = 0; k < rows[i].size(); ++k) parts[i * most + k] = call.StringOf(rows[i][k]);
+  auto text = texts.begin();
+  for (size_t i = 0; i < counts.size(); ++i) {
+    for (int64_t k = 0; k < counts[i]; ++k) parts[i * most + k] = call.StringOf(*text++);
   }
   return absl::OkStatus();
 }

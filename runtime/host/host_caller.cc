@@ -79,6 +79,11 @@ HeddleHostCall HostCaller::Describe(const HostCall& call) {
   described.next_in_stream = [](void* runtime) {
     return Self(runtime).streams_->Next(Self(runtime).call_->node);
   };
+  described.parallel_for = [](void* runtime, int64_t count, void (*body)(void*, int64_t, int64_t),
+                              void* data) {
+    Self(runtime).workers_.ParallelFor(
+        count, [&](int64_t begin, int64_t end, int) { body(data, begin, end); });
+  };
   return described;
 }
 

@@ -12,6 +12,7 @@
 #include "plugins/host_function.h"
 #include "runtime/exec/executable.h"
 #include "runtime/exec/streams.h"
+#include "runtime/host/workers.h"
 #include "runtime/memory/buffers.h"
 
 namespace heddle::runtime {
@@ -19,11 +20,12 @@ namespace heddle::runtime {
 // The runtime's side of plugins/host_function.h.
 class HostCaller {
  public:
-  HostCaller(const Executable& executable, Buffers& buffers, StringTable& strings,
+  HostCaller(const Executable& executable, Buffers& buffers, StringTable& strings, Workers& workers,
              std::shared_ptr<Streams> streams)
       : executable_(executable),
         buffers_(buffers),
         strings_(strings),
+        workers_(workers),
         streams_(std::move(streams)) {}
 
   // `sizes` holds the values of the program's sizes, and receives the call's variables.
@@ -41,6 +43,7 @@ class HostCaller {
   const Executable& executable_;
   Buffers& buffers_;
   StringTable& strings_;
+  Workers& workers_;
   const std::shared_ptr<Streams> streams_;
 
   // Of the call in progress.

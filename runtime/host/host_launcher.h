@@ -20,6 +20,8 @@ class HostLauncher {
   HostLauncher(const Executable& executable, std::shared_ptr<Workers> workers)
       : executable_(executable), workers_(std::move(workers)), scratch_(workers_->threads()) {}
 
+  Workers& workers() { return *workers_; }
+
   // Returns when all tasks are done. `sizes` holds the values of the program's sizes.
   absl::Status Run(const Launch& launch, const Buffers& buffers, std::span<const int64_t> sizes);
 

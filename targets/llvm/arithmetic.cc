@@ -1,5 +1,6 @@
 #include "targets/llvm/arithmetic.h"
 
+#include <cmath>
 #include <string>
 
 #include "glog/logging.h"
@@ -18,11 +19,20 @@ Value* Int(Value* like, int64_t value) {
 }
 
 Value* EmitSaturatingCast(Builder& b, DType to, llvm::Type* type, Value* x) {
+  // On x86, LLVM's saturating intrinsics take a lane at a time.
   if (BitWidth(to) > 16) {
-    return b.CreateIntrinsic(
-        type, IsSigned(to) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat, {x});
+    const auto integer = [&](const ir::Expr& value) {
+      return llvm::ConstantInt::get(type, *value.AsInt(), IsSigned(to));
+    };
+    const auto real = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
+    const double end = std::ldexp(1, BitWidth(to) - IsSigned(to));
+    Value* low = integer(ir::Lowest(to));
+    if (IsSigned(to))
+      low = b.CreateSelect(b.CreateFCmpORD(x, x), low, llvm::Constant::getNullValue(type));
+    Value* result = IsSigned(to) ? b.CreateFPToSI(x, type) : b.CreateFPToUI(x, type);
+    result = b.CreateSelect(b.CreateFCmpOGT(x, real(IsSigned(to) ? -end : 0)), result, low);
+    return b.CreateSelect(b.CreateFCmpOGE(x, real(end)), integer(ir::Highest(to)), result);
   }
-  // On x86, those intrinsics take a lane at a time, which would dominate a requantisation.
   const auto number = [&](const ir::Expr& value) {
     return llvm::ConstantFP::get(x->getType(), static_cast<double>(*value.AsInt()));
   };

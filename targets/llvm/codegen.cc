@@ -2,11 +2,18 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
 #include "glog/logging.h"
+#include "ir/expr_walk.h"
+#include "ir/index.h"
+#include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
 #include "targets/llvm/arithmetic.h"
+#include "targets/llvm/gather.h"
 #include "targets/llvm/halves.h"
 #include "targets/llvm/interleave.h"
 #include "targets/llvm/math.h"
@@ -19,8 +26,30 @@ using ir::Expr;
 using ir::ExprKind;
 using llvm::Value;
 
-// Emits the function that runs a range of tasks. Its parameters are the range, the symbols, and a
-// pointer per buffer, which tells LLVM that the buffers do not overlap.
+// LLVM's loop passes would look into these again and again, and gain nothing.
+std::vector<Expr> IntricateSizes(const loop::Function& function) {
+  const auto is_intricate = [](const Expr& e) {
+    constexpr int kDeepest = 3;
+    return ir::IsSizeExpr(e) && e.dtype() == DType::kI64 && e.lanes() == 1 &&
+           e.node().depth > kDeepest;
+  };
+  const std::vector<Expr> roots = loop::Expressions(function.body);
+  absl::flat_hash_set<Expr> used(roots.begin(), roots.end());
+  std::vector<Expr> sizes;
+  for (const Expr& e : ir::PostOrder(roots) | std::views::reverse) {
+    if (!used.contains(e)) continue;
+    if (is_intricate(e)) {
+      sizes.push_back(e);
+    } else {
+      used.insert(e.operands().begin(), e.operands().end());
+    }
+  }
+  return sizes;
+}
+
+// Emits the function that runs a range of tasks. Its parameters are the range, the symbols, some
+// sizes that follow from those, and a pointer per buffer, which tells LLVM that the buffers do not
+// overlap.
 class BodyEmitter {
  public:
   BodyEmitter(const loop::Function& function, const Cpu& cpu, llvm::Module& module)
@@ -29,6 +58,7 @@ class BodyEmitter {
   llvm::Function* Emit() {
     std::vector<Expr> params = {ir::Var("begin"), ir::Var("end")};
     params.insert(params.end(), function_.symbols.begin(), function_.symbols.end());
+    params.insert(params.end(), sizes_.begin(), sizes_.end());
     std::vector<llvm::Type*> types(params.size(), b_.getInt64Ty());
     params.insert(params.end(), function_.buffers.begin(), function_.buffers.end());
     for (const auto& scratch : function_.scratch) params.push_back(scratch.buffer);
@@ -60,10 +90,12 @@ class BodyEmitter {
       return b_.CreateLoad(type, b_.CreateConstGEP1_64(type, entry->getArg(argument), index));
     };
     values_.clear();
+    bound_.clear();
     std::vector<Value*> arguments = {entry->getArg(2), entry->getArg(3)};
     for (size_t i = 0; i < function_.symbols.size(); ++i) {
       arguments.push_back(bound_[function_.symbols[i]] = element(i64, 1, i));
     }
+    for (const Expr& size : sizes_) arguments.push_back(Emit(size));
     for (size_t i = 0; i < function_.buffers.size(); ++i)
       arguments.push_back(element(pointer, 0, i));
     for (size_t i = 0; i < function_.scratch.size(); ++i) {
@@ -134,7 +166,9 @@ class BodyEmitter {
     llvm::PHINode* var = b_.CreatePHI(b_.getInt64Ty(), 2, stmt.var.text());
     var->addIncoming(begin, before);
     bound_[stmt.var] = var;
+    const Expr outer = std::exchange(innermost_, stmt.var);
     EmitBlock(stmt.body);
+    innermost_ = outer;
     Value* next = b_.CreateNSWAdd(var, b_.getInt64(1));
     var->addIncoming(next, b_.GetInsertBlock());
     b_.CreateCondBr(b_.CreateICmpNE(next, end), body, after);
@@ -240,7 +274,17 @@ class BodyEmitter {
         address = b_.CreateSelect(Emit(predicate), address, Zeros(load.dtype(), load.lanes()));
       return b_.CreateAlignedLoad(type, address, align);
     }
-    if (predicate != ir::Bool(true) || !index.is(ExprKind::kRamp)) {
+    auto* vector_type = llvm::cast<llvm::FixedVectorType>(type);
+    const int64_t stride = index.is(ExprKind::kRamp) ? index.operand(1).AsInt().value_or(0) : 0;
+    const bool is_masked = predicate != ir::Bool(true);
+    if (stride != 0 && stride >= -Machine::kLongestShuffledStride &&
+        stride <= Machine::kLongestShuffledStride && (!is_masked || BitWidth(load.dtype()) >= 32)) {
+      return EmitStridedLoad(b_, vector_type, Address(buffer, First(index)),
+                             static_cast<int>(stride),
+                             is_masked ? Emit(Broadcast(predicate, load.lanes())) : nullptr);
+    }
+    if (Value* near = EmitIfNear(load, vector_type)) return near;
+    if (is_masked || !index.is(ExprKind::kRamp)) {
       return b_.CreateMaskedGather(type, Address(buffer, index), align,
                                    Emit(Broadcast(predicate, load.lanes())), zero);
     }
@@ -251,6 +295,70 @@ class BodyEmitter {
       vector = b_.CreateInsertElement(vector, element, lane);
     }
     return vector;
+  }
+
+  // Returns null unless the innermost loop moves all of a gather's lanes alike.
+  Value* EmitIfNear(const Expr& load, llvm::FixedVectorType* type) {
+    const Expr& index = load.operand(1);
+    if (!index.is(ExprKind::kAdd) || !CanPermute(cpu_, *type)) return nullptr;
+    const bool is_first = index.operand(0).is(ExprKind::kBroadcast);
+    const Expr& base = index.operand(is_first ? 0 : 1);
+    const Expr& offsets = index.operand(is_first ? 1 : 0);
+    Expr mask = ir::Bool(true);
+    Expr needed = ir::Bool(true);
+    for (const Expr& test : Conjuncts(load.operand(2))) {
+      const Expr& scalar = test.is(ExprKind::kBroadcast) ? test.operand(0) : test;
+      Expr& all = scalar.lanes() == 1 ? needed : mask;
+      all = And(all, scalar);
+    }
+    if (!base.is(ExprKind::kBroadcast) || !Contains(base, innermost_) ||
+        Contains(offsets, innermost_) || Contains(mask, innermost_))
+      return nullptr;
+    const std::array values = {Address(load.operand(0), base.operand(0)), Emit(offsets),
+                               Emit(Broadcast(mask, load.lanes())), Emit(needed)};
+    return EmitNearGather(b_, type, values[0], values[1], values[2], values[3]);
+  }
+
+  // Does `e` the slow way, out of line, in the rare lanes for which its expansion does not hold.
+  Value* EmitExpansion(const Expr& e, const Expansion& expansion) {
+    Value* quick = Emit(expansion.value);
+    if (expansion.holds == ir::Bool(true)) return quick;
+    Value* holds = Emit(Broadcast(expansion.holds, e.lanes()));
+    const std::vector<Value*> operands = EmitOperands(e);
+    llvm::BasicBlock* before = b_.GetInsertBlock();
+    llvm::BasicBlock* rare = NewBlock("rare");
+    llvm::BasicBlock* after = NewBlock("after");
+    b_.CreateCondBr(e.lanes() == 1 ? holds : b_.CreateAndReduce(holds), after, rare,
+                    llvm::MDBuilder(b_.getContext()).createLikelyBranchWeights());
+    b_.SetInsertPoint(rare);
+    Value* mended = b_.CreateSelect(holds, quick, b_.CreateCall(SlowFunction(e), operands));
+    b_.CreateBr(after);
+    b_.SetInsertPoint(after);
+    llvm::PHINode* result = b_.CreatePHI(quick->getType(), 2);
+    result->addIncoming(quick, before);
+    result->addIncoming(mended, rare);
+    return result;
+  }
+
+  llvm::Function* SlowFunction(const Expr& e) {
+    const std::string name = absl::StrCat(Name(e.kind()), ".", Name(e.dtype()), "x", e.lanes());
+    if (llvm::Function* known = module_.getFunction(name)) return known;
+    llvm::Function* function = llvm::Function::Create(
+        llvm::FunctionType::get(TypeOf(e), std::vector(e.operands().size(), TypeOf(e)), false),
+        llvm::Function::InternalLinkage, name, module_);
+    function->setDoesNotAccessMemory();
+    function->setWillReturn();
+    llvm::IRBuilder<> b(llvm::BasicBlock::Create(b_.getContext(), "entry", function));
+    std::vector<Value*> arguments;
+    for (llvm::Argument& argument : function->args()) arguments.push_back(&argument);
+    b.CreateRet(EmitArithmetic(b, e, arguments));
+    return function;
+  }
+
+  std::vector<Value*> EmitOperands(const Expr& e) {
+    std::vector<Value*> operands;
+    for (const Expr& operand : e.operands()) operands.push_back(Emit(operand));
+    return operands;
   }
 
   Value* EmitFailure(const Expr& fail) {
@@ -270,6 +378,7 @@ class BodyEmitter {
   }
 
   Value* Build(const Expr& e) {
+    if (const auto it = bound_.find(e); it != bound_.end()) return it->second;
     switch (e.kind()) {
       case ExprKind::kInt:
         return llvm::ConstantInt::get(TypeOf(e), *e.AsInt(), IsSigned(e.dtype()));
@@ -282,7 +391,6 @@ class BodyEmitter {
         return llvm::ConstantFP::get(TypeOf(e), *e.AsFloat());
       case ExprKind::kSymbol:
       case ExprKind::kVar:
-        if (const auto it = bound_.find(e); it != bound_.end()) return it->second;
         CHECK(locals_.contains(e)) << e.text() << " has no value in " << function_.name;
         return b_.CreateLoad(TypeOf(e), Local(e));
       case ExprKind::kLoad:
@@ -319,17 +427,18 @@ class BodyEmitter {
     }
     if (const std::optional<Expr> wide = ExpandHalves(e, cpu_.Has("f16c") || cpu_.Has("neon")))
       return Emit(*wide);
-    if (const std::optional<Expr> expanded = ExpandMath(e)) return Emit(*expanded);
-    std::vector<Value*> operands;
-    for (const Expr& operand : e.operands()) operands.push_back(Emit(operand));
-    return EmitArithmetic(b_, e, operands);
+    if (const std::optional<Expansion> expansion = ExpandMath(e))
+      return EmitExpansion(e, *expansion);
+    return EmitArithmetic(b_, e, EmitOperands(e));
   }
 
   const loop::Function& function_;
   const Cpu& cpu_;
   llvm::Module& module_;
   llvm::IRBuilder<> b_;
+  const std::vector<Expr> sizes_ = IntricateSizes(function_);
   Expr status_ = ir::Var("status", DType::kI32);
+  Expr innermost_;                            // The variable of the loop that is being emitted.
   absl::flat_hash_map<Expr, Value*> bound_;   // Variables that never change.
   absl::flat_hash_map<Expr, Value*> locals_;  // Assigned variables.
   absl::flat_hash_map<Expr, Value*> values_;  // What the current statement has computed.

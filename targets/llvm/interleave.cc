@@ -23,8 +23,8 @@ void AppendSteps(const Expr& root, absl::flat_hash_set<Expr>& seen, std::vector<
   for (const Expr& e : ir::PostOrder(root)) {
     if (steps.size() > kLongestChain) return;
     if (!seen.insert(e).second) continue;
-    if (const std::optional<Expr> expanded = ExpandMath(e)) {
-      AppendSteps(*expanded, seen, steps);
+    if (const std::optional<Expansion> expanded = ExpandMath(e)) {
+      AppendSteps(expanded->value, seen, steps);
     } else if (e.lanes() > 1 && ir::ArithmeticArity(e.kind()) && e.dtype() != DType::kI64) {
       steps.push_back(e);
     }

@@ -1,11 +1,13 @@
 #include "targets/llvm/math.h"
 
+#include <bit>
 #include <cmath>
 #include <initializer_list>
 #include <limits>
 #include <numbers>
 
 #include "ir/kernel/words.h"
+#include "targets/llvm/series.h"
 
 namespace heddle::cpu {
 namespace {
@@ -105,9 +107,10 @@ Expr ExpandErf(const Expr& x) {
       {3.80040838e-05, 0.00116520713, 0.014997392, 0.114257306, 0.502409995, 1});
 }
 
-std::optional<Expr> ExpandPow(const Expr& x, const Expr& exponent) {
-  const std::optional<double> power =
-      (exponent.is(ExprKind::kBroadcast) ? exponent.operand(0) : exponent).AsFloat();
+const Expr& Unbroadcast(const Expr& e) { return e.is(ExprKind::kBroadcast) ? e.operand(0) : e; }
+
+Expr ExpandPow(const Expr& x, const Expr& exponent) {
+  const std::optional<double> power = Unbroadcast(exponent).AsFloat();
   if (power == 3) return x * x * x;
   if (power == 4) return (x * x) * (x * x);
   if (power == -1) return F32(1) / x;
@@ -115,7 +118,36 @@ std::optional<Expr> ExpandPow(const Expr& x, const Expr& exponent) {
   const Expr root = Select(Eq(x, F32(-kInfinity)), F32(kInfinity), Abs(Sqrt(x)));
   if (power == 0.5) return root;
   if (power == -0.5) return F32(1) / root;
-  return std::nullopt;
+  return series::Pow(x, exponent);
+}
+
+// No CPU divides vectors of integers, but f64 gives the exact quotient of those that fit an i32.
+// The back end has its own ways with a constant, unless that takes products of 128 bits.
+std::optional<Expansion> ExpandDivision(const Expr& e) {
+  const DType type = e.dtype();
+  const Expr& x = e.operand(0);
+  const Expr& y = e.operand(1);
+  const std::optional<int64_t> constant = Unbroadcast(y).AsInt();
+  if (e.lanes() == 1 ||
+      (constant && (BitWidth(type) < 64 || std::has_single_bit<uint64_t>(*constant))))
+    return std::nullopt;
+  const bool floors = e.is(ExprKind::kFloorDiv) || e.is(ExprKind::kFloorMod);
+  const auto narrow = [](const Expr& value) { return Cast(DType::kI32, value); };
+  Expr ratio = Cast(DType::kF64, narrow(x)) / Cast(DType::kF64, narrow(y));
+  if (floors) ratio = Make(ExprKind::kFloor, {ratio});
+  const Expr quotient = narrow(ratio);
+  const bool is_remainder = e.is(ExprKind::kRem) || e.is(ExprKind::kFloorMod);
+
+  const auto fits = [&](const Expr& value) {
+    return IsSigned(type)        ? Eq(Cast(type, narrow(value)), value)
+           : BitWidth(type) < 32 ? ir::Bool(true)
+                                 : Le(value, ir::Int(type, INT32_MAX));
+  };
+  const Expr divides = floors
+                           ? Lt(I32(0), narrow(y))
+                           : And(Ne(narrow(y), I32(0)), Lt(ratio, ir::Float(DType::kF64, 0x1p31)));
+  return Expansion(Cast(type, is_remainder ? narrow(x) - quotient * narrow(y) : quotient),
+                   And(And(fits(x), fits(y)), divides));
 }
 
 }  // namespace
@@ -127,21 +159,36 @@ Expr ExpOfNonPositive(const Expr& x) {
   return series * PowerOfTwo(exponent);
 }
 
-std::optional<Expr> ExpandMath(const Expr& e) {
-  if (!ir::IsMathFunction(e.kind())) return std::nullopt;
+std::optional<Expansion> ExpandMath(const Expr& e) {
+  using enum ExprKind;
+  if (IsInteger(e.dtype()) && (e.is(kDiv) || e.is(kRem) || e.is(kFloorDiv) || e.is(kFloorMod)))
+    return ExpandDivision(e);
+  const bool is_wide = e.dtype() == DType::kF64;
+  if ((!ir::IsMathFunction(e.kind()) && !e.is(kRem)) || (!is_wide && e.dtype() != DType::kF32))
+    return std::nullopt;
   const Expr& x = e.operand(0);
-  if (e.is(ExprKind::kSigmoid) && e.dtype() == DType::kF64) {
-    const Expr one = ir::Float(e.dtype(), 1);
-    return one / (one + Exp(-x));
-  }
-  if (e.dtype() != DType::kF32) return std::nullopt;
+  const Expr one = ir::Float(e.dtype(), 1);
   switch (e.kind()) {  // clang-format off
-    case ExprKind::kExp: return ExpandExp(x);
-    case ExprKind::kSigmoid: return ExpandSigmoid(x);
-    case ExprKind::kLog: return ExpandLog(x);
-    case ExprKind::kTanh: return ExpandTanh(x);
-    case ExprKind::kErf: return ExpandErf(x);
-    case ExprKind::kPow: return ExpandPow(x, e.operand(1));
+    case kExp: return is_wide ? series::Exp(x) : ExpandExp(x);
+    case kLog: return is_wide ? series::Log(x) : ExpandLog(x);
+    case kSigmoid: return is_wide ? one / (one + Exp(-x)) : ExpandSigmoid(x);
+    case kTanh: return is_wide ? series::Tanh(x) : ExpandTanh(x);
+    case kErf: return is_wide ? std::nullopt : std::optional<Expansion>(ExpandErf(x));
+    case kPow: return is_wide ? std::nullopt : std::optional<Expansion>(ExpandPow(x, e.operand(1)));
+    case kExpm1: return series::Expm1(x);
+    case kLog1p: return series::Log1p(x);
+    case kSin: return series::Sin(x);
+    case kCos: return series::Cos(x);
+    case kTan: return series::Tan(x);
+    case kAsin: return series::Asin(x);
+    case kAcos: return series::Acos(x);
+    case kAtan: return series::Atan(x);
+    case kSinh: return series::Sinh(x);
+    case kCosh: return series::Cosh(x);
+    case kAsinh: return series::Asinh(x);
+    case kAcosh: return series::Acosh(x);
+    case kAtanh: return series::Atanh(x);
+    case kRem: return series::Remainder(x, e.operand(1));
     default: return std::nullopt;
   }  // clang-format on
 }

@@ -1,9 +1,14 @@
-// The f32 functions that models lean on, as arithmetic that vectorises. Each keeps NaN and is
-// exact at the infinities. The error bounds, which a test holds them to, are:
+// Math functions and divisions, as arithmetic that vectorises. Each keeps NaN and is exact at the
+// infinities. The error bounds, which a test holds them to in f32 and f64, are:
 //
-//   exp, log          2 ulp, subnormal results and arguments included
-//   sigmoid           4 ulp, or 3e-39 where the result is subnormal
-//   tanh, erf         8 ulp, and never beyond 1 in magnitude
+//   remainder                     exact
+//   pow in f32                    1 ulp, or 3 for the constant powers 3, 4 and -0.5
+//   exp, log                      2 ulp, subnormal results and arguments included
+//   sigmoid                       4 ulp, or 3e-39 (6e-309 in f64) where the result is subnormal
+//   tanh in f32, erf in f32       8 ulp, and never beyond 1 in magnitude
+//   all others                    4 ulp
+//
+// erf and pow in f64 are the C library's.
 
 #pragma once
 
@@ -13,8 +18,17 @@
 
 namespace heddle::cpu {
 
-// Returns `e` in terms of plainer operations, if it is one of those functions or a small power.
-std::optional<ir::Expr> ExpandMath(const ir::Expr& e);
+// An operation in terms of plainer ones.
+struct Expansion {
+  Expansion(ir::Expr value, ir::Expr holds = ir::Bool(true))
+      : value(std::move(value)), holds(std::move(holds)) {}
+
+  ir::Expr value;
+  // Where this fails, as it does for the sine of a huge number, the operation must be done slowly.
+  ir::Expr holds;
+};
+
+std::optional<Expansion> ExpandMath(const ir::Expr& e);
 
 // exp(x) for an x that is not positive, in fewer steps. It may give 0 for what is below the normal
 // range, and its error grows from 3 ulp to 7 toward there. That suits the terms of a sum whose

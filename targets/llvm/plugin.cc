@@ -6,8 +6,10 @@
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
 #include "ir/devices/config.h"
+#include "ir/progress.h"
 #include "passes/cpu/layout.h"
 #include "passes/cpu/packing.h"
+#include "passes/cpu/windows.h"
 #include "passes/cpu/winograd.h"
 #include "plugins/pass_context.h"
 #include "plugins/sdk.h"
@@ -31,16 +33,20 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
   if (requests.empty()) return generated;
 
   std::vector<std::string> objects(requests.size());
-  runtime::ThreadPool(threads).ParallelFor(
-      std::ssize(requests), [&](int64_t begin, int64_t end, int) {
-        for (int64_t i = begin; i < end; ++i) {
-          VLOG(2) << "kernel" << i << " computes " << te::ToString(requests[i].program);
-          schedule::Schedule schedule =
-              ScheduleKernel(requests[i], cpu.machine, absl::StrCat("kernel", i));
-          objects[i] = CompileToObject(schedule.functions, cpu);
-          generated.plans[i] = std::move(schedule.plan);
-        }
-      });
+  const auto generate = [&](int64_t i) {
+    VLOG(2) << "kernel" << i << " computes " << te::ToString(requests[i].program);
+    schedule::Schedule schedule =
+        ScheduleKernel(requests[i], cpu.machine, absl::StrCat("kernel", i));
+    objects[i] = CompileToObject(schedule.functions, cpu);
+    generated.plans[i] = std::move(schedule.plan);
+  };
+  ABSL_RETURN_IF_ERROR(ir::InParts(std::ssize(requests), [&](ir::RunPart run) {
+    runtime::ThreadPool(threads).ParallelFor(std::ssize(requests),
+                                             [&](int64_t begin, int64_t end, int) {
+                                               for (int64_t i = begin; i < end; ++i)
+                                                 run([&] { generate(i); });
+                                             });
+  }));
   ABSL_ASSIGN_OR_RETURN(generated.code.image, LinkSharedObject(objects));
   return generated;
 }
@@ -60,6 +66,7 @@ const TargetDef kTarget = {
     .generate = Generate,
     .shares_buffers = true,
     .estimate_kernel = EstimateKernel,
+    .runs_loops = true,
 };
 
 const PassDef kLayoutPass = {
@@ -87,6 +94,15 @@ const PassDef kWinogradPass = {
     .run = ForMachine<UseWinograd>,
 };
 
+const PassDef kWindowsPass = {
+    .name = "cpu_windows",
+    .description = "Pools large windows one axis at a time.",
+    .phase = Phase::kLayout,
+    .after = {"cpu_layout"},
+    .target = "llvm",
+    .run = [](ir::Module& module, PassContext&) { return SeparateWindows(module); },
+};
+
 const PassDef kPackingPass = {
     .name = "cpu_packing",
     .description = "Converts and pads a contraction's activations once, to suit the CPU.",
@@ -100,4 +116,5 @@ const PassDef kPackingPass = {
 }  // namespace heddle::cpu
 
 HEDDLE_PLUGIN("llvm", heddle::Entry(heddle::cpu::kTarget), heddle::Entry(heddle::cpu::kLayoutPass),
-              heddle::Entry(heddle::cpu::kWinogradPass), heddle::Entry(heddle::cpu::kPackingPass));
+              heddle::Entry(heddle::cpu::kWindowsPass), heddle::Entry(heddle::cpu::kWinogradPass),
+              heddle::Entry(heddle::cpu::kPackingPass));

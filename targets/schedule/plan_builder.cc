@@ -151,6 +151,7 @@ std::optional<Stage> PlanBuilder::StageOf(const Cluster::Member& member,
   for (size_t i = 0; blocking && i < blocking->sizes.size(); ++i) {
     Restrict(stage, member.shared[i], blocking->tasks[i], blocking->sizes[i]);
   }
+  if (!known_sizes_.empty()) stage.Substitute(known_sizes_);
   Normalize(stage);
   return stage;
 }

@@ -59,6 +59,11 @@ class PlanBuilder {
   // Gives `tensor` a temporary buffer, unless it has a place already. Given a type, that holds its
   // elements rounded to it.
   void StoreWhole(const te::Tensor& tensor, std::optional<DType> rounded = std::nullopt);
+  // Gives `tensor` a temporary buffer in place of the one that it has.
+  void Move(const te::Tensor& tensor) {
+    homes_.erase(tensor);
+    StoreWhole(tensor);
+  }
   // Stores each element of `tensor`, which nothing reads, at `position` in `whole` instead, unless
   // that lies past its end. `position` is in terms of the tensor's axes.
   void StoreWithin(const te::Tensor& tensor, const te::Tensor& whole, std::vector<Expr> position);
@@ -92,6 +97,8 @@ class PlanBuilder {
   void AddCall(std::string name, std::span<const te::Tensor> tensors, std::vector<Expr> sizes,
                const Expr& flops);
 
+  // Later stages have these values in place of some sizes.
+  void set_known_sizes(ExprMap sizes) { known_sizes_ = std::move(sizes); }
   // Goes ahead of the names of later functions.
   void set_prefix(std::string_view prefix) { prefix_ = prefix; }
 
@@ -111,6 +118,7 @@ class PlanBuilder {
 
   std::string prefix_;
   std::string name_;
+  ExprMap known_sizes_;
   bool plain_mma_;
   absl::flat_hash_set<te::Tensor> constants_;
   absl::flat_hash_map<Expr, Constant> constant_buffers_;

@@ -143,7 +143,7 @@ class StreamScheduler : StreamTask {
     const Stmts settle = Sequence({Compute(peak_, row_, Select(Eq(total_, total_), peak_, total_)),
                                    Compute(total_, row_, Select(is_masked, Number(NAN), total_)),
                                    Compute(decay_, row_, Number(1))});
-    return Sequence({Compute(zero_or_nan, {}, te::Sum(x - x, row_and_columns_)),
+    return Sequence({Compute(zero_or_nan, {}, te::Sum(x * Number(0), row_and_columns_)),
                      {loop::Assign{{unsettled_}, {Ne(zero_or_nan, Number(0))}}},
                      Branch(unsettled_, settle)});
   }

@@ -25,7 +25,8 @@ Expr StartOf(const Strip& strip, int vector) {
   return strip.first + Select(Lt(offset, strip.count), 1, 0) * offset;
 }
 
-// A condition without `axes` that implies `test` at all their points, if `test` is linear in them.
+}  // namespace
+
 std::optional<Expr> HoldsThroughout(const Expr& test, std::span<const Axis> axes) {
   if ((!test.is(ExprKind::kLt) && !test.is(ExprKind::kLe)) || test.node().touches_data ||
       test.operand(0).dtype() != DType::kI64) {
@@ -40,8 +41,6 @@ std::optional<Expr> HoldsThroughout(const Expr& test, std::span<const Axis> axes
   return Substitute(test, worst);
 }
 
-}  // namespace
-
 // One vector of one row.
 class Tile::Cell {
  public:
@@ -54,11 +53,12 @@ class Tile::Cell {
     return {lane_, lanes_, mask_, std::move(vectors)};
   }
 
-  loop::Stmts Store(const Stage& stage, const Expr& reduced) {
+  loop::Stmts Store(const Stage& stage, const Expr& reduced, ExprMap vectors = {}) {
     const Expr exists = vectorizer().Vectorize(Bind(stage.exists));
     const bool by_lane = exists.lanes() > 1;
     if (by_lane) mask_ = And(mask_, exists);
-    Vectorizer v = stage.reduction ? vectorizer({{stage.reduced, reduced}}) : vectorizer();
+    if (stage.reduction) vectors[stage.reduced] = reduced;
+    Vectorizer v = vectorizer(std::move(vectors));
     const loop::Store store = {stage.buffer, v.VectorizeIndex(Bind(stage.index)),
                                Broadcast(v.Vectorize(Bind(stage.value)), lanes_), mask_};
     return loop::Branch(by_lane ? loop::Any(mask_) : exists, {store});
@@ -181,12 +181,13 @@ loop::Assign Tile::Absorb(const Tile& part) const {
   return assign;
 }
 
-loop::Stmts Tile::Finish() {
+loop::Stmts Tile::Finish(std::span<const ExprMap> vectors) {
   loop::Stmts block;
   for (int row = 0; row < std::ssize(rows_); ++row) {
     for (int vector = 0; vector < strip_.vectors; ++vector) {
       const Expr reduced = stage_.reduction ? Accumulators(row, vector)[stage_.component] : Expr();
-      loop::Append(block, At(row, vector, strip_).Store(stage_, reduced));
+      loop::Append(block, At(row, vector, strip_)
+                              .Store(stage_, reduced, vectors.empty() ? ExprMap() : vectors[row]));
     }
   }
   return block;

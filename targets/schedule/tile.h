@@ -41,8 +41,9 @@ class Tile {
   // Combines the accumulators of `part` into this tile's. It has the same shape, and began with
   // StartLanes.
   loop::Assign Absorb(const Tile& part) const;
-  // Applies the epilogue, and stores the tile.
-  loop::Stmts Finish();
+  // Applies the epilogue, and stores the tile. If it is one vector wide, `vectors` may give each
+  // row's values of some variables.
+  loop::Stmts Finish(std::span<const ExprMap> vectors = {});
 
   // The counterparts of Start and Finish for a strip along a reduction axis, where a row's lanes
   // all belong to one result.
@@ -71,6 +72,9 @@ class Tile {
   Expr lane_ = ir::Var("lane");
   std::vector<std::vector<Expr>> accumulators_;  // A variable per component, for each cell.
 };
+
+// A condition without `axes` that implies `test` at all their points, if `test` is linear in them.
+std::optional<Expr> HoldsThroughout(const Expr& test, std::span<const Axis> axes);
 
 // `e`, which has one lane, as the kernel IR has it: with predicates in the place of guards.
 Expr Scalar(const Expr& e);

@@ -28,7 +28,12 @@ Expr Vectorizer::Vectorize(const Expr& e, Expr guard) {
 
 Expr Vectorizer::VectorizeIndex(const Expr& index, const Expr& guard) {
   const std::optional<Expr> stride = ir::Stride(index, lane_);
-  if (!stride || *stride == 0) return Vectorize(index, guard);
+  if (stride == 0) return Vectorize(index, guard);
+  if (!stride) {
+    const Expr own = TermsIn(index, lane_);
+    const Expr shared = (ir::Polynomial::Of(index) - ir::Polynomial::Of(own)).ToExpr();
+    return Vectorize(own, guard) + Vectorize(shared, guard);
+  }
   return loop::Ramp(Vectorize(Substitute(index, {{lane_, 0}}), guard), Vectorize(*stride, guard),
                     lanes_);
 }
@@ -121,6 +126,16 @@ Expr Vectorizer::Build(const Expr& e, const Expr& guard) {
       return WithOperands(e, std::move(operands));
     }
   }
+}
+
+Expr TermsIn(const Expr& index, const Expr& var) {
+  const ir::Polynomial all = ir::Polynomial::Of(index);
+  ir::Polynomial own;
+  for (const auto& [atoms, coefficient] : all.terms()) {
+    if (std::ranges::any_of(atoms, [&](const Expr& atom) { return Contains(atom, var); }))
+      own += ir::Polynomial(atoms, coefficient);
+  }
+  return own.ToExpr();
 }
 
 std::vector<Expr> Transposed(std::vector<Expr> vectors) {

@@ -23,7 +23,8 @@ class Vectorizer {
 
   // Evaluates `e` where `guard`, which is already vectorised, holds.
   ir::Expr Vectorize(const ir::Expr& e, ir::Expr guard = ir::Bool(true));
-  // The same for an index, which becomes a ramp if it is linear in the lane.
+  // The same for an index, which becomes a ramp if it is linear in the lane. Otherwise what all
+  // lanes share is added last.
   ir::Expr VectorizeIndex(const ir::Expr& index, const ir::Expr& guard = ir::Bool(true));
 
  private:
@@ -42,6 +43,9 @@ class Vectorizer {
   ir::ExprMap vectors_;
   absl::flat_hash_map<std::pair<ir::Expr, ir::Expr>, ir::Expr> done_;  // By expression and guard.
 };
+
+// The terms of `index` that depend on `var`.
+ir::Expr TermsIn(const ir::Expr& index, const ir::Expr& var);
 
 // Transposes a square of vectors, whose number is a power of two, without leaving the registers.
 std::vector<ir::Expr> Transposed(std::vector<ir::Expr> vectors);

@@ -32,6 +32,47 @@ std::vector<Case> ControlCases() {
   return %y
 })",
        {{"%x=1,2 %i=0,3"}, {"%x=-1 %i=9"}, {"%x=1 %i=9", "pick.*out of range"}, {"%x=2,1 %i=1"}}},
+      {"counted_loop_over_rows",
+       R"(func @main(%x: f32[t,n,20], %h0: f32[n,20]) {
+  %w = random(f32[20,20])
+  %zero = constant(value = i64[] {0})
+  %one = constant(value = i64[] {1})
+  %count = compute(te = te() { c[] = t yield c })
+  %start = lt(%zero, %count)
+  %none = slice(%x, starts = [0, 0, 0], steps = [1, 1, 1], shape = [0, n, 20])
+  %done, %last, %before, %all = loop(%start, %zero, %h0, %h0, %none, symbols = [m])
+      (%i: i64[], %h: f32[n,20], %old: f32[n,20], %stack: f32[k,n,20]) {
+    %input = gather(%x, %i, axis = 0)
+    %product = matmul(%h, %w)
+    %sum = add(%input, %product)
+    %mixed = sub(%sum, %old)
+    %new = sigmoid(%mixed)
+    %row = reshape(%new, shape = [1, n, 20])
+    %higher = append(%stack, %row)
+    %next = add(%i, %one)
+    %more = lt(%next, %count)
+    yield %more, %next, %new, %h, %higher
+  }
+  return %last, %before, %all
+})",
+       {{"t=5 n=1"}, {"t=3 n=29"}, {"t=0 n=2"}, {"t=2 n=0"}, {"t=1 n=12"}}},
+      {"counted_loop_that_mixes_rows",
+       R"(func @main(%x: f32[n,4]) {
+  %zero = constant(value = i64[] {0})
+  %one = constant(value = i64[] {1})
+  %count = constant(value = i64[] {3})
+  %start = lt(%zero, %count)
+  %done, %y = loop(%start, %zero, %x, symbols = []) (%i: i64[], %h: f32[n,4]) {
+    %reversed = slice(%h, starts = [n - 1, 0], steps = [-1, 1], shape = [n, 4])
+    %bent = tanh(%h)
+    %new = add(%bent, %reversed)
+    %next = add(%i, %one)
+    %more = lt(%next, %count)
+    yield %more, %next, %new
+  }
+  return %y
+})",
+       {{"n=30"}, {"n=1"}}},
       {"loop_that_swaps_values",
        R"(func @main(%x: f32[n], %y: f32[n], %count: i64[]) {
   %zero = constant(value = i64[] {0})

@@ -96,6 +96,15 @@ std::vector<Case> SmallCases() {
 })",
                         Window(1), Window(1, 1, 1, 10), Window(0)),
        {{"n=2 h=9"}, {"n=1 h=1"}}},
+      {"overlapping_pools",
+       R"(func @main(%x: f32[1,3,h,w]) {
+  %a = pool(%x, combiner = "max", window = [5, 5], strides = [1, 1], dilations = [1, 1],
+            before = [2, 2], after = [2, 2])
+  %b = pool(%x, combiner = "add", window = [3, 7], strides = [1, 2], dilations = [2, 1],
+            before = [2, 3], after = [2, 3])
+  return %a, %b
+})",
+       {{"h=9 w=37"}, {.settings = "h=6 w=20", .spotted = true}, {"h=1 w=1"}}},
   };
 }
 

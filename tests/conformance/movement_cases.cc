@@ -104,6 +104,33 @@ std::vector<Case> MovementCases() {
   return %a, %b
 })",
        {{"n=3"}, {"n=1 %i=11,0", "out of range"}, {"n=0"}}},
+      {"repeated_pixels",
+       R"(func @main(%x: f32[2,h,w]) {
+  %y, %z = compute(%x, te = te(x: f32[2,h,w]) {
+    y[c: 2, i: h * 2, j: w * 2] = x[c, i // 2, j // 2]
+    z[c: 2, i: h, j: w * 3 // 2] = x[c, i, j * 2 // 3]
+    yield y, z
+  })
+  return %y, %z
+})",
+       {{"h=3 w=41"}, {"h=1 w=1"}, {"h=2 w=0"}}},
+      {"mirrored_border",
+       R"(func @main(%x: f32[h,w]) {
+  %y = compute(%x, te = te(x: f32[h,w]) {
+    y[i: h, j: w + 4] = x[i, select(j < 2, 2 - j, select(j < w + 2, j - 2, 2 * w - j))]
+    yield y
+  })
+  return %y
+})",
+       {{"h=3 w=70"}, {"h=2 w=3"}, {"h=1 w=16"}}},
+      {"every_few_columns",
+       R"(func @main(%x: f32[n,m], %y: u8[n,m]) {
+  %a = slice(%x, starts = [0, 1], steps = [1, 2], shape = [n, m // 2])
+  %b = slice(%x, starts = [0, m - 1], steps = [1, -4], shape = [n, (m + 3) // 4])
+  %c = slice(%y, starts = [0, 2], steps = [1, 3], shape = [n, m // 3])
+  return %a, %b, %c
+})",
+       {{"n=2 m=131"}, {"n=1 m=32"}, {"n=3 m=3"}}},
       {"outputs_that_are_not_computed",
        R"(func @main(%x: f32[n], %unused: i8[2]) {
   %c = random(i32[3])

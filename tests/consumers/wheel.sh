@@ -14,6 +14,7 @@ cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.."
 pip=("$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile)
 "${pip[@]}" --requirement bindings/python/tests/requirements.txt
 "${pip[@]}" --force-reinstall --no-deps bazel-bin/bindings/python/wheel/*.whl
-"$venv/bin/pytest" --quiet -p no:cacheprovider --junitxml="$venv/pytest.xml" bindings/python/tests "${@:2}"
+"$venv/bin/pytest" --quiet -p no:cacheprovider -o pythonpath="$PWD" --junitxml="$venv/pytest.xml" \
+  bindings/python/tests "${@:2}"
 ./bazelw run //tests/simulator:with_simulator -- \
   "$venv/bin/pytest" --quiet -p no:cacheprovider tests/simulator/python_test.py

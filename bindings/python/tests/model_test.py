@@ -95,7 +95,7 @@ def test_fixed_dimensions(affine_proto):
 
 def test_a_range_leaves_a_dimension_free(affine_proto):
     assert heddle.compile(affine_proto, dim={"n": (1, 512)}).outputs[0].shape == ("n", 2)
-    with pytest.raises(ValueError, match=r"--dim n=9\.\.1"):
+    with pytest.raises(heddle.Error, match=r"--dim n=9\.\.1"):
         heddle.compile(affine_proto, dim={"n": (9, 1)})
 
 
@@ -240,6 +240,32 @@ def test_another_thread_cancels_a_call(countdown):
     with pytest.raises(heddle.CancelledError):
         context(FOREVER, 0)
     assert context(4, 0) == 6
+
+
+def test_progress_names_each_step_and_can_end_the_compilation(digits_path):
+    steps = []
+    heddle.compile(digits_path, progress=lambda step, done, total: steps.append(step))
+    assert steps.index("simplify") < steps.index("fuse")
+
+    def give_up(step, done, total):
+        if step == "fuse":
+            raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        heddle.compile(digits_path, progress=give_up)
+
+
+def test_a_signal_handler_can_end_a_compilation(digits_path):
+    steps = []
+    old_handler = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.001)
+            heddle.compile(digits_path, progress=lambda step, done, total: steps.append(step))
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, old_handler)
+    assert "emit" not in steps
 
 
 def test_signal_handlers_run_during_a_call_and_can_end_it(countdown):

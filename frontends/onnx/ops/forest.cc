@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "frontends/common/loop.h"
+#include "frontends/common/host_call.h"
 #include "frontends/onnx/converter.h"
 #include "frontends/onnx/ops/classical.h"
 
@@ -40,8 +40,8 @@ absl::StatusOr<Floats> Numbers(NodeContext& c, const std::string& name) {
   return c.Has(name) ? c.Get<Floats>(name) : Elements(c, name + "_as_tensor");
 }
 
-// Decision trees as tables, in which all samples descend all trees at once, a level at a time. A
-// branch is known by its index, and a leaf by the complement of its own.
+// Decision trees as tables, which a host function descends. A branch is known by its index, and a
+// leaf by the complement of its own.
 class Forest {
  public:
   Forest(int64_t leaves, int64_t targets, std::string_view aggregate)
@@ -76,10 +76,8 @@ class Forest {
     const Term weights = Weights(x.emitter(), x.dtype());
     const auto element = [&](TeInputs in, te::Indices i) {
       const ir::Axis tree = ir::MakeAxis("tree", std::ssize(roots_));
-      const Expr node = ir::Cast(DType::kI64, in[0]({i[0], tree.var}));
-      const Expr vote =
-          If(Lt(node, 0), in[1]({-1 - node, i[1]}), ir::Fail(x.dtype(), "a tree has a cycle"));
-      return te::Reduce(Combiner(), vote, {tree});
+      const Expr leaf = ir::Cast(DType::kI64, in[0]({i[0], tree.var}));
+      return te::Reduce(Combiner(), in[1]({leaf, i[1]}), {tree});
     };
     const Term y = Compute({FindLeaves(x), weights}, {x.dim(0), targets_}, element);
     if (aggregate_ == "AVERAGE") return y / y.Like(std::ssize(roots_));
@@ -140,27 +138,13 @@ class Forest {
     const auto table = [&](const Ints& shape, const Ints& values) {
       return emitter.Constant(Tensor::FromInts(DType::kI32, shape, values));
     };
-    const Term features = table({branches()}, features_);
-    const Term children = table({branches(), 4}, children_);
-    const Term thresholds =
-        emitter.Constant(Tensor::FromFloats(x.dtype(), {branches()}, thresholds_));
-    const Shape shape = {x.dim(0), std::ssize(roots_)};
-
-    const auto child = [&](TeInputs in, te::Indices i) {
-      const Expr node = ir::Cast(DType::kI64, in[0](i));
-      const Expr value = in[1]({i[0], ir::Cast(DType::kI64, in[2]({node}))});
-      const Expr threshold = in[3]({node});
-      const Expr order = Select(Lt(value, threshold), 0, Select(Eq(value, threshold), 1, 2));
-      const Expr outcome = Select(Ne(value, value), 3, order);
-      return If(Le(0, node), in[4]({node, outcome}), in[0](i));
-    };
-    const auto descend = [&](const Term&, const Terms& nodes) -> absl::StatusOr<Iteration> {
-      const Term next = Compute({nodes[0], x, features, thresholds, children}, shape, child);
-      return Iteration{.carried = {next}, .proceed = Le(0, AsScalar(Reduce(next, "max", {0, 1})))};
-    };
-    const Term roots = BroadcastTo(table({std::ssize(roots_)}, roots_), shape);
-    ABSL_ASSIGN_OR_RETURN(const Terms leaves, EmitLoop(emitter.Scalar(DType::kBool, 1),
-                                                       emitter.Size(branches()), {roots}, descend));
+    const int64_t trees = std::ssize(roots_);
+    const Terms operands = {
+        x, table({trees}, roots_), table({branches()}, features_),
+        emitter.Constant(Tensor::FromFloats(x.dtype(), {branches()}, thresholds_)),
+        table({branches(), 4}, children_)};
+    ABSL_ASSIGN_OR_RETURN(const Terms leaves, HostCall(emitter, "find_leaves", operands,
+                                                       {{DType::kI32, {x.dim(0), trees}}}));
     return leaves[0];
   }
 

@@ -198,7 +198,11 @@ Term PadFromData(NodeContext& c, std::string_view mode, const Exprs& before, con
     Exprs source = i;
     for (int d = 0; d < x.rank(); ++d) {
       if (before[d] == 0 && after[d] == 0) continue;
-      source[d] = PaddingSource(mode, i[d] - Max(before[d], 0), kept[d]) - Min(before[d], 0);
+      // The test lets a schedule give the interior simpler code.
+      const Expr position = i[d] - Max(before[d], 0);
+      source[d] =
+          Select(InRange(position, kept[d]), position, PaddingSource(mode, position, kept[d])) -
+          Min(before[d], 0);
     }
     return in[0](source);
   });

@@ -1,75 +1,40 @@
-// Running sums and products, and the selections that are built on them. An element of a tensor
-// expression cannot depend on its neighbour, so these take log2(n) parallel passes.
+// Running sums and products, and selections by flags. An element of a tensor expression cannot
+// depend on its neighbour, so host functions make the pass.
 
 #include "frontends/common/axes.h"
-#include "frontends/common/loop.h"
+#include "frontends/common/host_call.h"
 #include "frontends/onnx/converter.h"
 
 namespace heddle::frontend::onnx_import {
 namespace {
 
-// Applies `pass` for the distances 1, 2, 4, ... that are less than `extent`.
-Term ForEachDoubling(const Term& initial, const Expr& extent,
-                     absl::FunctionRef<Term(const Term& value, const Term& distance)> pass) {
-  ABSL_RETURN_IF_ERROR(initial.status());
-  Emitter& emitter = initial.emitter();
-  const Term end = emitter.Size(extent);
-  const auto iterate = [&](const Term& index, const Terms& carried) -> absl::StatusOr<Iteration> {
-    const Term distance = Binary(ops::kShl, 1, index);
-    return Iteration{.carried = {pass(carried[0], distance)}, .proceed = Lt(distance * 2, end)};
-  };
-  ABSL_ASSIGN_OR_RETURN(const Terms results,
-                        EmitLoop(Lt(1, end), emitter.Size(62), {initial}, iterate));
-  return results[0];
-}
-
-// Moves the elements of `x` up an axis by a scalar distance, and fills the gap.
-Term Shift(const Term& x, const Expr& axis, const Term& distance, double fill) {
+// Moves the elements of `x` up an axis, and fills the gap.
+Term Shift(const Term& x, const Expr& axis, int distance, double fill) {
   ABSL_RETURN_IF_ERROR(x.status());
-  return Compute({x, distance}, x.shape(), [&](TeInputs in, te::Indices i) {
-    const Expr position = Pick(i, axis) - in[1]({});
+  return Compute({x}, x.shape(), [&](TeInputs in, te::Indices i) {
+    const Expr position = Pick(i, axis) - distance;
     return If(InRange(position, Pick(x.shape(), axis)), in[0](Replace(i, {axis}, {position})),
               ir::Constant(x.dtype(), fill));
   });
 }
 
-// `direction` is 1 to accumulate from the front, and -1 from the back.
-Term Accumulate(const Term& x, const Expr& axis, const ir::OpDef& op, double identity,
-                int direction) {
-  ABSL_RETURN_IF_ERROR(x.status());
-  return ForEachDoubling(x, Pick(x.shape(), axis), [&](const Term& y, const Term& distance) {
-    return Binary(op, Shift(y, axis, distance * direction, identity), y);
-  });
-}
-
-template <const ir::OpDef& Op, int Identity>
-Term ConvertCumulative(NodeContext& c) {
-  ABSL_ASSIGN_OR_RETURN(const Expr given, c.emitter().ReadScalar(c.input(1)));
-  ABSL_ASSIGN_OR_RETURN(const Exprs axis, NormalizeAxes(c.emitter(), {given}, c.input().rank()));
-  const int direction = c.Flag("reverse") ? -1 : 1;
-  Term x = Widen(c.input());
-  if (c.Flag("exclusive")) x = Shift(x, axis[0], c.emitter().Size(direction), Identity);
-  return Accumulate(x, axis[0], Op, Identity, direction).As(c.input().dtype());
+Term Accumulate(NodeContext& c, std::string function, double identity) {
+  Emitter& emitter = c.emitter();
+  ABSL_ASSIGN_OR_RETURN(const Expr given, emitter.ReadScalar(c.input(1)));
+  ABSL_ASSIGN_OR_RETURN(const Exprs axis, NormalizeAxes(emitter, {given}, c.input().rank()));
+  const bool backward = c.Flag("reverse");
+  Term x = IsFloat(c.input().dtype()) ? Widen(c.input()) : c.input().As(DType::kI64);
+  if (c.Flag("exclusive")) x = Shift(x, axis[0], backward ? -1 : 1, identity);
+  const Terms operands = {x, emitter.Size(axis[0]), emitter.Scalar(DType::kBool, backward)};
+  return MapOnHost(std::move(function), operands, x.dtype()).As(c.input().dtype());
 }
 
 // The row-major positions of the nonzero elements of `x`.
 Term NonzeroPositions(const Term& x) {
-  Emitter& emitter = x.emitter();
-  const Expr size = x.type().size();
-  const Term flags = Reshape(x, {size}).As(DType::kBool).As(DType::kI64);
-  ABSL_ASSIGN_OR_RETURN(const Expr count, emitter.ReadScalar(Reduce(flags, "add", {0})));
-  const Term seen = Accumulate(flags, 0, ops::kAdd, 0, 1);
-  const Term ranks = emitter.Iota(Max(count, 0));
-  ABSL_RETURN_IF_ERROR(ranks.status());
-
-  // A binary search for where `seen` first exceeds each rank. Before the pass for a distance, the
-  // answer lies in [low, low + ceil(size / distance)].
-  const Term length = emitter.Size(size);
-  return ForEachDoubling(emitter.Zeros(DType::kI64, ranks.shape()), size * 2,
-                         [&](const Term& low, const Term& distance) {
-                           const Term probe = Min(low + (length - 1) / (distance * 2), length - 1);
-                           return Select(Le(Gather(seen, probe, 0), ranks), probe + 1, low);
-                         });
+  const ir::Type positions = {DType::kI64, {x.emitter().FreshSymbol("nonzero")}};
+  ABSL_ASSIGN_OR_RETURN(const Terms found,
+                        HostCall(x.emitter(), "nonzero", {x.As(DType::kBool)}, {positions}));
+  return found[0];
 }
 
 Term ConvertNonZero(NodeContext& c) {
@@ -95,8 +60,8 @@ Term ConvertCompress(NodeContext& c) {
 
 constexpr Converter kConverters[] = {
     {"Compress", ConvertCompress},
-    {"CumProd", ConvertCumulative<ops::kMul, 1>},
-    {"CumSum", ConvertCumulative<ops::kAdd, 0>},
+    {"CumProd", [](NodeContext& c) { return Accumulate(c, "running_product", 1); }},
+    {"CumSum", [](NodeContext& c) { return Accumulate(c, "running_sum", 0); }},
     {"NonZero", ConvertNonZero},
 };
 const Registration kRegistration(kConverters);

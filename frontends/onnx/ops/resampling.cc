@@ -230,12 +230,22 @@ class Resizer {
     });
   }
 
+  // A gather whose indices need no check.
+  static Term Pick(const Term& x, const Term& indices, int axis) {
+    Shape shape = x.shape();
+    shape[axis] = indices.dim(0);
+    return Compute({x, indices}, shape, [&](TeInputs in, Exprs i) {
+      i[axis] = in[1]({i[axis]});
+      return in[0](i);
+    });
+  }
+
   Term ResizeAxis(const Term& x, const Stretch& s) {
     ABSL_RETURN_IF_ERROR(x.status());
     const int axis = axes_[s.index];
     const Term positions = Positions(s);
-    Term y = nearest_ ? Gather(x, Indices(Nearest(positions, s), s), axis)
-                      : Interpolate(x, positions, s);
+    Term y =
+        nearest_ ? Pick(x, Indices(Nearest(positions, s), s), axis) : Interpolate(x, positions, s);
     if (!crops_) return y;
     const Term outside = emitter_.Scalar(DType::kF32, extrapolation_).As(x.dtype());
     return Select(AppendAxes(IsInside(positions, s), x.rank() - axis - 1), y, outside);

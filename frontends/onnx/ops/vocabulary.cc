@@ -52,8 +52,16 @@ Term Translate(NodeContext& c, const Term& from, const Term& to) {
   if (from.shape() != to.shape()) return Invalid("it needs as many values as keys");
   LookupTable positions;
   for (int64_t i = 0; i < std::ssize(keys); ++i) positions[keys[i]] = i;
-  return Gather(Concat({to, DefaultValue(c, to.dtype())}, 0),
-                Lookup(positions, KeysOf(c.input()), std::ssize(keys)), 0);
+  const Term fallback = DefaultValue(c, to.dtype());
+  const Term values = Concat({to, fallback}, 0);
+  ABSL_RETURN_IF_ERROR(values.status());
+  if (to.dtype() != DType::kI64)
+    return Gather(values, Lookup(positions, KeysOf(c.input()), std::ssize(keys)), 0);
+  // The table itself can hold these.
+  const Tensor& numbers = *ir::AsConstant(*to.result());
+  for (auto& [key, position] : positions) position = numbers.IntAt(position);
+  const Expr missing = c.emitter().Known(fallback).value()[0];
+  return Lookup(positions, KeysOf(c.input()), missing.AsInt().value());
 }
 
 // Maps strings to their numbers, or numbers to their strings.
@@ -168,15 +176,15 @@ Term FindGrams(NodeContext& c, const GramTree& tree, const Term& words, const Ex
   return Concat(found, 1);
 }
 
-// The weights are listed by n-gram, and this lists them by column.
-Term ColumnWeights(NodeContext& c, const Ints& columns, const Floats& weights, const Expr& width) {
+// The weight of each column in `found`. They are listed by n-gram.
+Term WeightsOf(NodeContext& c, const Term& found, const Ints& columns, const Floats& weights) {
   if (weights.size() != columns.size()) return Invalid("it needs one weight for each n-gram");
   LookupTable grams;
   for (int64_t i = 0; i < std::ssize(columns); ++i) {
     if (weights[grams.try_emplace(columns[i], i).first->second] == weights[i]) continue;
     return Unsupported("n-grams that share a column must have one weight");
   }
-  return Gather(Vector(c, DType::kF32, weights), Lookup(grams, c.emitter().Iota(width), 0), 0);
+  return Gather(Vector(c, DType::kF32, weights), Lookup(grams, found, 0), 0);
 }
 
 Term ConvertTfIdfVectorizer(NodeContext& c) {
@@ -192,13 +200,15 @@ Term ConvertTfIdfVectorizer(NodeContext& c) {
 
   const Term rows = x.rank() == 1 ? InsertAxis(x, 0) : x;
   const Term found = FindGrams(c, tree, Lookup(tree.words, KeysOf(rows), 0), Expr(skips) + 1);
-  Term y = Compute({found}, {rows.dim(0), width}, [&](TeInputs in, te::Indices i) {
-    const ir::Axis gram = ir::MakeAxis("gram", in[0].shape()[1]);
-    return te::Reduce(ir::ExprKind::kAdd, ir::Float(DType::kF32, 1), {gram},
-                      Eq(in[0]({i[0], gram.var}), i[1]));
-  });
-  if (mode == "IDF") y = Min(y, 1);
-  if (mode != "TF" && !weights.empty()) y = y * ColumnWeights(c, columns, weights, width);
+  ABSL_RETURN_IF_ERROR(found.status());
+  // A scatter leaves out the key -1.
+  const Term starts = AppendAxes(c.emitter().Iota(rows.dim(0)), 1) * c.emitter().Size(width);
+  const Term keys = Select(Lt(found, 0), -1, starts + found);
+  const Term votes = mode != "TF" && !weights.empty()
+                         ? WeightsOf(c, found, columns, weights)
+                         : BroadcastTo(c.emitter().Scalar(DType::kF32, 1), found.shape());
+  const Term y = ScatterSlices(c.emitter().Zeros(DType::kF32, {rows.dim(0), width}), 2, keys, votes,
+                               mode == "IDF" ? "replace" : "add");
   return x.rank() == 1 ? RemoveAxis(y, 0) : y;
 }
 

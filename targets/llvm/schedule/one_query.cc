@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/tensor.h"
-#include "ir/transforms/te_rewrite.h"
 #include "targets/schedule/tile.h"
 
 namespace heddle::cpu {
@@ -16,15 +15,6 @@ constexpr int64_t kLongestRun = 512;
 constexpr int64_t kRunsPerTask = 64;
 // How far ahead to fetch, in steps of the outer loop. A step takes a few nanoseconds.
 constexpr int64_t kStepsAhead = 32;
-
-te::Program Specialize(te::Program program, const ExprMap& sizes) {
-  program.outputs = te::Rebuild(program.outputs, {}, [&](const te::Tensor&, const te::Tensor& t) {
-    std::vector<Axis> axes = t.axes();
-    for (Axis& axis : axes) axis.extent = ir::Simplify(Substitute(axis.extent, sizes));
-    return te::BuildTensor(t.label(), axes, Substitute(t.body(), sizes)).value();
-  });
-  return program;
-}
 
 class SinglePass {
  public:
@@ -119,33 +109,6 @@ class SinglePass {
 };
 
 }  // namespace
-
-std::optional<SpecialCase> CaseOfOneQuery(const te::Program& program,
-                                          std::span<const Cluster> clusters) {
-  if (program.outputs.size() != 1 || clusters.empty()) return std::nullopt;
-  const Cluster& cluster = clusters.back();
-  if (cluster.last().tensor != program.outputs[0]) return std::nullopt;
-  std::optional<te::Contraction> c =
-      te::Contraction::Within(cluster.last().tensor.axes(), cluster.last().body);
-  if (c) c = c->WithWeightsLast({program.inputs.begin(), program.inputs.end()});
-  if (!c || cluster.members.size() < 3 || cluster.has_weights || !cluster.Contracts())
-    return std::nullopt;
-
-  Expr condition = ir::Bool(true);
-  ExprMap ones;
-  int64_t rows = 1;
-  for (const Axis& axis : cluster.last().tensor.axes()) {
-    if (Contains(c->b, axis.var)) continue;
-    if (axis.extent == c->Depth()) return std::nullopt;
-    rows *= axis.extent.AsInt().value_or(1);
-    if (axis.extent.AsInt()) continue;
-    if (ir::EstimateRange(axis.extent).least > 1) return std::nullopt;
-    condition = And(condition, Eq(axis.extent, 1));
-    ones[axis.extent] = 1;
-  }
-  if (rows > kMostRows) return std::nullopt;
-  return SpecialCase{condition, Specialize(program, ones)};
-}
 
 std::optional<Nest> ScheduleOneQuery(Stage stage, const Machine& machine) {
   if (!stage.AsContraction() || stage.reduction->axes.size() != 1) return std::nullopt;

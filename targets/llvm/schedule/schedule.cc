@@ -6,7 +6,9 @@
 #include "targets/llvm/math.h"
 #include "targets/llvm/schedule/contraction.h"
 #include "targets/llvm/schedule/one_query.h"
+#include "targets/llvm/schedule/recurrence.h"
 #include "targets/llvm/schedule/reshape.h"
+#include "targets/llvm/schedule/special_case.h"
 #include "targets/llvm/schedule/vector_loops.h"
 #include "targets/schedule/scatter.h"
 #include "targets/schedule/streamed.h"
@@ -145,21 +147,33 @@ Schedule ScheduleKernel(const KernelRequest& request, const Machine& machine,
   for (size_t i = 0; i < request.finite.size(); ++i) {
     if (request.finite[i]) workspace.MarkFinite(plan.BufferOf(request.program.inputs[i]));
   }
+  if (request.recurrence) {
+    ScheduleRecurrence(request, plan, [&](auto stage) { return Serially(workspace, stage); });
+    return std::move(plan).Finish();
+  }
   te::Program program = request.program;
   if (program.outputs.size() == 1) program.outputs[0] = OverTiles(program.outputs[0], plan);
   // Streaming a few caches' worth of weights through each task costs less than sending large
   // intermediates to memory and to other cores.
   ClusterOptions options = {.shared_weight_bytes = 8 * machine.l2_bytes};
   Expr is_general = ir::Bool(true);
-  if (const auto special =
-          CaseOfOneQuery(request.program, FindClusters(program, plan.constants(), options))) {
-    const te::Tensor& output = special->program.outputs[0];
+  const auto add_case = [&](const SpecialCase& special,
+                            const absl::flat_hash_set<te::Tensor>& weights, bool one_query) {
+    const te::Tensor& output = special.program.outputs[0];
     plan.StoreWithin(output, request.program.outputs[0], ir::Vars(output.axes()));
+    plan.set_known_sizes(special.sizes);
+    AddSteps(FindClusters(special.program, weights), And(is_general, special.condition), one_query,
+             plan, workspace);
+    plan.set_known_sizes({});
+    is_general = And(is_general, Not(special.condition));
+  };
+  const std::vector<Cluster> unstreamed = FindClusters(program, plan.constants(), options);
+  if (const std::optional<SpecialCase> special = CaseOfOneQuery(request.program, unstreamed)) {
     // The inputs are now what weights are elsewhere: read once, by a step that all threads share.
-    AddSteps(FindClusters(special->program, {program.inputs.begin(), program.inputs.end()}),
-             special->condition, /*one_query=*/true, plan, workspace);
-    is_general = Not(special->condition);
+    add_case(*special, {program.inputs.begin(), program.inputs.end()}, /*one_query=*/true);
   }
+  for (const SpecialCase& special : CasesOfVectors(request.program, unstreamed, plan.constants()))
+    add_case(special, plan.constants(), /*one_query=*/false);
   options.stream_row_bytes = 4 << 10;
   AddSteps(FindClusters(program, plan.constants(), options), is_general, /*one_query=*/false, plan,
            workspace);

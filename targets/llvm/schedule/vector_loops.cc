@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "targets/llvm/schedule/access.h"
 #include "targets/llvm/schedule/padding.h"
 #include "targets/llvm/schedule/prefetch.h"
 #include "targets/schedule/tile.h"
@@ -17,7 +18,10 @@ constexpr int64_t kTaskSize = 16 << 10;
 // Independent accumulators hide the latency of combining into one.
 constexpr int kVectorsInFlight = 4;
 constexpr int kMostRows = 8;
+// A sweep of no more rows than this finds the next strip's lines still in the cache.
+constexpr int64_t kLongestSweep = 32;
 constexpr size_t kMostCases = 36;
+constexpr int64_t kLargeWindow = 16;
 // A longer sum of floats is taken in parts, since terms lose their low bits to a large total.
 constexpr int64_t kLongestSum = 256;
 
@@ -32,15 +36,26 @@ class VectorLoops {
     UnrollCases();
     ChooseVectorAxis();
     if (vector_axis_ && !along_reduction_) {
-      if (cases_.size() == 1) ChooseRows();
       if (stage_.reduction) PackConstants();
+      if (const std::optional<Axis> sweep = SweepAxis(stage_, vector_axis_, lanes_)) {
+        sweep_axis_ = sweep->var;
+      } else if (cases_.size() == 1) {
+        ChooseRows();
+      }
     }
     Nest nest;
     if (parallel) nest.tasks = SplitOffTasks();
     for (const Axis& axis : nest.tasks) ranges_.Bind(axis);
     std::vector<Axis> outer = stage_.axes;
-    std::erase_if(
-        outer, [&](const Axis& axis) { return axis.var == vector_axis_ || axis.var == row_axis_; });
+    std::erase_if(outer, [&](const Axis& axis) {
+      return axis.var == vector_axis_ || axis.var == row_axis_ || axis.var == sweep_axis_;
+    });
+    if (const auto swept = std::ranges::find(stage_.axes, sweep_axis_, &Axis::var);
+        swept != stage_.axes.end()) {
+      Restrict(stage_, static_cast<int>(swept - stage_.axes.begin()),
+               outer.emplace_back(BlocksOf(swept->extent, kLongestSweep)), kLongestSweep);
+      sweep_ = {*swept};
+    }
     for (const Axis& axis : outer) ranges_.Bind(axis);
     nest.body = Loops(outer, along_reduction_ ? ReduceAcrossLanes() : CoverRows());
     return nest;
@@ -78,25 +93,30 @@ class VectorLoops {
     }
   }
 
-  // In loads. A strided access takes one per lane.
-  double AccessCost(const Expr& index, const Expr& var) const {
-    const std::optional<Expr> stride = ir::Stride(index, var);
-    if (stride == 0 || stride == 1) return 1;
-    if (stride) return stride->is(ExprKind::kSelect) ? 2 : lanes_;
-    absl::flat_hash_set<Expr> elements;
-    for (int lane = 0; lane < lanes_; ++lane) elements.insert(Substitute(index, {{var, lane}}));
-    return std::ssize(elements) <= kMostBlendedLoads ? static_cast<double>(elements.size())
-                                                     : lanes_;
-  }
-
   // The cost per point of vectorising along `axis`, or of not vectorising if that is null.
   double Cost(const Axis* axis, bool along_reduction) const {
     const Expr var = axis ? axis->var : ir::Var("none");
+    // Lanes that a table or a formula picks are nearly always close together.
+    constexpr double kPermuting = 3;
+    const bool sweeps = axis && !along_reduction && SweepAxis(stage_, var, lanes_);
+    constexpr double kTurning = 4;
+    const auto turns = [&](const Expr& load) {
+      return axis && std::ranges::any_of(stage_.axes, [&](const Axis& row) {
+               return ir::Estimate(row.extent) >= lanes_ &&
+                      std::ranges::count(TurnedLoads(stage_, row.var, var, lanes_), load) > 0;
+             });
+    };
+    const auto load_cost = [&](const Expr& load) {
+      if (LoadCost(load, var, lanes_) > kTurning && turns(load)) return kTurning;
+      return sweeps && workspace_.machine().Permutes(load.dtype()) && IsGather(load, var, lanes_)
+                 ? kPermuting
+                 : LoadCost(load, var, lanes_);
+    };
     const auto cost_of = [&](std::span<const Expr> exprs, bool packs) {
       double cost = 0;
       for (const Expr& e : ir::PostOrder(exprs)) {
         if (e.is(ExprKind::kLoad)) {
-          cost += packs && workspace_.CanPack(e, AllAxes()) ? 1 : AccessCost(IndexOf(e), var);
+          cost += packs && workspace_.CanPack(e, AllAxes()) ? 1 : load_cost(e);
         } else if (e.node().touches_data) {
           cost += ir::IsMathFunction(e.kind()) ? 8 : 0.5;
         }
@@ -106,7 +126,7 @@ class VectorLoops {
     const double extent =
         axis ? static_cast<double>(std::max<int64_t>(ir::Estimate(axis->extent), 1)) : 1;
     const double vectors_per_point = axis ? std::ceil(extent / lanes_) / extent : 1;
-    const double once = cost_of({&stage_.value, 1}, false) + AccessCost(stage_.index, var);
+    const double once = cost_of({&stage_.value, 1}, false) + StoreCost(stage_.index, var, lanes_);
     if (!stage_.reduction) return once * vectors_per_point;
     const double inner = (1 + cost_of(stage_.HotExpressions(), !along_reduction)) *
                          static_cast<double>(ir::Estimate(stage_.Depth()));
@@ -138,7 +158,7 @@ class VectorLoops {
                                   [&](const Axis& axis) { return axis.var != vector_axis_; });
     ExprMap packed;
     for (const Expr& load : LoadsOf(stage_.HotExpressions())) {
-      if (AccessCost(IndexOf(load), vector_axis_) > 1 && workspace_.CanPack(load, order)) {
+      if (LoadCost(load, vector_axis_, lanes_) > 1 && workspace_.CanPack(load, order)) {
         packed[load] = workspace_.Pack(load, order);
       }
     }
@@ -157,10 +177,12 @@ class VectorLoops {
   // In a transpose, each lane touches a cache line of its own. Rows along the axis that is
   // contiguous there use the rest of those lines.
   Expr TransposedAxis() const {
-    std::vector<Expr> indices = {stage_.index};
-    for (const Expr& load : LoadsOf({&stage_.value, 1})) indices.push_back(IndexOf(load));
+    std::vector<Expr> indices;
+    if (StoreCost(stage_.index, vector_axis_, lanes_) >= lanes_) indices.push_back(stage_.index);
+    for (const Expr& load : LoadsOf({&stage_.value, 1})) {
+      if (LoadCost(load, vector_axis_, lanes_) >= lanes_) indices.push_back(IndexOf(load));
+    }
     for (const Expr& index : indices) {
-      if (AccessCost(index, vector_axis_) < lanes_) continue;
       for (const Axis& axis : stage_.axes) {
         if (axis.var != vector_axis_ && ir::Stride(index, axis.var) == 1) return axis.var;
       }
@@ -191,7 +213,23 @@ class VectorLoops {
     const int most =
         std::max<int>(kMostRows / (stage_.reduction ? stage_.reduction->sources.size() : 1), 1);
     const int64_t extent = std::max<int64_t>(ir::Estimate(AxisOf(row_axis_).extent), 1);
-    rows_ = static_cast<int>(EvenBlockSize(extent, most));
+    const bool turns =
+        extent >= lanes_ && !TurnedLoads(stage_, row_axis_, vector_axis_, lanes_).empty();
+    rows_ = turns ? lanes_ : static_cast<int>(EvenBlockSize(extent, most));
+  }
+
+  // How many vectors of each of `rows` a tile has. A long reduction down columns takes more, since
+  // memory is slow to give short runs.
+  int Width(size_t rows) const {
+    constexpr int64_t kLongReduction = 128;
+    if (sweep_axis_) return 1;
+    const bool is_long =
+        stage_.reduction && stage_.reduction->axes.size() == 1 && rows <= 2 &&
+        stage_.reduction->sources.size() == 1 &&
+        ir::Estimate(stage_.Depth()) >= kLongReduction / 2 &&
+        (!stage_.Depth().AsInt() || ir::Estimate(stage_.Depth()) >= kLongReduction);
+    return std::max<int>((is_long ? workspace_.machine().registers / 2 : kVectorsInFlight) / rows,
+                         1);
   }
 
   // Takes the outer axes, and blocks of the one where the work gets small enough, for tasks.
@@ -202,9 +240,11 @@ class VectorLoops {
       const ir::Shape inner = ir::Extents(std::span(stage_.axes).subspan(1));
       const int64_t work =
           std::max<int64_t>(ir::Estimate(ir::Product(inner) * stage_.Depth() * cases_.size()), 1);
-      const int64_t unit = axis.var == vector_axis_ ? lanes_ * kVectorsInFlight
-                           : axis.var == row_axis_  ? rows_
-                                                    : 1;
+      const int64_t unit = axis.var == vector_axis_
+                               ? lanes_ * std::max(Width(rows_), kVectorsInFlight)
+                           : axis.var == row_axis_   ? rows_
+                           : axis.var == sweep_axis_ ? kLongestSweep
+                                                     : 1;
       const int64_t block = std::max<int64_t>(kTaskSize / work / unit, 1) * unit;
       if (block > 1 || axis.var == row_axis_) {
         if (axis.extent.AsInt() && *axis.extent.AsInt() <= block) break;
@@ -231,23 +271,21 @@ class VectorLoops {
     return block;
   }
 
-  // Covers the vector axis with strips of `vectors`, then single vectors, then a masked one.
-  loop::Stmts CoverVectorAxis(int vectors, absl::FunctionRef<loop::Stmts(const Strip&)> use) {
-    const auto strip = [&](const Expr& first, int count, const Expr& points = {}) {
-      return use({vector_axis_, first, count, lanes_, points});
-    };
-    const auto masked = [&](const Expr& first, const Expr& left) {
-      return loop::Branch(Lt(0, left),
-                          strip(first, CeilDiv(left.AsInt().value_or(1), lanes_), left));
-    };
+  // Covers the vector axis with strips of `vectors`, then ever narrower ones, then a masked one.
+  using UseStrip = absl::FunctionRef<loop::Stmts(const Strip&)>;
+  loop::Stmts CoverVectorAxis(int vectors, UseStrip use) {
+    return CoverWithStrips(0, AxisOf(vector_axis_).extent, vectors, use);
+  }
+
+  loop::Stmts CoverWithStrips(const Expr& from, const Expr& extent, int vectors, UseStrip use) {
     return Cover(
-        AxisOf(vector_axis_).extent, vectors * lanes_,
-        [&](const Expr& first) { return strip(first, vectors); },
+        extent, vectors * lanes_,
+        [&](const Expr& first) { return use({vector_axis_, from + first, vectors, lanes_}); },
         [&](const Expr& done, const Expr& left) {
-          if (left.AsInt() || vectors == 1) return masked(done, left);
-          return Cover(
-              left, lanes_, [&](const Expr& first) { return strip(done + first, 1); },
-              [&](const Expr& first, const Expr& rest) { return masked(done + first, rest); });
+          if (!left.AsInt() && vectors > 1)
+            return CoverWithStrips(from + done, left, std::max(vectors / kVectorsInFlight, 1), use);
+          const auto count = static_cast<int>(CeilDiv(left.AsInt().value_or(1), lanes_));
+          return loop::Branch(Lt(0, left), use({vector_axis_, from + done, count, lanes_, left}));
         });
   }
 
@@ -258,13 +296,22 @@ class VectorLoops {
       for (int64_t i = 0; i < count; ++i) bindings[i][row_axis_] = first + i;
       return CoverColumns(bindings);
     };
+    const auto singly = [&](const Expr& first, const Expr& count) {
+      const Axis row = ir::MakeAxis("row", count);
+      return Loops({&row, 1}, rows(first + row.var, 1));
+    };
     const auto cover = [&](int64_t from, const Expr& extent) {
       return Cover(
           extent, rows_, [&](const Expr& first) { return rows(from + first, rows_); },
           [&](const Expr& done, const Expr& left) {
             if (left.AsInt()) return rows(from + done, *left.AsInt());
-            const Axis row = ir::MakeAxis("row", left);
-            return Loops({&row, 1}, rows(from + done + row.var, 1));
+            // One row of a large window would wait for each of its steps in turn.
+            constexpr int kFewRows = 3;
+            if (rows_ <= kFewRows || stage_.Depth().AsInt() < kLargeWindow)
+              return singly(from + done, left);
+            return Cover(
+                left, kFewRows, [&](const Expr& at) { return rows(from + done + at, kFewRows); },
+                [&](const Expr& at, const Expr& rest) { return singly(from + done + at, rest); });
           });
     };
     const Expr extent = AxisOf(row_axis_).extent;
@@ -286,8 +333,12 @@ class VectorLoops {
   }
 
   loop::Stmts CoverColumns(const std::vector<ExprMap>& rows) {
-    const auto compute = [&](const Strip& strip) {
-      Tile tile(stage_, rows, strip, ranges_);
+    const auto compute = [&](const Stage& stage, const Strip& strip) {
+      if (row_axis_ && std::ssize(rows) == lanes_) {
+        if (auto square = TurnSquare(stage, row_axis_, rows[0].at(row_axis_), strip, ranges_))
+          return *std::move(square);
+      }
+      Tile tile(stage, rows, strip, ranges_);
       loop::Stmts block;
       if (stage_.reduction) {
         if (row_axis_) {
@@ -305,10 +356,16 @@ class VectorLoops {
         loop::Append(block, tile.AvoidingGuards(Assuming(*stage_.reduction, tests), reduce));
       }
       loop::Append(block, tile.Finish());
-      return block;
+      return Loops(sweep_, std::move(block));
     };
-    if (!vector_axis_) return compute({});
-    return CoverVectorAxis(std::max<int>(kVectorsInFlight / rows.size(), 1), compute);
+    if (!vector_axis_) return compute(stage_, {});
+    return CoverVectorAxis(
+        row_axis_ && std::ssize(rows) == lanes_ ? 1 : Width(rows.size()), [&](const Strip& strip) {
+          const std::optional<Interior> interior = InteriorOf(stage_, strip, sweep_axis_);
+          if (!interior || cases_.size() > 1 || row_axis_) return compute(stage_, strip);
+          return loop::Branch(ranges_.Simplify(interior->condition),
+                              compute(interior->stage, strip), compute(stage_, strip));
+        });
   }
 
   // The tests for padding that let a tile skip an innermost loop. `row` is any of its rows.
@@ -380,6 +437,8 @@ class VectorLoops {
   bool along_reduction_ = false;
   Expr row_axis_;  // Undefined if a tile has one row.
   int rows_ = 1;
+  Expr sweep_axis_;                    // Defined if each strip goes down many rows in a loop.
+  std::vector<Axis> sweep_;            // That loop, unless tasks have taken it.
   std::vector<ExprMap> cases_ = {{}};  // The rows, if there is no such axis.
   ir::Simplifier ranges_;
 };

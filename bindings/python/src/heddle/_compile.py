@@ -1,6 +1,6 @@
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, Protocol
 
 from heddle import _native, _options, _text
@@ -39,6 +39,7 @@ def compile(
     cache: bool | Path | None = None,
     cache_limit: int | str | None = None,
     explain: bool = False,
+    progress: Callable[[str, int, int], object] | None = None,
 ) -> Model:
     """Compiles a model without the GIL. The options are those of the command line.
 
@@ -63,6 +64,8 @@ def compile(
         cache: Whether to use the compile cache, or a folder for it. By default only paths do.
         cache_limit: The most that the cache holds: a number of bytes, or such as "4GiB".
         explain: Whether to keep the graph and the reasons for its placement, for `Model.explain`.
+        progress: Told a step, how many of its parts are done, and of how many, or 0 if that is
+            unknown. An exception that it raises ends the compilation.
     """
     options = _options.spell(
         target=target,
@@ -86,9 +89,9 @@ def compile(
         explain=explain,
     )
     if isinstance(model, str | os.PathLike):
-        native = _native.compile(os.fsencode(model), options)
+        native = _native.compile(os.fsencode(model), options, progress)
     else:
-        native = _native.compile_memory(_serialize(model), b"model.onnx", options)
+        native = _native.compile_memory(_serialize(model), b"model.onnx", options, progress)
     for warning in native.warnings():
         warnings.warn(_text.from_bytes(warning), stacklevel=2)
     return Model(native, threads, plugin_path)

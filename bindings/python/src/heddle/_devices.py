@@ -15,7 +15,7 @@ def is_usable(target: str) -> bool:
     """Whether this machine has the target's plugins, its vendor's libraries and its device."""
     options = _options.spell(target=target, cache="off")
     try:
-        _native.compile_memory(_PROBE, b"probe.hir", options).create_context([])
+        _native.compile_memory(_PROBE, b"probe.hir", options, None).create_context([])
     except Error:
         return False
     return True

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from heddle import _dtypes, _native, _text
+from heddle import _dtypes, _native
 from heddle._error import Error
 from heddle._ports import Port
 
@@ -53,7 +53,7 @@ def decode(value: Any, from_dlpack: FromDlpack | None) -> Any:
         return from_dlpack(value) if from_dlpack else value
     dtype, shape, elements = value
     if dtype == _STRING:
-        return np.array([_text.from_bytes(text) for text in elements], object).reshape(shape)
+        return np.fromiter(elements, object, len(elements)).reshape(shape)
     if dtype[1] < 8:
         elements = _unpack(elements, dtype[1], math.prod(shape))
     elif from_dlpack:
@@ -122,17 +122,9 @@ def _only_rounds(given: NDArray[Any], rounded: NDArray[Any]) -> bool:
 def _encode_array(array: NDArray[Any]) -> Dense:
     dtype = _dtypes.from_numpy(array.dtype)
     if dtype == _STRING:
-        return dtype, array.shape, [_encode_string(text) for text in array.flat]
+        return dtype, array.shape, _native.check_strings(array.ravel().tolist())
     elements = np.ascontiguousarray(array)
     return dtype, array.shape, _pack(elements, dtype[1]) if dtype[1] < 8 else elements
-
-
-def _encode_string(text: object) -> bytes:
-    if isinstance(text, str):
-        return _text.to_bytes(text)
-    if isinstance(text, bytes):
-        return bytes(text)
-    raise TypeError(f"an element is {type(text).__name__}, not str or bytes")
 
 
 # ml_dtypes gives each element a byte. Heddle packs them, with the first in the lowest bits.
