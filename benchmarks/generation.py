@@ -19,7 +19,7 @@ LENGTHS = (32, 900)
 _ROUNDS, _STEPS = 5, 6
 _PAUSE_SECONDS = 0.1  # Lets the threads of the previous engine stop spinning.
 _GREEDY_TOKENS = 64
-_PROMPT = "<|im_start|>user\nExstandard how a loom weaves cloth.<|im_end|>\n<|im_start|>assistant\n"
+_PROMPT = "<|im_start|>user\nExplain how a loom weaves cloth.<|im_end|>\n<|im_start|>assistant\n"
 
 HEDDLE = "Heddle"
 PEERS = ("ONNX Runtime", "OpenVINO")

@@ -150,6 +150,7 @@ BUILDERS: dict[str, Callable[[], Network]] = {
     "efficientnet-b0": lambda: _untrained("efficientnet_b0"),
     "inception-v3": lambda: _untrained("inception_v3", 299, aux_logits=False, init_weights=True),
     "resnext50": lambda: _untrained("resnext50_32x4d"),
+    "regnet-y": lambda: _untrained("regnet_y_800mf"),
     "deeplabv3": lambda: _untrained("deeplabv3_mobilenet_v3_large", 520, weights_backbone=None),
     "whisper-tiny": _whisper_encoder,
     "t5-small": lambda: _text_model(_pretrained(T5).get_encoder(), TEXT_INPUTS, HIDDEN_STATE),

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import heddle_cli, models, precision_models, report, timing, workers
+from benchmarks import heddle_cli, models, peers, precision_models, report, timing, workers
 from benchmarks.cases import Case
 from benchmarks.commands import CommandError
 from benchmarks.engines import ENGINES, PEERS
@@ -25,45 +25,88 @@ _COLUMNS = {
     "unsaturated": "The same, unsaturated",
     "openvino": "OpenVINO",
 }
-_LEAST, _LEAST_MEAN = 1.0, 1.1
+_TITLES = {
+    "resnet50": "ResNet-50",
+    "mobilenetv2": "MobileNetV2",
+    "regnet-y": "RegNetY-800MF",
+    "inception-v3": "Inception-v3",
+    "minilm": "MiniLM",
+    "bert": "BERT-base",
+    "vit": "ViT-base",
+    "gpt2": "GPT-2",
+}
 
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    title: str
-    model: str  # One of precision_models.RECIPES, or of models.NAMES if there is a precision.
-    precision: str | None = None
-    is_int8: bool = False
-    has_target: bool = False
+    form: str
+    original: str  # One of models.NAMES.
+    recipe: str | None = None  # One of precision_models.RECIPES, which the peers run.
+    precision: str | None = None  # If set, Heddle makes that of the original.
+    group: str | None = None  # Those of a group have a mean.
 
     @property
-    def original(self) -> str:
-        return self.model if self.precision else precision_models.RECIPES[self.model].original
+    def title(self) -> str:
+        return f"{_TITLES[self.original]}, {self.form}"
 
-    def case(self) -> Case:
-        return models.get(self.model) if self.precision else precision_models.get(self.model)
+    def theirs(self) -> Case:
+        return precision_models.get(self.recipe) if self.recipe else models.get(self.original)
 
-    def peers(self) -> dict[str, str]:
+    def ours(self) -> Case:
+        return models.get(self.original) if self.precision else self.theirs()
+
+    def peers(self, avx2: bool) -> dict[str, str]:
         """The engine for each column. ONNX Runtime has no option to lower the precision on x86."""
-        openvino = f"openvino-{self.precision}" if self.precision else "openvino"
-        peers = {"onnxruntime": "onnxruntime", "openvino": openvino}
-        return peers | ({"unsaturated": "onnxruntime-unsaturated"} if self.is_int8 else {})
+        engines = {"openvino": "openvino" if self.recipe else f"openvino-{self.precision}"}
+        if avx2:
+            return engines
+        saturates = "int8" in self.form and not _has("int8 dot products")
+        unsaturated = {"unsaturated": "onnxruntime-unsaturated"} if saturates else {}
+        return {"onnxruntime": "onnxruntime", **unsaturated, **engines}
+
+
+def _converted(form: str, recipe: str, group: str | None = None) -> dict[str, Entry]:
+    return {recipe: Entry(form, precision_models.RECIPES[recipe].original, recipe, group=group)}
+
+
+def _lowered(
+    model: str, precision: str, recipe: str | None = None, group: str | None = None
+) -> dict[str, Entry]:
+    form = f"`--precision {precision}`"
+    return {f"{model}-{precision}": Entry(form, model, recipe, precision, group)}
 
 
 ENTRIES = {
-    "resnet50-qdq": Entry("ResNet-50, int8 QDQ", "resnet50-qdq", is_int8=True, has_target=True),
-    "minilm-int8-dynamic": Entry(
-        "MiniLM, int8 dynamic", "minilm-int8-dynamic", is_int8=True, has_target=True
-    ),
-    "bert-bf16": Entry("BERT-base, `--precision bf16`", "bert", "bf16", has_target=True),
-    "resnet50-bf16": Entry("ResNet-50, `--precision bf16`", "resnet50", "bf16", has_target=True),
-    "resnet50-qoperator": Entry("ResNet-50, int8 QOperator", "resnet50-qoperator", is_int8=True),
-    "minilm-qdq": Entry("MiniLM, int8 QDQ", "minilm-qdq", is_int8=True),
-    "minilm-int4": Entry("MiniLM, 4-bit weights", "minilm-int4"),
-    "minilm-f16": Entry("MiniLM, `--precision f16`", "minilm", "f16"),
-    "minilm-float16": Entry("MiniLM, float16 model", "minilm-float16"),
-    "resnet50-float16": Entry("ResNet-50, float16 model", "resnet50-float16"),
+    **_converted("int8 QDQ", "resnet50-qdq", "int8"),
+    **_converted("int8 QDQ", "mobilenetv2-qdq", "int8"),
+    **_converted("int8 QDQ", "regnet-y-qdq", "int8"),
+    **_converted("int8 QDQ", "inception-v3-qdq", "int8"),
+    **_converted("int8 dynamic", "minilm-int8-dynamic", "int8"),
+    **_converted("int8 dynamic", "bert-int8-dynamic", "int8"),
+    **{
+        name: entry
+        for model in models.NAMES
+        for name, entry in _lowered(model, "bf16", group="bfloat16").items()
+    },
+    **_lowered("resnet50", "int8", "resnet50-qdq"),
+    **_lowered("minilm", "int8", "minilm-int8-dynamic"),
+    **_lowered("bert", "int8", "bert-int8-dynamic"),
+    **_converted("int8 QOperator", "resnet50-qoperator"),
+    **_converted("int8 QDQ", "minilm-qdq"),
+    **_converted("4-bit weights", "minilm-int4"),
+    **_lowered("minilm", "f16"),
+    **_converted("float16 model", "minilm-float16"),
+    **_converted("float16 model", "resnet50-float16"),
 }
+_EXTENSIONS = {
+    "int8 dot products": {"avx_vnni", "avx512_vnni", "asimddp"},
+    "bfloat16 dot products": {"avx512_bf16", "bf16"},
+    "AMX": {"amx_tile"},
+}
+
+
+def _has(extension: str) -> bool:
+    return not _EXTENSIONS[extension].isdisjoint(Path("/proc/cpuinfo").read_text().split())
 
 
 def _deviation(worker: workers.Worker, unseen: Case) -> float:
@@ -80,16 +123,18 @@ def _deviation(worker: workers.Worker, unseen: Case) -> float:
 
 def _measure(entry: Entry, args: argparse.Namespace) -> Iterator[Record]:
     print(f"Timing {entry.title}", file=sys.stderr)
-    case, unseen = entry.case(), precision_models.unseen(entry.original)
+    case, unseen = entry.ours(), precision_models.unseen(entry.original)
     options = ["--precision", entry.precision] if entry.precision else []
+    options += ["--target", "llvm:cpu=x86-64-v3"] if args.avx2 else []
+    environment = peers.AVX2_ENVIRONMENT if args.avx2 else None
     with heddle_cli.compiled(args.heddle, case.model, *options) as program:
         for threads in args.threads:
             timers, deviations = {}, {}
             with contextlib.ExitStack() as stack:
-                for column, engine in {"heddle": "heddle", **entry.peers()}.items():
-                    path = workers.source(engine, case, program.file)
+                for column, engine in {"heddle": "heddle", **entry.peers(args.avx2)}.items():
+                    path = workers.source(engine, entry.theirs(), program.file)
                     try:
-                        worker = stack.enter_context(workers.loaded(engine, path, threads))
+                        worker = stack.enter_context(workers.loaded(engine, path, threads, environment))
                     except CommandError as error:
                         if engine == "heddle":
                             raise
@@ -105,8 +150,12 @@ def _measure(entry: Entry, args: argparse.Namespace) -> Iterator[Record]:
 
 def _speed(record: Record) -> float:
     times = record["ms"]
-    peers = [times[column] for column in times if column != "heddle"]
-    return min(timing.median_ratio(peer, times["heddle"]) for peer in peers)
+    others = [times[column] for column in times if column != "heddle"]
+    return min(timing.median_ratio(peer, times["heddle"]) for peer in others)
+
+
+def _columns(records: Sequence[Record]) -> dict[str, str]:
+    return {c: title for c, title in _COLUMNS.items() if any(c in r["ms"] for r in records)}
 
 
 def _speed_table(records: Sequence[Record]) -> str:
@@ -116,47 +165,40 @@ def _speed_table(records: Sequence[Record]) -> str:
             str(record["threads"]),
             *(
                 f"{statistics.median(record['ms'][column]):.1f}" if column in record["ms"] else ""
-                for column in _COLUMNS
+                for column in _columns(records)
             ),
             f"{_speed(record):.2f}",
         ]
         for record in records
     ]
-    header = ["Model", "Threads", *(f"{title}, ms" for title in _COLUMNS.values()), "Speed"]
+    header = ["Model", "Threads", *(f"{title}, ms" for title in _columns(records).values()), "Speed"]
     return report.table(header, rows)
 
 
-def _verdicts(records: Sequence[Record]) -> Iterator[str]:
-    targeted = sum(entry.has_target for entry in ENTRIES.values())
-    for threads in dict.fromkeys(record["threads"] for record in records):
-        speeds = [_speed(r) for r in records if r["threads"] == threads and r["entry"].has_target]
-        if len(speeds) == targeted:
-            mean, least = statistics.geometric_mean(speeds), min(speeds)
-            verdict = "meets" if mean >= _LEAST_MEAN and least >= _LEAST else "misses"
-            yield (
-                f"- On {report.count(threads, 'thread')}, the first {targeted} models have a "
-                f"geometric mean of {mean:.2f} and a lowest speed of {least:.2f}, which {verdict} "
-                f"the target of {_LEAST_MEAN} and {_LEAST}."
-            )
+def _means_table(records: Sequence[Record]) -> str:
+    groups: dict[tuple[str, int], list[float]] = {}
+    for record in records:
+        if group := record["entry"].group:
+            groups.setdefault((group, record["threads"]), []).append(_speed(record))
+    rows = [
+        [group, str(threads), f"{statistics.geometric_mean(speeds):.2f}", f"{min(speeds):.2f}"]
+        for (group, threads), speeds in groups.items()
+    ]
+    return report.table(["Six models in", "Threads", "Mean speed", "Lowest"], rows)
 
 
 def _deviation_table(records: Sequence[Record]) -> str:
+    columns = _columns(records)
     rows = [
-        [record["entry"].title, *(f"{own[c]:.1e}" if c in own else "" for c in _COLUMNS)]
+        [record["entry"].title, *(f"{own[c]:.1e}" if c in own else "" for c in columns)]
         for record in records
         if (own := record["deviations"])
     ]
-    return report.table(["Model", *_COLUMNS.values()], rows)
+    return report.table(["Model", *columns.values()], rows)
 
 
 def _describe_machine() -> str:
-    flags = set(Path("/proc/cpuinfo").read_text().split())
-    extensions = {
-        "int8 dot products": {"avx_vnni", "avx512_vnni", "asimddp"},
-        "bfloat16 dot products": {"avx512_bf16", "amx_bf16", "bf16"},
-        "float16 arithmetic": {"avx512_fp16", "asimdhp"},
-    }
-    has = ", ".join(name if flags & any_of else f"no {name}" for name, any_of in extensions.items())
+    has = ", ".join(name if _has(name) else f"no {name}" for name in _EXTENSIONS)
     machine = report.identify_machine()
     versions = ", ".join(f"{ENGINES[peer].title} {ENGINES[peer].version}" for peer in PEERS)
     return f"{machine['cpu']}, {machine['vectors']}. {versions}.\nThis CPU has {has}."
@@ -166,21 +208,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/run precision", description=__doc__)
     add = parser.add_argument
     add("--models", nargs="+", choices=ENTRIES, default=list(ENTRIES), help="default: all")
+    add("--avx2", action="store_true", help="holds Heddle and OpenVINO to AVX2, and times only them")
     add("--write-docs", action="store_true", help="puts the tables in docs/performance.md")
     timing.add_arguments(parser)
     parser.set_defaults(seconds=0.25)
     args = parser.parse_args()
-    if args.write_docs and args.models != list(ENTRIES):
-        parser.error("--write-docs needs all the models")
+    if args.write_docs and (args.avx2 or args.models != list(ENTRIES)):
+        parser.error("--write-docs needs all the models, and excludes --avx2")
     try:
         records = [record for name in args.models for record in _measure(ENTRIES[name], args)]
     except CommandError as error:
         sys.exit(f"FAILED: {error}")
     sections = {
-        "speed": f"{_describe_machine()}\n\n{_speed_table(records)}",
+        "speed": f"{_describe_machine()}\n\n{_means_table(records)}\n\n{_speed_table(records)}",
         "deviation": _deviation_table(records),
     }
-    print(*sections.values(), *_verdicts(records), sep="\n\n")
+    print(*sections.values(), sep="\n\n")
     if args.write_docs:
         report.write_docs(sections)
 

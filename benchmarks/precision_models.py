@@ -24,9 +24,14 @@ _TOKENIZERS = {
 def _calibration(case: Case) -> Sequence[Tensors]:
     if "image" not in case.inputs():
         return [case.inputs(data_set) for data_set in case.data_sets()]
+    return _photographs(case, _CALIBRATION_PHOTOGRAPHS)
+
+
+def _photographs(case: Case, names: Sequence[str]) -> list[Tensors]:
     from benchmarks import samples
 
-    return [{"image": samples.photograph(name)} for name in _CALIBRATION_PHOTOGRAPHS]
+    [(port, image)] = case.inputs().items()
+    return [{port: samples.photograph(name, image.shape[2:])} for name in names]
 
 
 def _prepared(case: Case) -> onnx.ModelProto:
@@ -88,13 +93,15 @@ class Recipe:
 
 
 RECIPES = {
-    "resnet50-qdq": Recipe(
-        "resnet50", functools.partial(_static, form="QDQ", activations="QUInt8")
-    ),
+    **{
+        f"{name}-qdq": Recipe(name, functools.partial(_static, form="QDQ", activations="QUInt8"))
+        for name in ("resnet50", "mobilenetv2", "regnet-y", "inception-v3")
+    },
     "resnet50-qoperator": Recipe(
         "resnet50", functools.partial(_static, form="QOperator", activations="QUInt8")
     ),
     "minilm-int8-dynamic": Recipe("minilm", _dynamic),
+    "bert-int8-dynamic": Recipe("bert", _dynamic),
     # Only the products, since eight bits cannot hold attention's scores together with its mask.
     "minilm-qdq": Recipe(
         "minilm",
@@ -134,8 +141,10 @@ def unseen(original: str) -> Case:
                 {name: np.pad(x, ((0, 0), (0, samples.TOKENS - x.size))) for name, x in row.items()}
                 for row in rows
             ]
+        elif "input_ids" in source.inputs():
+            data_sets = [source.inputs(data_set) for data_set in source.data_sets()]
         else:
-            data_sets = [{"image": samples.photograph(name)} for name in _UNSEEN_PHOTOGRAPHS]
+            data_sets = _photographs(source, _UNSEEN_PHOTOGRAPHS)
         reference = peers.load_onnxruntime(source.model)
         for index, inputs in enumerate(data_sets):
             outputs = dict(zip(source.outputs(), reference(inputs), strict=True))

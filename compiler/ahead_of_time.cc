@@ -111,9 +111,7 @@ absl::Status Explore(runtime::Variants& variants) {
   return failure;
 }
 
-}  // namespace
-
-absl::StatusOr<runtime::Programs> CompileAheadOfTime(runtime::Variants& variants) {
+absl::StatusOr<runtime::Programs> ProgramsOf(runtime::Variants& variants) {
   const absl::Status failure = variants.can_compile() ? Explore(variants) : absl::OkStatus();
   runtime::Programs programs;
   for (const Program* program : variants.List()) {
@@ -125,6 +123,24 @@ absl::StatusOr<runtime::Programs> CompileAheadOfTime(runtime::Variants& variants
     ABSL_RETURN_IF_ERROR(failure) << "no likely rank fits the model. Give the ranks with --rank.";
   }
   return programs;
+}
+
+}  // namespace
+
+absl::StatusOr<runtime::Programs> CompileAheadOfTime(
+    runtime::Variants& variants, std::span<const std::shared_ptr<runtime::Variants>> builds) {
+  if (builds.empty()) return ProgramsOf(variants);
+  runtime::Programs all;
+  for (const std::shared_ptr<runtime::Variants>& build : builds) {
+    ABSL_ASSIGN_OR_RETURN(runtime::Programs programs, ProgramsOf(*build));
+    for (Program& program : programs) {
+      std::vector<const Program*> earlier;
+      for (const Program& other : all) earlier.push_back(&other);
+      ABSL_RETURN_IF_ERROR(ShareConstants(program, earlier));
+      all.push_back(std::move(program));
+    }
+  }
+  return all;
 }
 
 }  // namespace heddle

@@ -28,6 +28,9 @@
 #include "ir/transforms/guard_reads.h"
 #include "runtime/exec/value_ports.h"
 #include "runtime/format/program_file.h"
+#include "compiler/calibration.h"
+#include "plugins/int8_probes.h"
+#include "absl/strings/str_split.h"
 
 namespace heddle {
 namespace {
@@ -182,22 +185,12 @@ class VariantCompiler {
   const ModelOptions options_;
 };
 
-absl::StatusOr<LoadedModel> ReadOrCompile(Source source,
-                                          const std::shared_ptr<LazyPlugins>& plugins,
-                                          const ModelOptions& options) {
-  const auto load = [plugins](const runtime::Program& program) {
-    return LoadExecutable(program, *plugins);
-  };
-  // The extension counts too, so that a damaged file is reported as a damaged compiled file.
-  if (const MappedFile contents = source.Read().value();
-      Extension(source.path()) == ".heddle" || runtime::IsProgram(contents.view())) {
-    ABSL_ASSIGN_OR_RETURN(runtime::Programs programs,
-                          ReadCompiled(source.path(), contents, options));
-    return LoadedModel{.variants = std::make_shared<runtime::Variants>(std::move(programs), load),
-                       .source_paths = source.paths()};
-  }
+runtime::Variants::Loader LoaderWith(const std::shared_ptr<LazyPlugins>& plugins) {
+  return [plugins](const runtime::Program& program) { return LoadExecutable(program, *plugins); };
+}
 
-  if (options.side_folder) source.set_side_folder(*options.side_folder);
+absl::StatusOr<LoadedModel> CompileFirst(Source source, const std::shared_ptr<LazyPlugins>& plugins,
+                                         const ModelOptions& options) {
   const auto compiler = std::make_shared<VariantCompiler>(std::move(source), plugins, options);
   ABSL_ASSIGN_OR_RETURN(Compiled first, compiler->FindOrCompile({}));
   runtime::Variants::Compiler compile_another;
@@ -207,9 +200,76 @@ absl::StatusOr<LoadedModel> ReadOrCompile(Source source,
     compile_another = std::bind_front(&VariantCompiler::CompileAnother, compiler);
   }
   return LoadedModel{std::make_shared<runtime::Variants>(
-                         runtime::Programs{std::move(first.program)}, load, compile_another),
+runtime::Programs{std::move(first.program)}, LoaderWith(plugins), compile_another),
                      std::move(first.warnings), std::move(first.record),
                      compiler->source().paths()};
+}
+
+// Runs the model in float on this CPU, and tells `options` what the quantiser is to know of that.
+absl::Status Calibrate(const Source& source, const std::shared_ptr<LazyPlugins>& plugins,
+                       ModelOptions& options) {
+  ModelOptions probing = options;
+  probing.compile = {.pass_options = options.compile.pass_options,
+                     .threads = options.compile.threads};
+  probing.Tell(int8::kProbe, int8::kMeasure);
+  probing.compile.pass_options[int8::kProbe] = {int8::kMeasure};
+  ABSL_ASSIGN_OR_RETURN(const LoadedModel probe, CompileFirst(source, plugins, probing));
+  runtime::Dispatcher dispatcher(probe.variants, {.threads = options.compile.threads});
+  ABSL_ASSIGN_OR_RETURN(const auto peaks, MeasurePeaks(dispatcher, *options.calibration, *plugins),
+                        _.SetPrepend() << "--calibration ");
+  for (const std::string& value : peaks) options.Tell(int8::kPeaks, value);
+  return absl::OkStatus();
+}
+
+// Returns options for each of the CPUs in `llvm:cpu=A+B`, or else the same.
+std::vector<ModelOptions> ByCpu(const ModelOptions& options) {
+  const std::vector<ir::Target>& targets = options.compile.targets;
+  const auto llvm = std::ranges::find(targets, "llvm", &ir::Target::kind);
+  if (llvm == targets.end() || !llvm->options.contains("cpu")) return {options};
+  const std::vector<std::string> cpus = absl::StrSplit(llvm->options.at("cpu"), '+');
+  if (cpus.size() == 1 || std::ranges::count(cpus, "") > 0) return {options};
+  std::vector<ModelOptions> each;
+  for (const std::string& cpu : cpus) {
+    ModelOptions& own = each.emplace_back(options);
+    own.compile.targets[llvm - targets.begin()].options["cpu"] = cpu;
+    own.of_program.push_back({"cpu", cpu});
+  }
+  return each;
+}
+
+size_t CountFeatures(const LoadedModel& model) {
+  size_t count = 0;
+  for (const runtime::Code& code : model.variants->first().code) count += code.features.size();
+  return count;
+}
+
+absl::StatusOr<LoadedModel> ReadOrCompile(Source source,
+                                          const std::shared_ptr<LazyPlugins>& plugins,
+                                          ModelOptions options) {
+  // The extension counts too, so that a damaged file is reported as a damaged compiled file.
+  if (const MappedFile contents = source.Read().value();
+      Extension(source.path()) == ".heddle" || runtime::IsProgram(contents.view())) {
+    ABSL_ASSIGN_OR_RETURN(runtime::Programs programs,
+                          ReadCompiled(source.path(), contents, options));
+    return LoadedModel{
+        .variants = std::make_shared<runtime::Variants>(std::move(programs), LoaderWith(plugins)),
+        .source_paths = source.paths()};
+  }
+
+  if (options.side_folder) source.set_side_folder(*options.side_folder);
+  if (options.calibration) ABSL_RETURN_IF_ERROR(Calibrate(source, plugins, options));
+  const std::vector<ModelOptions> by_cpu = ByCpu(options);
+  if (by_cpu.size() == 1) return CompileFirst(std::move(source), plugins, options);
+
+  std::vector<LoadedModel> models;
+  for (const ModelOptions& own : by_cpu) {
+    ABSL_ASSIGN_OR_RETURN(models.emplace_back(), CompileFirst(source, plugins, own));
+  }
+  std::ranges::stable_sort(models, std::greater{}, CountFeatures);
+  const auto runs = [](const LoadedModel& model) { return RunsOnThisCpu(model.variants->first()); };
+  LoadedModel best = *std::min(std::ranges::find_if(models, runs), models.end() - 1);
+  for (const LoadedModel& model : models) best.builds.push_back(model.variants);
+  return best;
 }
 
 }  // namespace

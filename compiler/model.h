@@ -23,6 +23,9 @@ struct LoadedModel {
   std::vector<std::string> warnings;
   std::shared_ptr<const CompilationRecord> record;
   std::vector<std::string> source_paths;  // What saving it must not replace.
+  // If the target lists several CPUs, the variants for each, the best first. Those of the best that
+  // this machine has are also `variants`.
+  std::vector<std::shared_ptr<runtime::Variants>> builds;
 };
 
 // Reads text IR, or a file that an importer reads. The model may use the plugins' ops.

@@ -62,8 +62,19 @@ absl::Status SetPlacement(const std::string& mode, ModelOptions& options) {
 }
 
 absl::Status SetPrecision(const std::string& name, ModelOptions& options) {
-  if (name != "f32" && name != "bf16" && name != "f16") return Invalid("write f32, bf16 or f16");
+  if (name != "f32" && name != "bf16" && name != "f16" && name != "int8")
+    return Invalid("write f32, bf16, f16 or int8");
   if (name != "f32") options.compile.pass_options["precision"] = {name};
+  return absl::OkStatus();
+}
+
+absl::Status KeepFloat(const std::string& glob, ModelOptions& options) {
+  options.compile.pass_options["keep-float"].push_back(glob);
+  return absl::OkStatus();
+}
+
+absl::Status SetCalibration(const std::string& folder, ModelOptions& options) {
+  options.calibration = folder;
   return absl::OkStatus();
 }
 
@@ -180,8 +191,12 @@ constexpr OptionDef kOptions[] = {
      kRepeats, AddPin},
     {"placement", "auto|default", "auto places the unpinned nodes by cost", kProgram, kOnce,
      SetPlacement},
-    {"precision", "f32|bf16|f16", "What the float32 operands of contractions are rounded to",
+    {"precision", "f32|bf16|f16|int8", "What the float32 operands of contractions are rounded to",
      kProgram, kOnce, SetPrecision},
+    {"keep-float", "GLOB", "Exempts the nodes whose names match from --precision", kProgram,
+     kRepeats, KeepFloat},
+    {"calibration", "DIR", "Holds test_data_set_N, with typical inputs for int8", kProgram, kOnce,
+     SetCalibration},
     {"wrt", "NAME", "Also computes the gradient by this input or initializer", kProgram, kRepeats,
      AddWrt},
     {"of", "NAME", "Differentiates this output. The default is every float output", kProgram,
@@ -235,6 +250,16 @@ absl::Status UnknownOption(std::string_view name) {
 
 }  // namespace
 
+bool ModelOptions::quantizes() const {
+  const auto precision = compile.pass_options.find("precision");
+  return precision != compile.pass_options.end() && precision->second.front() == "int8";
+}
+
+void ModelOptions::Tell(const std::string& name, const std::string& value) {
+  compile.pass_options[name].push_back(value);
+  of_program.push_back({name, value});
+}
+
 std::span<const OptionDef> OptionDefs() { return kOptions; }
 
 absl::StatusOr<ModelOptions> ParseOptions(std::span<const Option> given) {
@@ -254,7 +279,16 @@ absl::StatusOr<ModelOptions> ParseOptions(std::span<const Option> given) {
   if (seen.contains("of") && !seen.contains("wrt")) {
     return Invalid("--of requires --wrt");
   }
-  if (seen.contains("state") && seen.contains("wrt")) {
+  if (seen.contains("keep-float") && !seen.contains("precision")) {
+    return Invalid("--keep-float requires --precision");
+  }
+  if (seen.contains("calibration") && !options.quantizes()) {
+    return Invalid("--calibration requires --precision int8");
+  }
+  if (seen.contains("wrt") && options.quantizes()) {
+    return Invalid("gradients are too fine for --precision int8, so it excludes --wrt");
+  }
+  if (seen.contains("state") &&  seen.contains("wrt")) {
     return Invalid("gradients do not pass through --state, so it excludes --wrt");
   }
   std::ranges::stable_sort(options.of_program, {}, &Option::name);

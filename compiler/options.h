@@ -29,9 +29,14 @@ struct ModelOptions {
   CompileOptions compile;
   std::set<std::string> weights;  // Those of `import.replaceable` that the model must have.
   std::optional<std::string> side_folder;  // In place of the model's own.
+  std::optional<std::string> calibration;  // A folder of data sets.
   std::vector<std::string> plugin_path;
   CacheOptions cache;
   std::vector<Option> of_program;  // Those that the program depends on, in a canonical order.
+
+  bool quantizes() const;
+  // Gives a pass an option that no user did.
+  void Tell(const std::string& name, const std::string& value);
 };
 
 struct OptionDef {

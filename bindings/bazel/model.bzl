@@ -7,6 +7,8 @@ visibility("//...")
 def _compile_impl(ctx):
     output = ctx.outputs.out
     arguments = ["compile", ctx.file.src.path, "-o", output.path] + ctx.attr.options
+    if ctx.files.calibration:
+        arguments.append("--calibration=" + ctx.files.calibration[0].dirname.rpartition("/")[0])
 
     # A plugin's own folder may hold other libraries.
     links = []
@@ -19,7 +21,7 @@ def _compile_impl(ctx):
     ctx.actions.run(
         executable = ctx.file._program,
         arguments = arguments,
-        inputs = ctx.files.src + ctx.files.external_data + links,
+        inputs = ctx.files.src + ctx.files.external_data + ctx.files.calibration + links,
         tools = ctx.files._libraries + ctx.files.built_in_plugins,
         outputs = [output],
         # What a target does not say of its processor is taken from this machine.
@@ -35,6 +37,7 @@ _compile = rule(
     implementation = _compile_impl,
     attrs = {
         "built_in_plugins": attr.label_list(),
+        "calibration": attr.label_list(allow_files = True),
         "external_data": attr.label_list(allow_files = True),
         "options": attr.string_list(),
         "out": attr.output(),
@@ -86,6 +89,8 @@ def heddle_model(
         place = {},
         placement = None,
         precision = None,
+        keep_float = [],
+        calibration = [],
         wrt = [],
         of = [],
         replaceable = [],
@@ -110,7 +115,9 @@ def heddle_model(
       default_device: Where unpinned nodes run.
       place: Devices, by globs over the names of nodes. The last match wins.
       placement: "auto" places the unpinned nodes by cost.
-      precision: "bf16" or "f16" rounds the float32 operands of contractions.
+      precision: "bf16", "f16" or "int8" rounds the float32 operands of contractions.
+      keep_float: Globs over the names of the nodes that `precision` leaves alone.
+      calibration: For int8, the files of one folder's test_data_set_N.
       wrt: Inputs and weights by which to also compute the gradient.
       of: The outputs to differentiate.
       replaceable: Weights that a context may replace.
@@ -125,6 +132,7 @@ def heddle_model(
         "default-device": [default_device] if default_device else [],
         "dim": ["{}={}".format(symbol, _spell_size(size)) for symbol, size in dim.items()],
         "host": [host] if host else [],
+        "keep-float": keep_float,
         "of": of,
         "pass-option": ["{}={}".format(*option) for option in pass_option.items()],
         "place": ["{}={}".format(*pin) for pin in place.items()],
@@ -154,6 +162,7 @@ def heddle_model(
             options = ["--{}={}".format(key, value) for key in options for value in options[key]],
             built_in_plugins = _needed(COMPILER_PLUGINS | RUNTIME_PLUGINS, uses),
             plugins = plugins,
+            calibration = calibration,
             external_data = external_data,
             visibility = kwargs.get("visibility"),
             **common

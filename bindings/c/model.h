@@ -46,6 +46,7 @@ struct ModelParts {
   std::vector<std::string> warnings;
   std::shared_ptr<const CompilationRecord> record;
   std::vector<std::string> source_paths;
+  std::vector<std::shared_ptr<runtime::Variants>> builds;  // For each of several CPUs.
 };
 
 absl::StatusOr<HeddleModel*> NewModel(ModelParts parts);

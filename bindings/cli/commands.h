@@ -29,6 +29,7 @@ absl::Status RunCommand(Session& session, const RunArgs& args);
 struct CheckArgs {
   std::vector<std::string> folders;
   Tolerance tolerance;
+  double most_deviation = 0.1;  // In its place, for int8.
 };
 absl::Status CheckCommand(Session& session, const CheckArgs& args);
 

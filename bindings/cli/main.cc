@@ -118,6 +118,8 @@ void DefineCommands(CLI::App& app, Args& args) {
       ->type_name("");
   AddTolerance(check, "--rtol", args.check.tolerance.relative, "Relative tolerance (1e-3)");
   AddTolerance(check, "--atol", args.check.tolerance.absolute, "Absolute tolerance (1e-5)");
+  AddTolerance(check, "--deviation", args.check.most_deviation,
+               "The most relative error, with --precision int8 (0.1)");
   AddOptions(check, args, {kProgram, kPlugins, kThreads});
 
   CLI::App& bench = *app.add_subcommand("bench", "Times warm runs of a model");

@@ -170,4 +170,30 @@ std::optional<std::string> FindMismatch(const HostValue& actual, const HostValue
   return std::nullopt;
 }
 
+double Deviation(const HostValue& actual, const HostValue& expected) {
+  if (actual.tensors.size() != expected.tensors.size()) return INFINITY;
+  double worst = 0;
+  for (size_t n = 0; const Tensor& want : expected.tensors) {
+    const Tensor& got = actual.tensors[n++];
+    if (got.dtype() != want.dtype() || got.shape() != want.shape()) return INFINITY;
+    const bool is_float = IsFloat(want.dtype());
+    double error = 0;
+    double norm = 0;
+    for (int64_t i = 0; i < want.size(); ++i) {
+      if (!is_float) {
+        error += got.IntAt(i) != want.IntAt(i);
+      } else if (const double a = got.FloatAt(i), e = want.FloatAt(i); std::isfinite(a - e)) {
+        error += (a - e) * (a - e);
+        norm += e * e;
+      } else if (a != e && !(std::isnan(a) && std::isnan(e))) {
+        return INFINITY;
+      }
+    }
+    if (error == 0) continue;
+    worst = std::max(worst,
+                     is_float ? std::sqrt(error / norm) : error / static_cast<double>(want.size()));
+  }
+  return worst;
+}
+
 }  // namespace heddle::cli

@@ -23,4 +23,8 @@ struct Tolerance {
 std::optional<std::string> FindMismatch(const HostValue& actual, const HostValue& expected,
                                         const Tolerance& tolerance);
 
+// The norm of the difference, over that of `expected`. For integers and strings it is the share of
+// the elements that differ, and it is infinite if types or shapes do.
+double Deviation(const HostValue& actual, const HostValue& expected);
+
 }  // namespace heddle::cli

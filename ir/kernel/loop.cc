@@ -57,9 +57,23 @@ std::span<const Async::Signature> Async::Signatures() {
   static constexpr Signature kAll[] = {
       {"copy_async", "ppb"},    {"commit_copies", ""},  {"await_copies", "c"}, {"init_signal", "p"},
       {"copy_in_bulk", "ppcp"}, {"await_signal", "pi"}, {"fence_async", ""},   {"start_mmas", ""},
-      {"commit_mmas", ""},      {"await_mmas", "c"},    {"claim_sums", "v"}};
-  static_assert(std::size(kAll) == kClaimSums + 1);
+      {"commit_mmas", ""},      {"await_mmas", "c"},    {"claim_sums", "v"}, {"drain_sums", "p"}};
+  static_assert(std::size(kAll) == kDrainSums + 1);
   return kAll;
+}
+
+const MatrixUnit* UnitThatHoldsSums(const Stmts& block) {
+  for (const Stmt& stmt : block) {
+    const MatrixUnit* unit = nullptr;
+    if (const auto* mma = std::get_if<Mma>(&stmt.node)) unit = mma->unit;
+    if (const auto* loop = std::get_if<For>(&stmt.node)) unit = UnitThatHoldsSums(loop->body);
+    if (const auto* branch = std::get_if<If>(&stmt.node)) {
+      unit = UnitThatHoldsSums(branch->then);
+      if (!unit) unit = UnitThatHoldsSums(branch->otherwise);
+    }
+    if (unit && unit->holds_sums) return unit;
+  }
+  return nullptr;
 }
 
 void Append(Stmts& block, Stmts more) { std::ranges::move(more, std::back_inserter(block)); }

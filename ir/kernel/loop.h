@@ -97,8 +97,9 @@ struct Prefetch {
 };
 
 // One instruction of a matrix unit. Each list is a thread's fragment, as vectors that lie end to
-// end. Those of `sums` are local variables, or single lanes of them. If the unit reads shared
-// memory, an operand is instead a load of its first element, and the distance to its second run.
+// end. Those of `sums` are local variables, or single lanes of them. If the unit reads memory, an
+// operand is instead a load of its first element, and the distance between its runs. If it holds
+// its sums, none are given.
 struct Mma {
   const MatrixUnit* unit = nullptr;
   std::vector<Expr> sums;
@@ -122,8 +123,8 @@ struct Shuffle {
   int distance = 0;
 };
 
-// Starts or awaits work that goes on beside a GPU's threads. A *place* is given as a load of its
-// first element.
+// Starts or awaits work that goes on beside the threads. A *place* is given as a load of its first
+// element. A CPU has only the last kind.
 struct Async {
   enum Kind : uint8_t {
     kCopy,          // (shared place, place, valid): 16 aligned bytes, or as many zeros.
@@ -137,6 +138,7 @@ struct Async {
     kCommitMmas,
     kAwaitMmas,  // (count)
     kClaimSums,  // (local variable): it may be read from here on.
+    kDrainSums,  // (place): stores the sums that a unit holds, row by row. It then has zeros.
   };
   struct Signature {
     std::string_view name;
@@ -184,6 +186,9 @@ struct Function {
   // Where scratch buffer `index` starts if all lie end to end, each on a cache line.
   Expr ScratchOffset(size_t index) const;
 };
+
+// A unit that holds its sums, if `block` uses one.
+const MatrixUnit* UnitThatHoldsSums(const Stmts& block);
 
 // Every expression at the top of a statement, in order.
 std::vector<Expr> Expressions(const Stmts& block);

@@ -30,6 +30,39 @@ MatrixUnit Dot(std::string_view name, std::string_view feature, int lanes, DType
           .spelling = intrinsic};
 }
 
+// From Arm's manual: two rows by two columns, with 8 bytes of each.
+MatrixUnit Mmla(std::string_view name, std::string_view feature, DType dtype,
+                std::string_view intrinsic) {
+  const int k = 64 / BitWidth(dtype);
+  return {.name = name,
+          .feature = feature,
+          .m = 2,
+          .n = 2,
+          .k = k,
+          .sums = {SumsOf(dtype), {.places = {{2, kAcross, 1}, {2, kDown, 1}}}},
+          .a = {dtype, {.places = {{k, kAcross, 1}, {2, kDown, 1}}}},
+          .b = {dtype, {.places = {{k, kDown, 1}, {2, kAcross, 1}}}},
+          .rate = static_cast<double>(k),
+          .spelling = intrinsic};
+}
+
+// A block of 2 by 2 of AMX's tiles, each of which has 16 rows of 64 bytes.
+MatrixUnit Amx(std::string_view name, std::string_view feature, DType a, DType b,
+               std::string_view intrinsic) {
+  const int word = 32 / BitWidth(a);
+  return {.name = name,
+          .feature = feature,
+          .m = 32,
+          .n = 32,
+          .k = 16 * word,
+          .sums = {SumsOf(a), {.places = {{32, kAcross, 1}, {32, kDown, 1}}}},
+          .a = {a, {.places = {{16 * word, kAcross, 1}, {32, kDown, 1}}}},
+          .b = {b, {.places = {{word, kDown, 1}, {32, kAcross, 1}, {16, kDown, word}}}},
+          .rate = 8.0 * word,
+          .spelling = intrinsic,
+          .holds_sums = true};
+}
+
 MatrixUnit TakingBFirst(MatrixUnit unit) {
   unit.takes_b_first = true;
   return unit;
@@ -122,7 +155,14 @@ std::span<const MatrixUnit> MatrixUnits() {
       Wmma("wmma_i8", kI8),
       Wmma("wmma_f16", kF16),
       Wmma("wmma_bf16", kBF16),
-      Dot("vpdpbusd_512", "avx512vnni", 16, kU8, kI8, "llvm.x86.avx512.vpdpbusd.512"),
+      Amx("tdpbusd", "amx-int8", kU8, kI8, "llvm.x86.tdpbusd"),
+      Amx("tdpbsud", "amx-int8", kI8, kU8, "llvm.x86.tdpbsud"),
+      Amx("tdpbssd", "amx-int8", kI8, kI8, "llvm.x86.tdpbssd"),
+      Amx("tdpbuud", "amx-int8", kU8, kU8, "llvm.x86.tdpbuud"),
+      Amx("tdpbf16ps", "amx-bf16", kBF16, kBF16, "llvm.x86.tdpbf16ps"),
+      Mmla("smmla", "i8mm", kI8, "llvm.aarch64.neon.smmla"),
+      Mmla("bfmmla", "bf16", kBF16, "llvm.aarch64.neon.bfmmla"),
+      Dot("vpdpbusd_512",  "avx512vnni", 16, kU8, kI8, "llvm.x86.avx512.vpdpbusd.512"),
       Dot("vpdpbusd_256", "avxvnni", 8, kU8, kI8, "llvm.x86.avx512.vpdpbusd.256"),
       TakingBFirst(Dot("vpdpbusd_512_ba", "avx512vnni", 16, kI8, kU8, "llvm.x86.avx512.vpdpbusd.512")),
       TakingBFirst(Dot("vpdpbusd_256_ba", "avxvnni", 8, kI8, kU8, "llvm.x86.avx512.vpdpbusd.256")),

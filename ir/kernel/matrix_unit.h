@@ -67,6 +67,11 @@ struct MatrixUnit {
   // layouts. Each is two runs of 16 bytes along k, and a run is dense across the rows or columns.
   bool reads_shared = false;
 
+  // Whether it has registers of its own, which hold the sums until kDrainSums. Its operands are in
+  // memory too, with a run for each value of their layouts' last digit.
+  bool holds_sums = false;
+  bool reads_memory() const { return reads_shared || holds_sums; }
+
   // How many threads take part. They are consecutive, and must all get there.
   int threads() const { return FragmentLayout::Count(sums.layout.threads); }
 };

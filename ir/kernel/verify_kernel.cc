@@ -183,13 +183,14 @@ class Verifier {
                                                      fragment.size(), " ", Name(fragment.dtype)));
       Use(parts);
     };
-    check(s.sums, s.unit->sums);
+    Require(!s.unit->holds_sums || s.sums.empty(), "the unit holds its own sums");
+    if (!s.unit->holds_sums) check(s.sums, s.unit->sums);
     for (const auto& [parts, fragment] : {std::tie(s.a, s.unit->a), std::tie(s.b, s.unit->b)}) {
-      if (!s.unit->reads_shared) {
+      if (!s.unit->reads_memory()) {
         check(parts, fragment);
         continue;
       }
-      CheckOperands(s.unit->name, "pc", parts);
+      CheckOperands(s.unit->name, s.unit->reads_shared ? "pc" : "pi", parts);
       Require(parts.empty() || parts[0].dtype() == fragment.dtype, "an operand has the wrong type");
     }
     if (s.unit->threads() > 1) RequireAllThreads(s.unit->name);
@@ -214,7 +215,7 @@ class Verifier {
   }
 
   void Visit(const Async& s) {
-    Require(function_.threads > 0, "asynchronous work needs a block of threads");
+    Require(function_.threads > 0 || s.kind == Async::kDrainSums, "asynchronous work needs a block of threads");
     CheckOperands(s.signature().name, s.signature().operands, s.operands);
   }
 

@@ -17,14 +17,17 @@ struct Machine {
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 512 << 10;
   std::vector<const loop::MatrixUnit*> units;  // Of its vectors' width, the fastest first.
-  bool plain_mma = false;                      // Whether their meanings stand in for them.
+  std::vector<const loop::MatrixUnit*> tile_units;  // Those that hold their sums.
+  bool plain_mma = false;                       // Whether their meanings stand in for them.
 
-  const loop::MatrixUnit* UnitFor(DType a, DType b) const { return loop::FindUnit(units, a, b); }
+  bool Multiplies(DType a, DType b) const {
+    return loop::FindUnit(units, a, b) || loop::FindUnit(tile_units, a, b);
+  }
 
   // The type of byte that a unit multiplies by signed ones, if any does.
   std::optional<DType> ByteType() const {
     for (const DType type : {DType::kU8, DType::kI8}) {
-      if (UnitFor(type, DType::kI8)) return type;
+      if (Multiplies(type, DType::kI8)) return type;
     }
     return std::nullopt;
   }

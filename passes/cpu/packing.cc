@@ -39,7 +39,7 @@ class Preparer {
     bool changed = false;
     if (a && b) {
       changed = UseBytes(*a, *b) || UseStaged(Narrowed(DType::kI16), Cast(DType::kI16, b_));
-    } else if (machine_.UnitFor(stored, Uncast(b_).dtype()) && BitWidth(tensor_.dtype()) == 32 &&
+    } else if (machine_.Multiplies(stored, Uncast(b_).dtype()) && BitWidth(tensor_.dtype()) == 32 &&
                channel_.extent.AsInt().value_or(1) % 2 == 0) {
       changed = UseStaged({a_.inside, Uncast(a_.value), ir::Constant(stored, 0)}, Uncast(b_));
     } else if (!IsPlain()) {

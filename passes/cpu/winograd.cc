@@ -29,7 +29,7 @@ constexpr double kLargestWeight = 1e10;
 // than the one that transformed values could use.
 bool HasSuitableType(const Convolution& conv, const KernelEditor& kernel, const Machine& machine) {
   if (conv.pixel.dtype() == DType::kF32)
-    return !machine.UnitFor(te::Uncast(conv.weight).dtype(), DType::kBF16);
+    return !machine.Multiplies(te::Uncast(conv.weight).dtype(), DType::kBF16);
   const std::array axes = {conv.down.tap, conv.across.tap, conv.channel, conv.filter};
   const auto is_byte = [&](const Expr& e) { return Quantized::Of(e, axes, kernel).has_value(); };
   return !machine.ByteType() && conv.channel.extent.AsInt().value_or(1) % 2 == 0 &&

@@ -14,6 +14,7 @@
 #include "ir/expr_walk.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
+#include "passes/precision/exemptions.h"
 
 namespace heddle::passes {
 namespace {
@@ -66,7 +67,7 @@ const Node* ViewToRoundAheadOf(const Value* value) {
 
 class Rounder {
  public:
-  Rounder(PassContext& context, DType dtype) : context_(context), dtype_(dtype) {}
+  Rounder(PassContext& context, DType dtype) : context_(context), dtype_(dtype), exemptions_(context.options["keep-float"]) {}
 
   ir::Replacement Rewrite(const Node& node, ir::Builder& b) {
     NoteIfAsStored(node);
@@ -74,7 +75,7 @@ class Rounder {
     const auto stays = [&](size_t i) {
       return node.operands[i]->type.dtype != DType::kF32 || as_stored_.contains(node.operands[i]);
     };
-    if (factors.empty() || std::ranges::any_of(factors, stays)) return ir::Keep();
+    if (factors.empty() || std::ranges::any_of(factors, stays) || exemptions_.Has(node)) return ir::Keep();
 
     std::vector<Value*> operands = node.operands;
     for (const size_t i : factors) {
@@ -136,6 +137,7 @@ class Rounder {
 
   PassContext& context_;
   DType dtype_;
+  Exemptions exemptions_;
   absl::flat_hash_set<const Value*> as_stored_;
   absl::flat_hash_map<std::pair<const ir::Block*, const Value*>, Value*> rounded_;
 };

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "runtime/exec/streams.h"
 #include "runtime/format/verify_program.h"
+#include "runtime/host/cpu_features.h"
 
 namespace heddle::runtime {
 namespace {
@@ -22,6 +23,17 @@ const Constant* FindEqual(const Constant& constant, const std::vector<const Prog
     }
   }
   return nullptr;
+}
+
+}  // namespace
+
+bool RunsOnThisCpu(const Program& program) {
+  for (const Kernel& kernel : program.kernels) {
+    if (kernel.device != kHost || kernel.interpreted) continue;
+    const Code& code = program.code[kernel.code];
+    return CheckCpuSupports(code.architecture, code.features).ok();
+  }
+  return true;
 }
 
 // Variants mostly pack their weights alike, and then only one holds them.
@@ -47,8 +59,6 @@ absl::Status ShareConstants(Program& program, const std::vector<const Program*>&
   return absl::OkStatus();
 }
 
-}  // namespace
-
 std::vector<const Guard*> GuardsOf(const Program& program, int32_t end) {
   std::vector<const Guard*> guards;
   for (int32_t i = 0; i < end && i < std::ssize(program.instructions); ++i) {
@@ -66,7 +76,15 @@ bool AgreesWith(const Program& program, const std::map<std::string, int64_t>& ch
 
 Variants::Variants(std::vector<Program> programs, Loader load, Compiler compile)
     : load_(std::move(load)), compile_(std::move(compile)), streams_(std::make_shared<Streams>()) {
-  for (Program& program : programs) variants_.emplace_back().program = std::move(program);
+  std::vector<Program*> others;
+  for (Program& program : programs) {
+    if (programs.size() > 1 && !RunsOnThisCpu(program)) {
+      others.push_back(&program);
+    } else {
+      variants_.emplace_back().program = std::move(program);
+    }
+  }
+  for (Program* program : others) variants_.emplace_back().program = std::move(*program);
   first_ = &variants_.front().program;
 }
 

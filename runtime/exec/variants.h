@@ -31,6 +31,11 @@ std::vector<const Guard*> GuardsOf(const Program& program, int32_t end = INT32_M
 // Whether no guard of `program` assumes otherwise than `choices` says.
 bool AgreesWith(const Program& program, const std::map<std::string, int64_t>& choices);
 
+bool RunsOnThisCpu(const Program& program);
+
+// Makes `program` share the constants that `earlier` ones have too.
+absl::Status ShareConstants(Program& program, const std::vector<const Program*>& earlier);
+
 // One model's variants, which any number of threads may share. They are only ever added to.
 class Variants {
  public:
@@ -40,7 +45,8 @@ class Variants {
 
   static constexpr size_t kMaxVariants = 256;
 
-  // There must be a program. Without `compile`, there will be no others.
+  // There must be a program. Without `compile`, there will be no others. Any that this CPU cannot run
+  // go last.
   Variants(std::vector<Program> programs, Loader load, Compiler compile = nullptr);
   ~Variants();
 

@@ -6,11 +6,16 @@
 #include "absl/strings/str_join.h"
 
 #if defined(__x86_64__)
+#include <sys/syscall.h>
+#include <unistd.h>
+// Linux lets a process use AMX only once it has asked: ARCH_REQ_XCOMP_PERM, of XFEATURE_XTILEDATA.
+#define X86_GRANTS_AMX() (syscall(SYS_arch_prctl, 0x1023, 18) == 0)
 #define X86_HAS(name) (__builtin_cpu_supports(name) != 0)
 #define ARM_HAS(word, bit) false
 #define HOST_ARCHITECTURE "x86_64"
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
+#define X86_GRANTS_AMX() false
 #define X86_HAS(name) false
 #define ARM_HAS(word, bit) ((getauxval(word) >> (bit) & 1) != 0)
 #define HOST_ARCHITECTURE "aarch64"
@@ -28,6 +33,7 @@ struct Feature {
 
 std::vector<Feature> FeaturesOf(std::string_view architecture) {
   if (architecture == "x86_64") {
+    static const bool kHasAmx = X86_HAS("amx-tile") && X86_GRANTS_AMX();
     return {{"x87", true},
             {"cx8", true},
             {"cmov", true},
@@ -69,6 +75,9 @@ std::vector<Feature> FeaturesOf(std::string_view architecture) {
             {"avx512fp16", X86_HAS("avx512fp16")},
             {"avxvnni", X86_HAS("avxvnni")},
             {"avx512bf16", X86_HAS("avx512bf16")},
+            {"amx-tile", kHasAmx},
+            {"amx-int8", kHasAmx && X86_HAS("amx-int8")},
+            {"amx-bf16", kHasAmx && X86_HAS("amx-bf16")},
             {"sahf", X86_HAS("sse3")},  // The builtin has no name for it, and it is about as old.
             {"lzcnt", X86_HAS("lzcnt")},
             {"sse4a", X86_HAS("sse4a")},

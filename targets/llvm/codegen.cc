@@ -18,6 +18,7 @@
 #include "targets/llvm/interleave.h"
 #include "targets/llvm/math.h"
 #include "targets/llvm/mma.h"
+#include "llvm/Analysis/VectorUtils.h"
 
 namespace heddle::cpu {
 namespace {
@@ -73,7 +74,10 @@ class BodyEmitter {
       bound_[params[argument.getArgNo()]] = &argument;
     }
     b_.CreateStore(b_.getInt32(0), Local(status_));
+    const bool uses_amx = loop::UnitThatHoldsSums(function_.body) != nullptr;
+    if (uses_amx) Amx(b_).Configure();
     EmitStmt(loop::For{function_.task, params[0], params[1], function_.body});
+    if (uses_amx) Amx(b_).Release();
     b_.CreateRet(Emit(status_));
     return body;
   }
@@ -196,7 +200,6 @@ class BodyEmitter {
   }
 
   static void EmitStmt(const loop::Barrier&) { LOG(FATAL) << "a CPU kernel has no barriers"; }
-  static void EmitStmt(const loop::Async&) { LOG(FATAL) << "a CPU kernel does nothing aside"; }
   static void EmitStmt(const loop::Shuffle&) { LOG(FATAL) << "a CPU kernel has no warps"; }
 
   void EmitStmt(const loop::Assign& stmt) {
@@ -206,10 +209,26 @@ class BodyEmitter {
     for (size_t i = 0; i < values.size(); ++i) b_.CreateStore(values[i], Local(stmt.vars[i]));
   }
 
+  Value* AddressOf(const Expr& place) { return Address(place.operand(0), place.operand(1)); }
+
+  void EmitStmt(const loop::Async& stmt) {
+    CHECK_EQ(stmt.kind, loop::Async::kDrainSums);
+    Amx(b_).Drain(AddressOf(stmt.operands[0]));
+  }
+
   void EmitStmt(const loop::Mma& stmt) {
-    CHECK(stmt.sums.size() == 1 && stmt.a.size() == 1 && stmt.b.size() == 1);
+    if (stmt.unit->holds_sums) {
+      const auto operand = [&](const std::vector<Expr>& parts) {
+        return Amx::Operand{AddressOf(parts[0]), Emit(parts[1] * ByteSize(parts[0].dtype(), 1))};
+      };
+      const Amx::Operand a = operand(stmt.a);
+      return Amx(b_).Multiply(*stmt.unit, a, operand(stmt.b));
+    }
+    CHECK(stmt.sums.size() == 1 && stmt.b.size() == 1);
     Value* sums = Emit(stmt.sums[0]);
-    Value* a = Emit(stmt.a[0]);
+    std::vector<Value*> runs;
+    for (const Expr& run : stmt.a) runs.push_back(Emit(run));
+    Value* a = runs.size() == 1 ? runs[0] : llvm::concatenateVectors(b_, runs);
     b_.CreateStore(EmitMma(b_, *stmt.unit, sums, a, Emit(stmt.b[0])), Local(stmt.sums[0]));
   }
 

@@ -37,13 +37,21 @@ absl::StatusOr<std::vector<std::string>> FeaturesOf(const Cpu& cpu) {
   return features;
 }
 
+// vdpbf16ps gains on Zen. In LLVM's model of Sapphire Rapids it takes two cycles, which is no less
+// than the two multiply-adds that it replaces.
+bool IsSlowerThanWidening(const loop::MatrixUnit& unit, const Cpu& cpu) {
+  const bool is_amd = cpu.Has("sse4a");
+  return unit.feature == "avx512bf16" && !is_amd;
+}
+
 Machine MachineOf(const Cpu& cpu) {
   Machine machine = {.registers = cpu.Has("neon") ? 32 : 16};
   if (cpu.Has("avx")) machine = {.vector_bytes = 32};
   if (cpu.Has("avx512f")) machine = {.vector_bytes = 64, .registers = 32, .l2_bytes = 1 << 20};
   for (const loop::MatrixUnit& unit : loop::MatrixUnits()) {
-    if (cpu.Has(unit.feature) && unit.n == machine.Lanes(unit.sums.dtype))
-      machine.units.push_back(&unit);
+    if (!cpu.Has(unit.feature) || IsSlowerThanWidening(unit, cpu)) continue;
+    if (unit.holds_sums) machine.tile_units.push_back(&unit);
+    if (unit.sums.size() == machine.Lanes(unit.sums.dtype)) machine.units.push_back(&unit);
   }
   return machine;
 }
@@ -71,6 +79,8 @@ absl::StatusOr<Cpu> Describe(Cpu cpu) {
   // Schedules use fixed-width vectors, so scalable ones would only narrow where the code runs.
   std::erase_if(cpu.features,
                 [](const std::string& feature) { return feature.starts_with("sve"); });
+
+  if (cpu.emulates_amx) cpu.features.insert(cpu.features.end(), {"amx-tile", "amx-int8", "amx-bf16"});
 
   cpu.machine = MachineOf(cpu);
   if (const int64_t l1 = sysconf(_SC_LEVEL1_DCACHE_SIZE); native && l1 > 0)
@@ -100,6 +110,8 @@ absl::StatusOr<Cpu> FindCpu(const ir::Target& target) {
       cpu.architecture = value;
     } else if (key == "cpu") {
       cpu.name = value;
+    } else if (key == "test_amx") {
+      cpu.emulates_amx = true;
     } else if (key == "test_schedules") {
       ABSL_ASSIGN_OR_RETURN(schedules, MachineNamed(value));
     } else {

@@ -22,6 +22,7 @@ struct Cpu {
   std::vector<std::string> features;
   Machine machine;
   const llvm::Target* backend = nullptr;
+  bool emulates_amx = false;
 
   bool Has(std::string_view feature) const;
   std::string Triple() const { return architecture + "-unknown-linux-gnu"; }
@@ -34,6 +35,7 @@ struct Cpu {
 //                         "native" on this machine's architecture, and "generic" on the other.
 //   test_schedules=NAME   Schedules as for this CPU, of either architecture, with plain loops in
 //                         the place of its matrix units. It is private, for our tests.
+//   test_amx=emulated     Uses AMX whatever the CPU, which the process must emulate.
 absl::StatusOr<Cpu> FindCpu(const ir::Target& target);
 
 }  // namespace heddle::cpu

@@ -2,6 +2,7 @@
 
 #include <utility>
 #include <vector>
+#include <array>
 
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Intrinsics.h"
@@ -21,9 +22,9 @@ llvm::Value* EmitMma(llvm::IRBuilder<>& builder, const loop::MatrixUnit& unit, l
   llvm::Function* callee =
       id::getOrInsertDeclaration(builder.GetInsertBlock()->getModule(), intrinsic, overloads);
 
-  // The instruction has a word of `a` in each lane.
+  // A dot product has a word of `a` in each lane.
   llvm::Type* operand = callee->getFunctionType()->params().back();
-  a = builder.CreateVectorSplat(unit.n, builder.CreateBitCast(a, builder.getInt32Ty()));
+  if (unit.m == 1) a = builder.CreateVectorSplat(unit.n, builder.CreateBitCast(a, builder.getInt32Ty()));
   a = builder.CreateBitCast(a, operand);
   b = builder.CreateBitCast(b, operand);
   if (unit.takes_b_first) std::swap(a, b);
@@ -35,5 +36,58 @@ llvm::Value* EmitMma(llvm::IRBuilder<>& builder, const loop::MatrixUnit& unit, l
   return builder.CreateCall(llvm::InlineAsm::get(identity, "", "=v,0", /*hasSideEffects=*/false),
                             {builder.CreateAdd(sums, builder.CreateCall(callee, {a, b}))});
 }
+
+namespace {
+
+constexpr int kTileRows = 16;
+constexpr int kTileRowBytes = 64;
+
+}  // namespace
+
+void Amx::Call(std::string_view intrinsic, llvm::ArrayRef<llvm::Value*> arguments) {
+  b_.CreateIntrinsic(llvm::Intrinsic::lookupIntrinsicID(intrinsic), {}, arguments);
+}
+
+// This also clears the tiles.
+void Amx::Configure() {
+  std::array<uint8_t, 64> layout = {/*palette=*/1};
+  for (int tile = 0; tile < 8; ++tile) {
+    layout[16 + 2 * tile] = kTileRowBytes;
+    layout[48 + tile] = kTileRows;
+  }
+  llvm::Constant* bytes = llvm::ConstantDataArray::get(b_.getContext(), layout);
+  Call("llvm.x86.ldtilecfg",
+       new llvm::GlobalVariable(*b_.GetInsertBlock()->getModule(), bytes->getType(),
+                                /*isConstant=*/true, llvm::GlobalValue::InternalLinkage, bytes));
+}
+
+// Each load comes just ahead of its first use, so that products overlap the later ones.
+void Amx::Multiply(const loop::MatrixUnit& unit, const Operand& a, const Operand& b) {
+  const auto load = [&](int tile, const Operand& operand, llvm::Value* offset) {
+    Call("llvm.x86.tileloadd64",
+         {b_.getInt8(tile), b_.CreatePtrAdd(operand.first, offset), operand.stride});
+  };
+  for (int row = 0; row < 2; ++row) {
+    load(4 + row, a, b_.CreateMul(a.stride, b_.getInt64(int64_t{row} * kTileRows)));
+    for (int column = 0; column < 2; ++column) {
+      if (row == 0) load(6 + column, b, b_.getInt64(int64_t{column} * kTileRowBytes));
+      Call(unit.spelling,
+           {b_.getInt8(2 * row + column), b_.getInt8(4 + row), b_.getInt8(6 + column)});
+    }
+  }
+}
+
+void Amx::Drain(llvm::Value* place) {
+  constexpr int64_t kStride = int64_t{2} * kTileRowBytes;
+  for (int64_t tile = 0; tile < 4; ++tile) {
+    const int64_t offset = tile / 2 * kTileRows * kStride + tile % 2 * kTileRowBytes;
+    Call("llvm.x86.tilestored64",
+         {b_.getInt8(tile), b_.CreatePtrAdd(place, b_.getInt64(offset)), b_.getInt64(kStride)});
+    Call("llvm.x86.tilezero", b_.getInt8(tile));
+  }
+}
+
+// Tiles that are in use cost 8 KiB at each signal and each switch of threads.
+void Amx::Release() { Call("llvm.x86.tilerelease", {}); }
 
 }  // namespace heddle::cpu

@@ -1,6 +1,7 @@
 // The target that compiles kernels to native CPU code.
 
 #include <algorithm>
+#include <atomic>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -32,11 +33,16 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
                              .code = {cpu.architecture, cpu.features}};
   if (requests.empty()) return generated;
 
+  std::atomic<bool> uses_amx = false;
+
   std::vector<std::string> objects(requests.size());
   const auto generate = [&](int64_t i) {
     VLOG(2) << "kernel" << i << " computes " << te::ToString(requests[i].program);
     schedule::Schedule schedule =
         ScheduleKernel(requests[i], cpu.machine, absl::StrCat("kernel", i));
+    for (const loop::Function& function : schedule.functions) {
+      if (loop::UnitThatHoldsSums(function.body)) uses_amx = true;
+    }
     objects[i] = CompileToObject(schedule.functions, cpu);
     generated.plans[i] = std::move(schedule.plan);
   };
@@ -47,6 +53,9 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
                                                  run([&] { generate(i); });
                                              });
   }));
+  // A process may be refused AMX, and should then still run what has no need of it.
+  if (!uses_amx || cpu.emulates_amx)
+    std::erase_if(generated.code.features, [](const auto& name) { return name.starts_with("amx"); });
   ABSL_ASSIGN_OR_RETURN(generated.code.image, LinkSharedObject(objects));
   return generated;
 }

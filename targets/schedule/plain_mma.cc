@@ -22,10 +22,17 @@ class Expander {
         threads_(std::max(function.threads, 1)),
         thread_(function.thread ? function.thread : 0) {}
 
+  void Run() {
+    holder_ = loop::UnitThatHoldsSums(function_.body);
+    Expand(function_.body);
+    if (holder_) function_.body = loop::Sequence({Drain({}), std::move(function_.body)});
+  }
+
+ private:
   void Expand(loop::Stmts& block) {
     for (loop::Stmt& stmt : std::exchange(block, {})) {
       if (const auto* mma = std::get_if<loop::Mma>(&stmt.node)) {
-        loop::Append(block, MeaningOf(*mma));
+        loop::Append(block, mma->unit->holds_sums ? AddToHeld(*mma) : MeaningOf(*mma));
         continue;
       }
       if (const auto* async = std::get_if<loop::Async>(&stmt.node)) {
@@ -41,7 +48,6 @@ class Expander {
     }
   }
 
- private:
   // The fragments of all threads, end to end.
   Expr BufferFor(const Fragment& fragment) {
     Expr& buffer = buffers_[&fragment];
@@ -63,8 +69,8 @@ class Expander {
   Expr Element(const loop::MatrixUnit& unit, const Fragment& fragment,
                const std::vector<Expr>& parts, const FragmentLayout::Position& position) {
     const Expr place = FragmentLayout::Number(fragment.layout.places, position);
-    if (unit.reads_shared) {
-      const int run = fragment.size() / 2;
+    if (unit.reads_memory()) {
+      const int run = fragment.size() / fragment.layout.places.back().base;
       return Cast(unit.sums.dtype,
                   After(parts[0], FloorDiv(place, run) * parts[1] + FloorMod(place, run)));
     }
@@ -77,7 +83,32 @@ class Expander {
     return loop::Load(BufferOf(place), IndexOf(place) + offset, predicate);
   }
 
-  static loop::Stmts MeaningOf(const loop::Async& async) {
+  Expr Held(const Expr& index) { return loop::Load(BufferFor(holder_->sums), index); }
+
+  // Without a `place`, the sums are dropped.
+  loop::Stmts Drain(const Expr& place) {
+    const Axis i = ir::MakeAxis("i", holder_->sums.size());
+    loop::Stmts step;
+    if (place) step.emplace_back(loop::Store{BufferOf(place), IndexOf(place) + i.var, Held(i.var)});
+    step.emplace_back(
+        loop::Store{BufferFor(holder_->sums), i.var, ir::Constant(holder_->sums.dtype, 0)});
+    return Loops({&i, 1}, std::move(step));
+  }
+
+  loop::Stmts AddToHeld(const loop::Mma& mma) {
+    const loop::MatrixUnit& unit = *mma.unit;
+    const std::array axes = {ir::MakeAxis("row", unit.m), ir::MakeAxis("k", unit.k),
+                             ir::MakeAxis("column", unit.n)};
+    const auto& [row, k, column] = axes;
+    const Expr index = row.var * unit.n + column.var;
+    const Expr sum = Held(index) + Element(unit, unit.a, mma.a, {row.var, k.var}) *
+                                       Element(unit, unit.b, mma.b, {k.var, column.var});
+    return Loops(axes,
+                 {loop::Store{BufferFor(holder_->sums), index, ir::Simplifier(axes).Simplify(sum)}});
+  }
+
+  loop::Stmts MeaningOf(const loop::Async& async) {
+    if (async.kind == loop::Async::kDrainSums) return Drain(async.operands[0]);
     const bool is_bulk = async.kind == loop::Async::kCopyInBulk;
     if (!is_bulk && async.kind != loop::Async::kCopy) return {};
     const Expr& to = async.operands[0];
@@ -118,12 +149,13 @@ class Expander {
   loop::Function& function_;
   int threads_;
   Expr thread_;
+  const loop::MatrixUnit* holder_ = nullptr;
   absl::flat_hash_map<const Fragment*, Expr> buffers_;
 };
 
 }  // namespace
 
-void UsePlainMma(loop::Function& function) { Expander(function).Expand(function.body); }
+void UsePlainMma(loop::Function& function) { Expander(function).Run(); }
 
 int64_t PlainMmaBytes(const loop::MatrixUnit& unit, int threads) {
   if (unit.reads_shared) return 0;

@@ -155,18 +155,35 @@ loop::Stmts Tile::Multiply(const te::Reduction& reduction, const loop::MatrixUni
   Vectorizer vectorizer(lane, lanes, ir::Bool(true));
   loop::Stmts block;
   for (int row = 0; row < std::ssize(rows_); ++row) {
-    const Expr first = InRow(Substitute(IndexOf(a), point), row);
+    const int part = row % unit.m;
+    std::vector<Expr> runs;
+    for (int i = row - part; i < row - part + unit.m; ++i) {
+      const Expr first = InRow(Substitute(IndexOf(a), point), i);
+      runs.push_back(loop::Load(BufferOf(a), loop::Ramp(first, 1, unit.k)));
+    }
     for (int vector = 0; vector < strip_.vectors; ++vector) {
       ExprMap place = point;
-      place[strip_.axis] = vector * lanes + lane;
+      place[strip_.axis] = (vector * unit.m + part) * lanes + lane;
       block.emplace_back(loop::Mma{
           &unit,
           {Accumulators(row, vector)[0]},
-          {loop::Load(BufferOf(a), loop::Ramp(first, 1, unit.k))},
+          runs,
           {Broadcast(vectorizer.Vectorize(ranges_.Simplify(Substitute(b, place))), lanes)}});
     }
   }
   return block;
+}
+
+loop::Assign Tile::Pair() const {
+  loop::Assign assign;
+  for (int row = 0; row < std::ssize(rows_); ++row) {
+    for (int vector = 0; vector < strip_.vectors; ++vector) {
+      assign.vars.push_back(Accumulators(row, vector)[0]);
+      assign.values.push_back(loop::Zip(Accumulators(row & ~1, vector)[0],
+                                        Accumulators(row | 1, vector)[0], 2, row % 2 == 1));
+    }
+  }
+  return assign;
 }
 
 loop::Assign Tile::Absorb(const Tile& part) const {

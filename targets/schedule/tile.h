@@ -33,11 +33,13 @@ class Tile {
   // accumulator. `point` gives values to reduction axes that are not loop variables.
   loop::Assign Update(const te::Reduction& reduction, const Strip& strip,
                       const ExprMap& point = {});
-  // The same for `unit.k` points of a sum of products of casts, on a unit of one row and one
-  // thread. The first operand is of the first of that many adjacent elements, and the second's
-  // vectors are the unit's fragments.
+  // The same for `unit.k` points of a sum of products of casts, on a unit of one thread. The
+  // first operand is of the first of that many adjacent elements, and the second's vectors are the
+  // unit's fragments. A unit of two rows needs the accumulators paired.
   loop::Stmts Multiply(const te::Reduction& reduction, const loop::MatrixUnit& unit,
                        const ExprMap& point);
+  // Has each two rows' accumulators hold squares of 2 by 2 instead, or undoes that.
+  loop::Assign Pair() const;
   // Combines the accumulators of `part` into this tile's. It has the same shape, and began with
   // StartLanes.
   loop::Assign Absorb(const Tile& part) const;

@@ -15,6 +15,7 @@
 #include "tests/conformance/compare.h"
 #include "tests/conformance/fences.h"
 #include "tests/conformance/inputs.h"
+#include "tests/aarch64/emulator.h"
 
 namespace heddle::conformance {
 namespace {
@@ -25,17 +26,47 @@ using Outputs = absl::StatusOr<std::span<const Tensor>>;
 // An odd number of threads divides work unevenly.
 const runtime::ContextOptions kGuarded = {.threads = 3, .guard_bytes = 256};
 
-absl::StatusOr<Executable> Prepare(ir::Module module, const PluginSet& plugins,
-                                   const CompileOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(Compiled compiled, Compile(std::move(module), plugins, options));
-  for (const runtime::Kernel& kernel : compiled.program.kernels) {
-    if (kernel.device != runtime::kHost || kernel.interpreted) continue;
-    const runtime::Code& code = compiled.program.code[kernel.code];
-    const absl::Status supported = runtime::CheckCpuSupports(code.architecture, code.features);
-    if (!supported.ok()) return absl::UnavailableError(supported.message());
+// Runs a program between guard bytes and fences, or else in the emulator.
+class Subject {
+ public:
+  static absl::StatusOr<Subject> Of(runtime::Program program, const PluginSet& plugins) {
+    Subject subject;
+    if (aarch64::HasEmulator()) {
+      subject.emulated_ = std::move(program);
+      return subject;
+    }
+    for (const runtime::Kernel& kernel : program.kernels) {
+      if (kernel.device != runtime::kHost || kernel.interpreted) continue;
+      const runtime::Code& code = program.code[kernel.code];
+      const absl::Status supported = runtime::CheckCpuSupports(code.architecture, code.features);
+      if (!supported.ok()) return absl::UnavailableError(supported.message());
+    }
+    ABSL_ASSIGN_OR_RETURN(const Executable executable, LoadExecutable(std::move(program), plugins));
+    subject.guarded_.emplace(executable, kGuarded);
+    if (std::optional<runtime::Program> fenced = Fenced(executable)) {
+      ABSL_ASSIGN_OR_RETURN(const Executable other, LoadExecutable(*std::move(fenced), plugins));
+      subject.fenced_.emplace(other, 1);
+    }
+    return subject;
   }
-  return LoadExecutable(std::move(compiled.program), plugins);
-}
+
+  Outputs Run(std::span<const Tensor> inputs) {
+    if (!guarded_) {
+      ABSL_ASSIGN_OR_RETURN(outputs_, aarch64::RunEmulated(emulated_, inputs));
+      return outputs_;
+    }
+    Outputs outputs = guarded_->Run(inputs);
+    if (fenced_ && fenced_->Run(inputs).ok() != outputs.ok())
+      return absl::InternalError("it differs between fences");
+    return outputs;
+  }
+
+ private:
+  std::optional<runtime::Context> guarded_;
+  std::optional<runtime::Context> fenced_;
+  runtime::Program emulated_;
+  std::vector<Tensor> outputs_;
+};
 
 absl::Status CheckFailure(const Outputs& outputs, const std::string& pattern) {
   if (std::regex_search(std::string(outputs.status().message()), std::regex(pattern))) {
@@ -76,21 +107,17 @@ absl::Status Check(const Case& test, const PluginSet& plugins, const ir::Target&
     ABSL_RETURN_IF_ERROR(RunPass(*plugins.FindPass("autodiff"), module, context).status());
     return module;
   };
-  const auto prepare = [&](const CompileOptions& options) -> absl::StatusOr<Executable> {
+  const auto compile = [&](const CompileOptions& options) -> absl::StatusOr<Compiled> {
     ABSL_ASSIGN_OR_RETURN(ir::Module module, parse(fixed));
-    return Prepare(std::move(module), plugins, options);
+    return Compile(std::move(module), plugins, options);
   };
-  ABSL_ASSIGN_OR_RETURN(const Executable compiled, prepare({.targets = {target}, .verify = true}));
+  ABSL_ASSIGN_OR_RETURN(Compiled compiled, compile({.targets = {target}, .verify = true}));
+  ABSL_ASSIGN_OR_RETURN(Subject subject, Subject::Of(std::move(compiled.program), plugins));
+  ABSL_ASSIGN_OR_RETURN(Compiled plain,
+                        compile({.targets = {ir::Target{"interpreter"}}, .optimize = false}));
   ABSL_ASSIGN_OR_RETURN(const Executable interpreted,
-                        prepare({.targets = {ir::Target{"interpreter"}}, .optimize = false}));
-  runtime::Context subject(compiled, kGuarded);
+                        LoadExecutable(std::move(plain.program), plugins));
   runtime::Context reference(interpreted, 1);
-  std::optional<runtime::Context> fenced;
-  if (std::optional<runtime::Program> program = Fenced(compiled)) {
-    ABSL_ASSIGN_OR_RETURN(const Executable executable,
-                          LoadExecutable(*std::move(program), plugins));
-    fenced.emplace(executable, 1);
-  }
 
   ABSL_ASSIGN_OR_RETURN(const ir::Module module, parse({}));
   const ir::Function& entry = module.functions.front();
@@ -102,10 +129,6 @@ absl::Status Check(const Case& test, const PluginSet& plugins, const ir::Target&
     }
     // The target goes first, so that it shows if it writes to an input.
     const Outputs actual = subject.Run(inputs);
-    if (fenced && fenced->Run(inputs).ok() != actual.ok()) {
-      return absl::InternalError(
-          absl::StrCat("the run \"", run.settings, "\" differs between fences"));
-    }
     const absl::Status status = run.error.empty() ? CheckOutputs(actual, reference.Run(inputs),
                                                                  entry.outputs, test.accuracy)
                                                   : CheckFailure(actual, run.error);

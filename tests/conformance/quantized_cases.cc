@@ -82,6 +82,8 @@ std::vector<Case> IntegerCases() {
   }
   cases.push_back(Integers("matmul_symmetric", "u8[m,128]", "i8", {128, 48}, {48},
                            "matmul(%a, %wide)", "m=24", "m=3"));
+  cases.push_back(Integers("matmul_of_many_tiles", "u8[m,200]", "i8", {200, 290}, {290},
+                           "matmul(%a, %b)", "m=161", "m=33"));
   cases.push_back(
       Integers("matmul_of_one_term", "u8[m,1]", "i8", {1, 9}, {9}, "matmul(%a, %b)", "m=5", "m=0"));
   cases.push_back(Integers("matmul_of_weights_on_the_left", "i8[21,n]", "u8", {11, 21}, {11, 1},

@@ -92,11 +92,30 @@ TEST(ObjectTest, BytesUseTheBestDotProductThatCannotSaturate) {
               AllOf(ContainsRegex("vpmaddwd[^\n]*%ymm"), Not(HasSubstr("vpmaddubsw"))));
 }
 
+TEST(ObjectTest, AmxIsConfiguredOnceAndMultipliesTwoByTwoTiles) {
+  constexpr char kTarget[] = "llvm:arch=x86_64,cpu=sapphirerapids";
+  for (const std::string& code : {DisassembleMatmul(kTarget, DType::kI8, DType::kI32),
+                                  DisassembleMatmul(kTarget, DType::kBF16)}) {
+    EXPECT_THAT(code, AllOf(HasSubstr("tilerelease"), Not(HasSubstr("vdpbf16ps"))));
+    EXPECT_EQ(code.find("ldtilecfg"), code.rfind("ldtilecfg"));
+    for (const char* tiles : {"6, %tmm4, %tmm0", "7, %tmm4, %tmm1", "6, %tmm5, %tmm2", "7, %tmm5, %tmm3"})
+      EXPECT_THAT(code, ContainsRegex(absl::StrCat("tdpb[a-z0-9]+\t%tmm", tiles)));
+  }
+  EXPECT_THAT(CompileSine(kTarget).value().program.code.at(0).features,
+              Not(testing::Contains("amx-tile")));
+}
+
+TEST(ObjectTest, ArmMultipliesTwoRowsAtOnceWhereItCan) {
+  constexpr char kTarget[] = "llvm:arch=aarch64,cpu=neoverse-v1";
+  EXPECT_THAT(DisassembleMatmul(kTarget, DType::kI8, DType::kI32), HasSubstr("\tsmmla\t"));
+  EXPECT_THAT(DisassembleMatmul(kTarget, DType::kBF16), HasSubstr("\tbfmmla\t"));
+}
+
 TEST(ObjectTest, Bfloat16UsesADotProductOrIsWidenedWithNoLibrary) {
   EXPECT_THAT(DisassembleMatmul("llvm:arch=x86_64,cpu=znver4", DType::kBF16),
               HasSubstr("vdpbf16ps"));
-  EXPECT_THAT(DisassembleMatmul("llvm:arch=aarch64,cpu=neoverse-v1", DType::kBF16),
-              HasSubstr("\tbfdot\t"));
+  EXPECT_THAT(DisassembleMatmul("llvm:arch=x86_64,cpu=cooperlake", DType::kBF16),
+              Not(HasSubstr("vdpbf16ps")));
   for (const DType half : {DType::kBF16, DType::kF16}) {
     EXPECT_THAT(DisassembleMatmul("llvm:arch=x86_64,cpu=x86-64-v2", half),
                 AllOf(HasSubstr("\tmulps"), Not(HasSubstr("@plt"))));

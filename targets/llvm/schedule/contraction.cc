@@ -9,6 +9,7 @@
 #include "targets/llvm/schedule/roles.h"
 #include "targets/llvm/schedule/tile_shape.h"
 #include "targets/schedule/tile.h"
+#include "targets/llvm/schedule/tile_unit.h"
 
 namespace heddle::cpu {
 namespace {
@@ -52,7 +53,7 @@ class Contraction {
     const int lanes = machine.Lanes(dtype);
     row_ = Flatten("row", roles.rows, renamed_);
     shape_ = ChooseTileShape(machine, dtype, ir::Estimate(row_.extent),
-                             ir::Estimate(roles.column.extent));
+                             ir::Estimate(roles.column.extent), roles.rows_at_once());
     width_ = shape_.vectors * lanes;
     strip_ = {ir::Var("column"), 0, shape_.vectors, lanes};
     panels_ = BlocksOf(roles.column.extent, width_);
@@ -210,7 +211,7 @@ class Contraction {
                    const Expr& count, int height) {
     Stage stage = stage_;
     stage.reduction->sources = {a() * Cast(a().dtype(), vectors)};
-    std::vector<ExprMap> rows(height);
+    std::vector<ExprMap> rows(CeilDiv(height, roles_.rows_at_once()) * roles_.rows_at_once());
     for (int i = 0; i < std::ssize(rows); ++i) rows[i][row_.var] = first + Min(i, count - 1);
 
     const Axis inner = stage.reduction->axes.back();
@@ -263,9 +264,11 @@ class Contraction {
     if (!next_.empty()) later.value = Substitute(later.value, next_);
     loop::Stmts block = PrefetchEpilogue(later, rows, strip, workspace_, ranges_);
     block.emplace_back(tile.Start());
+    if (roles_.rows_at_once() == 2) block.emplace_back(tile.Pair());
     for (int i = 1; i < copies; ++i) block.emplace_back(sums[i].StartLanes());
     loop::Append(block, tile.AvoidingGuards(*stage.reduction, reduce));
     for (int i = 1; i < copies; ++i) block.emplace_back(tile.Absorb(sums[i]));
+    if (roles_.rows_at_once() == 2) block.emplace_back(tile.Pair());
     loop::Append(block, tile.Finish());
     return block;
   }
@@ -312,6 +315,7 @@ std::optional<Nest> ScheduleContraction(const Stage& stage, Workspace& workspace
                                         const ExprMap& next) {
   const std::optional<Roles> roles = ChooseRoles(stage, workspace);
   if (!roles) return std::nullopt;
+  if (std::optional<Nest> nest = ScheduleOnTileUnit(stage, *roles, workspace)) return nest;
   return Contraction(stage, *roles, workspace, next).Schedule();
 }
 

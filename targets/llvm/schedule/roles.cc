@@ -9,11 +9,14 @@ namespace {
 const loop::MatrixUnit* UnitOf(const te::Contraction& c, const Machine& machine) {
   const Axis& inner = c.summed.back();
   const Expr a = te::Uncast(c.a);
-  const loop::MatrixUnit* unit = machine.UnitFor(a.dtype(), te::Uncast(c.b).dtype());
-  const bool suits = unit && unit->sums.dtype == c.a.dtype() && a.is(ExprKind::kLoad) &&
-                     ir::Stride(IndexOf(a), inner.var) == 1 &&
-                     ir::CanProve(Eq(FloorMod(inner.extent, unit->k), 0));
-  return suits ? unit : nullptr;
+  if (!a.is(ExprKind::kLoad) || ir::Stride(IndexOf(a), inner.var) != 1) return nullptr;
+  const auto suits = [&](const loop::MatrixUnit* unit) {
+    return unit->a.dtype == a.dtype() && unit->b.dtype == te::Uncast(c.b).dtype() &&
+           unit->sums.dtype == c.a.dtype() && EstimatePoints(c.rows) >= unit->m &&
+           ir::CanProve(Eq(FloorMod(inner.extent, unit->k), 0));
+  };
+  const auto unit = std::ranges::find_if(machine.units, suits);
+  return unit == machine.units.end() ? nullptr : *unit;
 }
 
 Roles AssignRoles(const Stage& stage, const te::Contraction& c, const Axis& column,

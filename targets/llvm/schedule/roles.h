@@ -21,6 +21,7 @@ struct Roles {
 
   // How many steps of the reduction one instruction takes.
   int group() const { return unit ? unit->k : 1; }
+  int rows_at_once() const { return unit ? unit->m : 1; }
 };
 
 // The fastest way, if there is one that beats plain vector loops.

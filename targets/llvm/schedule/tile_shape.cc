@@ -24,15 +24,16 @@ double StepCycles(int64_t rows, int64_t vectors) {
 
 }  // namespace
 
-TileShape ChooseTileShape(const Machine& machine, DType dtype, int64_t rows, int64_t columns) {
-  rows = std::max<int64_t>(rows, 1);
+TileShape ChooseTileShape(const Machine& machine, DType dtype, int64_t rows, int64_t columns,
+                          int unit_rows) {
+  rows = schedule::CeilDiv(std::max<int64_t>(rows, 1), unit_rows) * unit_rows;
   const int64_t vectors = std::max<int64_t>(schedule::CeilDiv(columns, machine.Lanes(dtype)), 1);
   TileShape best;
   double fewest = std::numeric_limits<double>::infinity();
-  for (int r = 1; r <= std::min<int64_t>(kMostRows, rows); ++r) {
+  for (int r = unit_rows; r <= std::min<int64_t>(kMostRows, rows); r += unit_rows) {
     // Beside the accumulators, registers hold a step's vectors and one broadcast element.
     for (int v = 1; v <= std::min<int64_t>(kMostVectors, vectors) &&
-                    r * v + (r > 1 ? v : 1) + 1 <= machine.registers;
+                    r * v + (r > unit_rows ? v : 1) * unit_rows + 1 <= machine.registers;
          ++v) {
       const int64_t whole_tiles = rows / r;
       const int64_t whole_panels = vectors / v;

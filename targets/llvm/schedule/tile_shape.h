@@ -12,7 +12,9 @@ struct TileShape {
   int vectors = 1;
 };
 
-// The tile that fits the registers and covers a result of this size in the fewest cycles.
-TileShape ChooseTileShape(const Machine& machine, DType dtype, int64_t rows, int64_t columns);
+// The tile that fits the registers and covers a result of this size in the fewest cycles. An
+// instruction takes `unit_rows` at once.
+TileShape ChooseTileShape(const Machine& machine, DType dtype, int64_t rows, int64_t columns,
+                          int unit_rows = 1);
 
 }  // namespace heddle::cpu

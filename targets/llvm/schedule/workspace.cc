@@ -28,14 +28,19 @@ bool Workspace::CanPack(const Expr& load, std::span<const Axis> axes) const {
 }
 
 Expr Workspace::Pack(const Expr& load, std::span<const Axis> axes) {
+  return Pack(load, load, axes);
+}
+
+Expr Workspace::Pack(const Expr& value, const Expr& load, std::span<const Axis> axes) {
   const auto [input, size] = plan_.ConstantIn(BufferOf(load)).value();
-  const std::vector<Axis> order = AxesIn(IndexOf(load), axes);
+  const std::vector<Axis> order = AxesIn(value, axes);
 
   const te::Tensor flat = te::Placeholder("flat", load.dtype(), {size});
   const Expr element =
       If(InRange(IndexOf(load), size), flat({IndexOf(load)}), ir::Constant(load.dtype(), 0));
-  const Expr buffer = plan_.AddPacked({input, {{flat}, te::Compute("packed", order, {element})}});
-  if (IsFinite(load)) finite_.insert(buffer);
+  const Expr buffer = plan_.AddPacked(
+      {input, {{flat}, te::Compute("packed", order, {Substitute(value, {{load, element}})})}});
+  if (IsFinite(value)) finite_.insert(buffer);
   return loop::Load(buffer, ir::FlattenIndex(ir::Vars(order), ir::Extents(order)));
 }
 

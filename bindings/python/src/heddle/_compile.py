@@ -1,7 +1,12 @@
+import contextlib
 import os
+import tempfile
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from heddle import _native, _options, _text
 from heddle._model import Model
@@ -25,7 +30,9 @@ def compile(
     default_device: str | None = None,
     place: Mapping[str, str] | None = None,
     placement: Literal["auto", "default"] | None = None,
-    precision: Literal["f32", "bf16", "f16"] | None = None,
+    precision: Literal["f32", "bf16", "f16", "int8"] | None = None,
+    keep_float: str | Sequence[str] = (),
+    calibration: Path | Iterable[Sequence[ArrayLike]] | None = None,
     dim: Mapping[str, int | tuple[int, int]] | None = None,
     rank: Mapping[str, int] | None = None,
     external_data: Path | None = None,
@@ -51,6 +58,8 @@ def compile(
         place: Devices by patterns of node names, as in {"/encoder/*": "cuda:0"}. The last wins.
         placement: "auto" places the other nodes by cost.
         precision: What the float32 operands of contractions are rounded to.
+        keep_float: Patterns for the names of nodes that `precision` leaves alone.
+        calibration: Typical inputs for int8: each run's arrays in order, or a test folder.
         dim: For symbolic dimensions, a value, or the least and the most to tune for.
         rank: Ranks for inputs that declare none.
         external_data: The folder of the model's external data. Bytes have none unless it is given.
@@ -74,6 +83,7 @@ def compile(
         place=place,
         placement=placement,
         precision=precision,
+        keep_float=keep_float,
         dim={name: _options.spell_size(size) for name, size in (dim or {}).items()},
         rank=rank,
         external_data=external_data,
@@ -88,13 +98,30 @@ def compile(
         cache_limit=cache_limit,
         explain=explain,
     )
-    if isinstance(model, str | os.PathLike):
-        native = _native.compile(os.fsencode(model), options, progress)
-    else:
-        native = _native.compile_memory(_serialize(model), b"model.onnx", options, progress)
+    with _as_folder(calibration) as folder:
+        options += _options.spell(calibration=folder)
+        if isinstance(model, str | os.PathLike):
+            native = _native.compile(os.fsencode(model), options, progress)
+        else:
+            native = _native.compile_memory(_serialize(model), b"model.onnx", options, progress)
     for warning in native.warnings():
         warnings.warn(_text.from_bytes(warning), stacklevel=2)
     return Model(native, threads, plugin_path)
+
+
+@contextlib.contextmanager
+def _as_folder(runs: Path | Iterable[Sequence[ArrayLike]] | None) -> Iterator[Path | None]:
+    if runs is None or isinstance(runs, str | os.PathLike):
+        yield runs
+        return
+    with tempfile.TemporaryDirectory(prefix="calibration_") as folder:
+        for number, inputs in enumerate(runs):
+            if not isinstance(inputs, tuple | list):
+                raise TypeError("each run of `calibration` must be a list or tuple of its inputs")
+            os.mkdir(data_set := os.path.join(folder, f"test_data_set_{number}"))
+            for index, value in enumerate(inputs):
+                np.save(os.path.join(data_set, f"input_{index}.npy"), value, allow_pickle=False)
+        yield folder
 
 
 def _serialize(model: bytes | OnnxModel) -> bytes:
