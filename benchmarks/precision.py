@@ -134,7 +134,9 @@ def _measure(entry: Entry, args: argparse.Namespace) -> Iterator[Record]:
                 for column, engine in {"heddle": "heddle", **entry.peers(args.avx2)}.items():
                     path = workers.source(engine, entry.theirs(), program.file)
                     try:
-                        worker = stack.enter_context(workers.loaded(engine, path, threads, environment))
+                        worker = stack.enter_context(
+                            workers.loaded(engine, path, threads, environment)
+                        )
                     except CommandError as error:
                         if engine == "heddle":
                             raise
@@ -171,7 +173,12 @@ def _speed_table(records: Sequence[Record]) -> str:
         ]
         for record in records
     ]
-    header = ["Model", "Threads", *(f"{title}, ms" for title in _columns(records).values()), "Speed"]
+    header = [
+        "Model",
+        "Threads",
+        *(f"{title}, ms" for title in _columns(records).values()),
+        "Speed",
+    ]
     return report.table(header, rows)
 
 
@@ -208,7 +215,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/run precision", description=__doc__)
     add = parser.add_argument
     add("--models", nargs="+", choices=ENTRIES, default=list(ENTRIES), help="default: all")
-    add("--avx2", action="store_true", help="holds Heddle and OpenVINO to AVX2, and times only them")
+    add(
+        "--avx2", action="store_true", help="holds Heddle and OpenVINO to AVX2, and times only them"
+    )
     add("--write-docs", action="store_true", help="puts the tables in docs/performance.md")
     timing.add_arguments(parser)
     parser.set_defaults(seconds=0.25)

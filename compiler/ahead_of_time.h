@@ -1,10 +1,11 @@
 #pragma once
 
+#include <memory>
+#include <span>
+
 #include "absl/status/statusor.h"
 #include "runtime/exec/variants.h"
 #include "runtime/format/program_file.h"
-#include <memory>
-#include <span>
 
 namespace heddle {
 

@@ -13,10 +13,12 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/float_mode.h"
 #include "base/invalid.h"
 #include "compiler/cache.h"
+#include "compiler/calibration.h"
 #include "compiler/dims.h"
 #include "compiler/executable.h"
 #include "compiler/fingerprint.h"
@@ -26,11 +28,9 @@
 #include "ir/progress.h"
 #include "ir/text/parser.h"
 #include "ir/transforms/guard_reads.h"
+#include "plugins/int8_probes.h"
 #include "runtime/exec/value_ports.h"
 #include "runtime/format/program_file.h"
-#include "compiler/calibration.h"
-#include "plugins/int8_probes.h"
-#include "absl/strings/str_split.h"
 
 namespace heddle {
 namespace {
@@ -199,10 +199,10 @@ absl::StatusOr<LoadedModel> CompileFirst(Source source, const std::shared_ptr<La
     ABSL_RETURN_IF_ERROR(compiler->source().Release());
     compile_another = std::bind_front(&VariantCompiler::CompileAnother, compiler);
   }
-  return LoadedModel{std::make_shared<runtime::Variants>(
-runtime::Programs{std::move(first.program)}, LoaderWith(plugins), compile_another),
-                     std::move(first.warnings), std::move(first.record),
-                     compiler->source().paths()};
+  return LoadedModel{
+      std::make_shared<runtime::Variants>(runtime::Programs{std::move(first.program)},
+                                          LoaderWith(plugins), compile_another),
+      std::move(first.warnings), std::move(first.record), compiler->source().paths()};
 }
 
 // Runs the model in float on this CPU, and tells `options` what the quantiser is to know of that.

@@ -288,7 +288,7 @@ absl::StatusOr<ModelOptions> ParseOptions(std::span<const Option> given) {
   if (seen.contains("wrt") && options.quantizes()) {
     return Invalid("gradients are too fine for --precision int8, so it excludes --wrt");
   }
-  if (seen.contains("state") &&  seen.contains("wrt")) {
+  if (seen.contains("state") && seen.contains("wrt")) {
     return Invalid("gradients do not pass through --state, so it excludes --wrt");
   }
   std::ranges::stable_sort(options.of_program, {}, &Option::name);

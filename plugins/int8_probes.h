@@ -5,7 +5,6 @@
 
 #include <string_view>
 
-
 namespace heddle::int8 {
 
 inline constexpr char kProbe[] = "int8-probe";

@@ -41,7 +41,7 @@ absl::StatusOr<HeddleModel*> CompileModel(Source source, const ModelOptions& opt
       LoadedModel model,
       LoadModel(std::move(source), std::make_shared<LazyPlugins>(options.plugin_path), options));
   return NewModel({std::move(model.variants), std::move(model.warnings), std::move(model.record),
-std::move(model.source_paths), std::move(model.builds)});
+                   std::move(model.source_paths), std::move(model.builds)});
 }
 
 absl::StatusOr<std::string> Render(const HeddleModel& model, std::string_view format) {
@@ -90,7 +90,8 @@ HeddleError* heddle_save(const HeddleModel* model, const char* path) {
   return Guard([&]() -> absl::Status {
     ABSL_RETURN_IF_ERROR(CheckNotNull({{"model", model}, {"path", path}}));
     ABSL_RETURN_IF_ERROR(CheckSpares(model->source_paths, path));
-    ABSL_ASSIGN_OR_RETURN(const runtime::Programs programs, CompileAheadOfTime(*model->variants, model->builds));
+    ABSL_ASSIGN_OR_RETURN(const runtime::Programs programs,
+                          CompileAheadOfTime(*model->variants, model->builds));
     return SavePrograms(programs, path);
   });
 }
@@ -100,7 +101,8 @@ HeddleError* heddle_save_memory(const HeddleModel* model, void** data, size_t* s
   Clear(size);
   return Guard([&]() -> absl::Status {
     ABSL_RETURN_IF_ERROR(CheckNotNull({{"model", model}, {"data", data}, {"size", size}}));
-    ABSL_ASSIGN_OR_RETURN(const runtime::Programs programs, CompileAheadOfTime(*model->variants, model->builds));
+    ABSL_ASSIGN_OR_RETURN(const runtime::Programs programs,
+                          CompileAheadOfTime(*model->variants, model->builds));
     return WritePrograms(programs, [&](runtime::Pieces pieces) -> absl::Status {
       ABSL_ASSIGN_OR_RETURN(*data, CopyForCaller(pieces));
       for (const std::string_view piece : pieces) *size += piece.size();

@@ -1,11 +1,12 @@
+#include <algorithm>
 #include <iostream>
+#include <map>
 #include <span>
 #include <string_view>
-#include <algorithm>
-#include <map>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -13,7 +14,6 @@
 #include "bindings/cli/inputs.h"
 #include "bindings/cli/progress.h"
 #include "compiler/test_folder.h"
-#include "absl/strings/str_format.h"
 #include "plugins/int8_probes.h"
 
 namespace heddle::cli {

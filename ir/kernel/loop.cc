@@ -57,7 +57,7 @@ std::span<const Async::Signature> Async::Signatures() {
   static constexpr Signature kAll[] = {
       {"copy_async", "ppb"},    {"commit_copies", ""},  {"await_copies", "c"}, {"init_signal", "p"},
       {"copy_in_bulk", "ppcp"}, {"await_signal", "pi"}, {"fence_async", ""},   {"start_mmas", ""},
-      {"commit_mmas", ""},      {"await_mmas", "c"},    {"claim_sums", "v"}, {"drain_sums", "p"}};
+      {"commit_mmas", ""},      {"await_mmas", "c"},    {"claim_sums", "v"},   {"drain_sums", "p"}};
   static_assert(std::size(kAll) == kDrainSums + 1);
   return kAll;
 }

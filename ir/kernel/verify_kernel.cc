@@ -215,7 +215,8 @@ class Verifier {
   }
 
   void Visit(const Async& s) {
-    Require(function_.threads > 0 || s.kind == Async::kDrainSums, "asynchronous work needs a block of threads");
+    Require(function_.threads > 0 || s.kind == Async::kDrainSums,
+            "asynchronous work needs a block of threads");
     CheckOperands(s.signature().name, s.signature().operands, s.operands);
   }
 

@@ -40,7 +40,8 @@ class Preparer {
     if (a && b) {
       changed = UseBytes(*a, *b) || UseStaged(Narrowed(DType::kI16), Cast(DType::kI16, b_));
     } else if (machine_.Multiplies(stored, Uncast(b_).dtype()) && BitWidth(tensor_.dtype()) == 32 &&
-               channel_.extent.AsInt().value_or(1) % 2 == 0) {
+               channel_.extent.AsInt().value_or(1) > 1 &&
+               (has_weights_ || *channel_.extent.AsInt() % 2 == 0)) {
       changed = UseStaged({a_.inside, Uncast(a_.value), ir::Constant(stored, 0)}, Uncast(b_));
     } else if (!IsPlain()) {
       changed = UseStaged(a_, b_);
@@ -66,8 +67,10 @@ class Preparer {
     // A window's axes share their indices with the result's, and channels have their own.
     for (const Expr& read : Collect(a, ExprKind::kRead)) {
       for (const Axis& axis : sum_.axes) {
-        if (std::ranges::count(read.operands(), axis.var) > 0 || sum_.axes.size() == 1)
-          channel_ = axis;
+        const auto is_own = [&](const Expr& index) {
+          return index == axis.var || GroupOf(index, c.batch, axis);
+        };
+        if (std::ranges::any_of(read.operands(), is_own) || sum_.axes.size() == 1) channel_ = axis;
       }
     }
     return channel_.var && Contains(a, channel_.var) &&
@@ -98,12 +101,15 @@ class Preparer {
     const std::optional<Expr> read = is_ready ? a.value : StageOperand(a, axes_, channel_, length);
     if (!read) return false;
     // The channels that are added have zeros in `a`, so any integer will do in `b`.
-    const Expr in_range =
-        length == channel_.extent ? channel_.var : Min(channel_.var, channel_.extent - 1);
+    const Expr padded =
+        length == channel_.extent ? b
+        : IsFloat(b.dtype())
+            ? If(Lt(channel_.var, channel_.extent), b, ir::Constant(b.dtype(), 0))
+            : Substitute(b, {{channel_.var, Min(channel_.var, channel_.extent - 1)}});
     const DType type = tensor_.dtype();
     for (std::vector<Axis>* axes : {&axes_, &sum_.axes})
       std::ranges::find(*axes, channel_.var, &Axis::var)->extent = length;
-    const Expr weights = Precomputed(Substitute(b, {{channel_.var, in_range}}));
+    const Expr weights = Precomputed(padded);
     sum_.sources = {Cast(type, *read) * Cast(type, weights)};
     return true;
   }
@@ -164,12 +170,40 @@ class Preparer {
   bool has_weights_ = false;  // Whether `b_` is constant.
 };
 
+// A grouped convolution's filters are columns only within a group, so this gives groups an axis.
+te::Tensor PrepareByGroups(const te::Tensor& tensor, KernelEditor& kernel, const Machine& machine) {
+  const auto is_narrow = [](const te::Tensor& read) { return BitWidth(read.dtype()) < 32; };
+  if (!std::ranges::all_of(te::Reads(tensor.body()), is_narrow)) return tensor;
+  for (const Expr& quotient : Collect(tensor.body(), ExprKind::kFloorDiv)) {
+    std::vector<Axis> axes = tensor.axes();
+    const auto filter = std::ranges::find(axes, quotient.operand(0), &Axis::var);
+    const Expr& size = quotient.operand(1);
+    if (filter == axes.end() || !size.AsInt() || ir::Simplify(FloorMod(filter->extent, size)) != 0)
+      continue;
+    const Axis whole = *filter;
+    const Axis group = ir::MakeAxis("group", ir::Simplify(FloorDiv(whole.extent, size)));
+    const Axis within = *filter = ir::MakeAxis("filter", size);
+    const auto dim = axes.insert(filter, group) - axes.begin();
+    const Expr body = Substitute(tensor.body(), {{whole.var, group.var * size + within.var}});
+    const te::Tensor grouped = te::BuildTensor(tensor.label(), axes, body).value();
+    const te::Tensor prepared = Preparer(grouped, kernel, machine).Run();
+    if (prepared == grouped) break;
+    std::vector<Expr> position = ir::Vars(tensor.axes());
+    position[dim] = FloorMod(whole.var, size);
+    position.insert(position.begin() + dim, quotient);
+    return te::BuildTensor(tensor.label(), tensor.axes(), prepared(position)).value();
+  }
+  return tensor;
+}
+
 }  // namespace
 
 absl::StatusOr<bool> PackOperands(ir::Module& module, const Machine& machine) {
   return KernelEditor::RewriteReductions(
       module, [&](const te::Tensor& tensor, KernelEditor& kernel) {
-        return absl::StatusOr<te::Tensor>(Preparer(tensor, kernel, machine).Run());
+        const te::Tensor prepared = Preparer(tensor, kernel, machine).Run();
+        return absl::StatusOr<te::Tensor>(
+            prepared == tensor ? PrepareByGroups(tensor, kernel, machine) : prepared);
       });
 }
 

@@ -53,6 +53,13 @@ std::optional<Copy> CopyImage(const Operand& operand, const Expr& read, std::spa
   for (int dim = 0; dim < image.rank(); ++dim) {
     const Expr& index = read.operand(dim);
     if (index == channel.var) continue;
+    if (const Axis* group = GroupOf(index, axes, channel)) {
+      const Axis own = ir::MakeAxis("group", group->extent);
+      copy.axes.push_back(own);
+      copy.position.push_back(group->var);
+      source[dim] = Substitute(index, {{group->var, own.var}});
+      continue;
+    }
     const std::optional<Axis> range = RangeOf(index, axes);
     if (!range || Contains(index, channel.var)) return std::nullopt;
     copy.axes.push_back({range->var, range->extent});
@@ -81,6 +88,14 @@ Copy CopyPoints(const Operand& operand, std::span<const Axis> axes, const Axis& 
 }
 
 }  // namespace
+
+const Axis* GroupOf(const Expr& index, std::span<const Axis> axes, const Axis& channel) {
+  const auto group = std::ranges::find_if(axes, [&](const Axis& axis) {
+    return Contains(index, axis.var) &&
+           ir::Simplify(index - axis.var * channel.extent) == channel.var;
+  });
+  return group == axes.end() ? nullptr : &*group;
+}
 
 bool IsUniform(const Expr& e, std::span<const Axis> axes) {
   return std::ranges::none_of(axes, [&](const Axis& axis) { return Contains(e, axis.var); });

@@ -13,6 +13,10 @@ namespace heddle::cpu {
 std::optional<ir::Expr> StageOperand(const te::Operand& operand, std::span<const ir::Axis> axes,
                                      const ir::Axis& channel, const ir::Expr& length);
 
+// The one of `axes` that picks a group of channels, if `index` is that of a channel within such.
+const ir::Axis* GroupOf(const ir::Expr& index, std::span<const ir::Axis> axes,
+                        const ir::Axis& channel);
+
 // Whether `e` is the same at all points of `axes`.
 bool IsUniform(const ir::Expr& e, std::span<const ir::Axis> axes);
 

@@ -25,11 +25,11 @@ constexpr int kTaps = Transforms::kTaps;
 constexpr double kLargestPixels = 1e20;
 constexpr double kLargestWeight = 1e10;
 
-// Whether the convolution's products are of f32 or of bytes, and have no dot product that is faster
+// Whether the convolution's products are of f32 or of bytes, and have no unit that is far faster
 // than the one that transformed values could use.
 bool HasSuitableType(const Convolution& conv, const KernelEditor& kernel, const Machine& machine) {
   if (conv.pixel.dtype() == DType::kF32)
-    return !machine.Multiplies(te::Uncast(conv.weight).dtype(), DType::kBF16);
+    return !FindUnit(machine.tile_units, te::Uncast(conv.weight).dtype(), DType::kBF16);
   const std::array axes = {conv.down.tap, conv.across.tap, conv.channel, conv.filter};
   const auto is_byte = [&](const Expr& e) { return Quantized::Of(e, axes, kernel).has_value(); };
   return !machine.ByteType() && conv.channel.extent.AsInt().value_or(1) % 2 == 0 &&
@@ -72,7 +72,9 @@ std::vector<Transforms> Rank(const Convolution& conv, const Machine& machine) {
   };
 
   std::vector<Transforms> ranked = Transforms::All();
-  const double direct = product_cycles(tiles(1), kTaps * kTaps);
+  const loop::MatrixUnit* unit =
+      FindUnit(machine.units, te::Uncast(conv.weight).dtype(), DType::kBF16);
+  const double direct = product_cycles(tiles(1), kTaps * kTaps) / (unit ? unit->rate : 1);
   std::erase_if(ranked, [&](const Transforms& t) { return cycles(t) * kLeastGain >= direct; });
   std::ranges::stable_sort(ranked, {}, cycles);
   return ranked;

@@ -67,7 +67,8 @@ const Node* ViewToRoundAheadOf(const Value* value) {
 
 class Rounder {
  public:
-  Rounder(PassContext& context, DType dtype) : context_(context), dtype_(dtype), exemptions_(context.options["keep-float"]) {}
+  Rounder(PassContext& context, DType dtype)
+      : context_(context), dtype_(dtype), exemptions_(context.options["keep-float"]) {}
 
   ir::Replacement Rewrite(const Node& node, ir::Builder& b) {
     NoteIfAsStored(node);
@@ -75,7 +76,8 @@ class Rounder {
     const auto stays = [&](size_t i) {
       return node.operands[i]->type.dtype != DType::kF32 || as_stored_.contains(node.operands[i]);
     };
-    if (factors.empty() || std::ranges::any_of(factors, stays) || exemptions_.Has(node)) return ir::Keep();
+    if (factors.empty() || std::ranges::any_of(factors, stays) || exemptions_.Has(node))
+      return ir::Keep();
 
     std::vector<Value*> operands = node.operands;
     for (const size_t i : factors) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -16,7 +17,6 @@
 #include "ir/rewrite.h"
 #include "passes/precision/exemptions.h"
 #include "plugins/int8_probes.h"
-#include "absl/container/flat_hash_set.h"
 
 namespace heddle::passes {
 namespace {
@@ -79,8 +79,9 @@ struct Quantized {
 Quantized ByOwnPeaks(const Result& x, int axis, int rank, bool is_signed, Builder& b) {
   const double most = is_signed ? 127 : 255;
   const auto number = [&](double value) { return b.Scalar(DType::kF32, value); };
-  const Result peak = b.Emit(
-      ops::kMax, {Greatest(is_signed ? b.Emit(ops::kAbs, {x}) : x, axis, rank, b), number(kLeastPeak)});
+  const Result peak =
+      b.Emit(ops::kMax,
+             {Greatest(is_signed ? b.Emit(ops::kAbs, {x}) : x, axis, rank, b), number(kLeastPeak)});
   const Result scaled = b.Emit(ops::kMul, {x, b.Emit(ops::kDiv, {number(most), peak})});
   return {Cast(Cast(b.Emit(ops::kRound, {scaled}), is_signed ? DType::kI8 : DType::kU8, b),
                DType::kI32, b),
@@ -195,8 +196,9 @@ class Quantizer {
     if (!known.empty()) {
       Numbers factors;
       for (const double divisor : known) factors.push_back(1 / divisor);
-      smooth = b.Emit(
-          ops::kMul, {x, b.Constant(Tensor::FromFloats(DType::kF32, {std::ssize(known)}, factors))});
+      smooth =
+          b.Emit(ops::kMul,
+                 {x, b.Constant(Tensor::FromFloats(DType::kF32, {std::ssize(known)}, factors))});
     }
     const int rank = x->type.rank();
     return quantized = ByOwnPeaks(smooth, is_image ? 1 : rank - 1, rank, !IsNeverNegative(x), b);
@@ -206,13 +208,12 @@ class Quantizer {
   absl::Status Measure(const Node& node, const std::string& name, Builder& b) {
     Value* x = node.operands[0];
     const int rank = x->type.rank();
-    ABSL_ASSIGN_OR_RETURN(
-        Value * peaks,
-        node.op == &ops::kMatmul
-            ? Greatest(b.Emit(ops::kAbs, {x}), 0, rank - 1, b)
-            : b.Emit(ops::kConcat,
-                     {Greatest(b.Emit(ops::kNeg, {x}), 0, rank, b), Greatest(x, 0, rank, b)},
-                     {{"axis", int64_t{0}}}));
+    ABSL_ASSIGN_OR_RETURN(Value * peaks, node.op == &ops::kMatmul
+                                             ? Greatest(b.Emit(ops::kAbs, {x}), 0, rank - 1, b)
+                                             : b.Emit(ops::kConcat,
+                                                      {Greatest(b.Emit(ops::kNeg, {x}), 0, rank, b),
+                                                       Greatest(x, 0, rank, b)},
+                                                      {{"axis", int64_t{0}}}));
     entry_.body.results.insert(entry_.body.results.end() - context_.state_count, peaks);
     entry_.outputs.insert(entry_.outputs.end() - context_.state_count,
                           {absl::StrCat(int8::kPrefix, name)});
@@ -243,7 +244,8 @@ class Quantizer {
 
 absl::StatusOr<bool> QuantizeContractions(ir::Module& module, PassContext& context) {
   Quantizer quantizer(module.functions[0], context);
-  return ir::RewriteNodes(module, [&](Node& node, Builder& b) { return quantizer.Rewrite(node, b); });
+  return ir::RewriteNodes(module,
+                          [&](Node& node, Builder& b) { return quantizer.Rewrite(node, b); });
 }
 
 }  // namespace heddle::passes

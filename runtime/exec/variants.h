@@ -45,8 +45,8 @@ class Variants {
 
   static constexpr size_t kMaxVariants = 256;
 
-  // There must be a program. Without `compile`, there will be no others. Any that this CPU cannot run
-  // go last.
+  // There must be a program. Without `compile`, there will be no others. Any that this CPU cannot
+  // run go last.
   Variants(std::vector<Program> programs, Loader load, Compiler compile = nullptr);
   ~Variants();
 

@@ -10,15 +10,16 @@
 #include "glog/logging.h"
 #include "ir/expr_walk.h"
 #include "ir/index.h"
+#include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
 #include "targets/llvm/arithmetic.h"
+#include "targets/llvm/codes.h"
 #include "targets/llvm/gather.h"
 #include "targets/llvm/halves.h"
 #include "targets/llvm/interleave.h"
 #include "targets/llvm/math.h"
 #include "targets/llvm/mma.h"
-#include "llvm/Analysis/VectorUtils.h"
 
 namespace heddle::cpu {
 namespace {
@@ -446,6 +447,7 @@ class BodyEmitter {
     }
     if (const std::optional<Expr> wide = ExpandHalves(e, cpu_.Has("f16c") || cpu_.Has("neon")))
       return Emit(*wide);
+    if (const std::optional<Expr> code = ExpandCodes(e)) return Emit(*code);
     if (const std::optional<Expansion> expansion = ExpandMath(e))
       return EmitExpansion(e, *expansion);
     return EmitArithmetic(b_, e, EmitOperands(e));

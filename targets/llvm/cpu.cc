@@ -80,7 +80,8 @@ absl::StatusOr<Cpu> Describe(Cpu cpu) {
   std::erase_if(cpu.features,
                 [](const std::string& feature) { return feature.starts_with("sve"); });
 
-  if (cpu.emulates_amx) cpu.features.insert(cpu.features.end(), {"amx-tile", "amx-int8", "amx-bf16"});
+  if (cpu.emulates_amx)
+    cpu.features.insert(cpu.features.end(), {"amx-tile", "amx-int8", "amx-bf16"});
 
   cpu.machine = MachineOf(cpu);
   if (const int64_t l1 = sysconf(_SC_LEVEL1_DCACHE_SIZE); native && l1 > 0)

@@ -1,8 +1,8 @@
 #include "targets/llvm/mma.h"
 
+#include <array>
 #include <utility>
 #include <vector>
-#include <array>
 
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Intrinsics.h"
@@ -24,7 +24,8 @@ llvm::Value* EmitMma(llvm::IRBuilder<>& builder, const loop::MatrixUnit& unit, l
 
   // A dot product has a word of `a` in each lane.
   llvm::Type* operand = callee->getFunctionType()->params().back();
-  if (unit.m == 1) a = builder.CreateVectorSplat(unit.n, builder.CreateBitCast(a, builder.getInt32Ty()));
+  if (unit.m == 1)
+    a = builder.CreateVectorSplat(unit.n, builder.CreateBitCast(a, builder.getInt32Ty()));
   a = builder.CreateBitCast(a, operand);
   b = builder.CreateBitCast(b, operand);
   if (unit.takes_b_first) std::swap(a, b);

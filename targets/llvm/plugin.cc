@@ -55,7 +55,8 @@ absl::StatusOr<GeneratedCode> Generate(const ir::Target& target,
   }));
   // A process may be refused AMX, and should then still run what has no need of it.
   if (!uses_amx || cpu.emulates_amx)
-    std::erase_if(generated.code.features, [](const auto& name) { return name.starts_with("amx"); });
+    std::erase_if(generated.code.features,
+                  [](const auto& name) { return name.starts_with("amx"); });
   ABSL_ASSIGN_OR_RETURN(generated.code.image, LinkSharedObject(objects));
   return generated;
 }

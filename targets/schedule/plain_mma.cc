@@ -103,8 +103,8 @@ class Expander {
     const Expr index = row.var * unit.n + column.var;
     const Expr sum = Held(index) + Element(unit, unit.a, mma.a, {row.var, k.var}) *
                                        Element(unit, unit.b, mma.b, {k.var, column.var});
-    return Loops(axes,
-                 {loop::Store{BufferFor(holder_->sums), index, ir::Simplifier(axes).Simplify(sum)}});
+    return Loops(
+        axes, {loop::Store{BufferFor(holder_->sums), index, ir::Simplifier(axes).Simplify(sum)}});
   }
 
   loop::Stmts MeaningOf(const loop::Async& async) {

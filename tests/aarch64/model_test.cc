@@ -1,9 +1,10 @@
 // Runs a trained model, compiled for Arm servers, in each precision.
 
+#include "compiler/model.h"
+
 #include <cmath>
 #include <cstdlib>
 
-#include "compiler/model.h"
 #include "compiler/test_folder.h"
 #include "compiler/value_file.h"
 #include "gtest/gtest.h"
@@ -43,7 +44,8 @@ TEST(Aarch64ModelTest, Float32) { EXPECT_LT(Deviation("generic", "f32"), 1e-5); 
 TEST(Aarch64ModelTest, Bfloat16) { EXPECT_LT(Deviation("neoverse-v1", "bf16"), 0.02); }
 
 TEST(Aarch64ModelTest, Int8) {
-  for (const char* cpu : {"neoverse-n1", "neoverse-v1"}) EXPECT_LT(Deviation(cpu, "int8"), 0.1) << cpu;
+  for (const char* cpu : {"neoverse-n1", "neoverse-v1"})
+    EXPECT_LT(Deviation(cpu, "int8"), 0.1) << cpu;
 }
 
 }  // namespace

@@ -128,7 +128,8 @@ void Execute(const Instruction& x) {
     tiles[x.first] = {};
   } else if (x.opcode == 0x4b) {
     for (uint8_t* place = x.address; auto& row : tiles[x.first]) {
-      x.prefix == kF3 ? std::memcpy(place, &row, sizeof(row)) : std::memcpy(&row, place, sizeof(row));
+      x.prefix == kF3 ? std::memcpy(place, &row, sizeof(row))
+                      : std::memcpy(&row, place, sizeof(row));
       place += x.stride;
     }
   } else if (x.opcode == 0x5e || (x.opcode == 0x5c && x.prefix == kF3)) {

@@ -12,10 +12,10 @@
 #include "ir/text/parser.h"
 #include "runtime/exec/context.h"
 #include "runtime/host/cpu_features.h"
+#include "tests/aarch64/emulator.h"
 #include "tests/conformance/compare.h"
 #include "tests/conformance/fences.h"
 #include "tests/conformance/inputs.h"
-#include "tests/aarch64/emulator.h"
 
 namespace heddle::conformance {
 namespace {

@@ -95,6 +95,8 @@ std::vector<Case> IntegerCases() {
   cases.push_back(Conv("of_three_channels", "u8[1,3,h,22]", "i8", {18, 3, 7, 7}, "%wide", 2, 1));
   cases.push_back(Conv("pointwise", "u8[1,21,h,9]", "u8", {35, 21, 1, 1}, "%b", 2, 1));
   cases.push_back(Conv("grouped", "i8[1,9,h,7]", "u8", {18, 3, 3, 3}, "%b", 1, 3));
+  cases.push_back(Conv("of_wide_groups", "u8[2,18,h,7]", "u8", {48, 6, 3, 3}, "%b", 2, 3));
+  cases.push_back(Conv("of_pointwise_groups", "i8[1,32,h,7]", "i8", {16, 16, 1, 1}, "%wide", 1, 2));
   cases.push_back(Conv("depthwise", "u8[1,19,h,12]", "i8", {19, 1, 3, 3}, "%b", 2, 19));
   return cases;
 }
@@ -142,6 +144,21 @@ Case Block(std::string_view dtype, int zero) {
                            Requantize("a", dtype), Requantize("b", dtype), Requantize("c", dtype)),
           {{"n=2 %x_codes=127,0,31,100,2,64,9"}, {"n=1"}},
           Accuracy::kExact};
+}
+
+// Every kind of float, and ties in particular, to codes and back.
+Case Codes(std::string_view dtype, int zero) {
+  return {absl::StrCat("codes_", dtype),
+          absl::Substitute(R"(func @main(%x_exact: f32[$0]) {
+  %scale = constant(value = f32[] {0.5})
+  %zero = constant(value = f32[] {$1})$2
+  %y_exact = neg(%x_exact)$3
+  return %x_codes, %y
+})",
+                           kExtremeCount, zero, Requantize("x", dtype), Requantize("y", dtype)),
+          {{}, {"%x_exact=0.25,0.75,-0.25,-0.75,-0.1,63.75,-64.25,127.75"}},
+          Accuracy::kExact,
+          Fill::kExtreme};
 }
 
 // Both kinds of contraction with operands that are rounded to `dtype`.
@@ -198,10 +215,10 @@ Case Blocks(std::string_view dtype, int depth, int block, std::string_view zero)
 
 std::vector<Case> QuantizedCases() {
   std::vector<Case> cases = IntegerCases();
-  cases.insert(cases.end(), {Block("u8", 77), Block("i8", -128), Rounded("bf16"), Rounded("f16"),
-                             Blocks("u4", 128, 32, "%middle"), Blocks("u4", 96, 16, "%zeros"),
-                             Blocks("i4", 75, 32, "%zeros"), Blocks("u8", 64, 32, "%zeros"),
-                             Blocks("i8", 72, 16, "%middle")});
+  cases.insert(cases.end(), {Codes("u8", 77), Codes("i8", -3), Block("u8", 77), Block("i8", -128),
+                             Rounded("bf16"), Rounded("f16"), Blocks("u4", 128, 32, "%middle"),
+                             Blocks("u4", 96, 16, "%zeros"), Blocks("i4", 75, 32, "%zeros"),
+                             Blocks("u8", 64, 32, "%zeros"), Blocks("i8", 72, 16, "%middle")});
   return cases;
 }
 

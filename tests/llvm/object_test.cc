@@ -98,7 +98,8 @@ TEST(ObjectTest, AmxIsConfiguredOnceAndMultipliesTwoByTwoTiles) {
                                   DisassembleMatmul(kTarget, DType::kBF16)}) {
     EXPECT_THAT(code, AllOf(HasSubstr("tilerelease"), Not(HasSubstr("vdpbf16ps"))));
     EXPECT_EQ(code.find("ldtilecfg"), code.rfind("ldtilecfg"));
-    for (const char* tiles : {"6, %tmm4, %tmm0", "7, %tmm4, %tmm1", "6, %tmm5, %tmm2", "7, %tmm5, %tmm3"})
+    for (const char* tiles :
+         {"6, %tmm4, %tmm0", "7, %tmm4, %tmm1", "6, %tmm5, %tmm2", "7, %tmm5, %tmm3"})
       EXPECT_THAT(code, ContainsRegex(absl::StrCat("tdpb[a-z0-9]+\t%tmm", tiles)));
   }
   EXPECT_THAT(CompileSine(kTarget).value().program.code.at(0).features,

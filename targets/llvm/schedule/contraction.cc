@@ -8,8 +8,8 @@
 #include "targets/llvm/schedule/prefetch.h"
 #include "targets/llvm/schedule/roles.h"
 #include "targets/llvm/schedule/tile_shape.h"
-#include "targets/schedule/tile.h"
 #include "targets/llvm/schedule/tile_unit.h"
+#include "targets/schedule/tile.h"
 
 namespace heddle::cpu {
 namespace {

@@ -54,6 +54,10 @@ void MergeNarrowGroups(Stage& stage, const Machine& machine) {
   const auto varies = [&](const Expr& operand) { return Contains(operand, group.var); };
   const auto is_shared = [&](const Expr& operand) { return !Contains(operand, filter.var); };
   const std::vector<Expr> operands = {c->a, c->b};
+  // A dot product gains more than half a vector loses.
+  if (2 * filters >= lanes &&
+      machine.Multiplies(te::Uncast(c->a).dtype(), te::Uncast(c->b).dtype()))
+    return;
   if (filters < std::max(lanes / kMostBlendedLoads, 1) || lanes % filters != 0 ||
       ir::Stride(stage.index, filter.var) != 1 || ir::Stride(stage.index, group.var) != filters ||
       !std::ranges::all_of(operands, varies) || std::ranges::none_of(operands, is_shared)) {

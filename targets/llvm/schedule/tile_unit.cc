@@ -51,8 +51,8 @@ class TileProduct {
     const Expr rows = workspace_.NewScratch("rows", a_.dtype(), pitch_ * (tiles * unit_.m));
     nest.body = PackRows(rows, top, Within("row", row_.extent - top, tiles * unit_.m));
 
-    const Axis panel = Within("panel", CeilDiv(roles_.column.extent, unit_.n) - across.var * panels,
-                              panels);
+    const Axis panel =
+        Within("panel", CeilDiv(roles_.column.extent, unit_.n) - across.var * panels, panels);
     const Axis tile = Within("tile", CeilDiv(row_.extent, unit_.m) - down.var * tiles, tiles);
     const Expr number = across.var * panels + panel.var;
     loop::Stmts per_panel;
@@ -61,11 +61,11 @@ class TileProduct {
 
     const Expr b_at = IndexOf(columns) + steps_.var * unit_.b.size();
     loop::Stmts step = packed ? PrefetchNextPanel(packed, tile, tiles) : loop::Stmts{};
-    step.emplace_back(loop::Mma{
-        &unit_,
-        {},
-        {loop::Load(rows, tile.var * pitch_ * unit_.m + steps_.var * unit_.k), pitch_},
-        {loop::Load(BufferOf(columns), b_at), unit_.n * word()}});
+    step.emplace_back(
+        loop::Mma{&unit_,
+                  {},
+                  {loop::Load(rows, tile.var * pitch_ * unit_.m + steps_.var * unit_.k), pitch_},
+                  {loop::Load(BufferOf(columns), b_at), unit_.n * word()}});
     const loop::Stmts per_tile = loop::Sequence(
         {Loops({&steps_, 1}, std::move(step)), Finish(top + tile.var * unit_.m, number * unit_.n)});
     loop::Append(per_panel, Loops({&tile, 1}, per_tile));
@@ -104,7 +104,8 @@ class TileProduct {
     const Axis spare = ir::MakeAxis("spare", ir::Simplify(steps_.extent * unit_.k - depth_));
     return loop::Sequence(
         {Assign({axes, buffer, index(k_), value}),
-         Assign({{line, spare}, buffer, index(depth_ + spare.var), ir::Constant(value.dtype(), 0)})});
+         Assign(
+             {{line, spare}, buffer, index(depth_ + spare.var), ir::Constant(value.dtype(), 0)})});
   }
 
   loop::Stmts PackRows(const Expr& buffer, const Expr& top, const Axis& row) {
@@ -116,12 +117,11 @@ class TileProduct {
   Expr CopyPanel(const Expr& number, loop::Stmts& block) {
     const Expr buffer = workspace_.NewScratch("panel", b_.dtype(), most_steps_ * unit_.b.size());
     const Axis column = Within("column", roles_.column.extent - number * unit_.n, unit_.n);
-    block = PackLines(buffer, column,
-                      Substitute(b_, {{roles_.column.var, number * unit_.n + column.var}}),
-                      [&](const Expr& k) {
-                        return (FloorDiv(k, word()) * unit_.n + column.var) * word() +
-                               FloorMod(k, word());
-                      });
+    block = PackLines(
+        buffer, column, Substitute(b_, {{roles_.column.var, number * unit_.n + column.var}}),
+        [&](const Expr& k) {
+          return (FloorDiv(k, word()) * unit_.n + column.var) * word() + FloorMod(k, word());
+        });
     return loop::Load(buffer, 0);
   }
 

@@ -40,12 +40,12 @@ struct ToStatus {
   case 0:                                                          \
     return heddle::compat::ToStatus() & heddle::compat::Failure(outcome)
 
-#define HEDDLE_ASSIGN(outcome, target, value, ...)           \
-  auto outcome = (value);                                    \
-  if (!(outcome).ok()) {                                     \
-    heddle::compat::Failure _((outcome).status());           \
+#define HEDDLE_ASSIGN(outcome, target, value, ...)              \
+  auto outcome = (value);                                       \
+  if (!(outcome).ok()) {                                        \
+    heddle::compat::Failure _((outcome).status());              \
     return absl::Status((__VA_OPT__(__VA_ARGS__, ) void(), _)); \
-  }                                                          \
+  }                                                             \
   target = *std::move(outcome)
 #define HEDDLE_PASTE(a, b) a##b
 #define HEDDLE_JOIN(a, b) HEDDLE_PASTE(a, b)

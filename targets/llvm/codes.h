@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/expr.h"
+
+namespace heddle::cpu {
+
+// Gives these in fewer instructions, with the same bits, where the zero points are whole constants:
+//
+//   u8(round(x) + zero)     f32(u8(round(x) + zero))     f32(u8(round(x) + zero)) - other_zero
+//
+// and so for i8.
+std::optional<ir::Expr> ExpandCodes(const ir::Expr& e);
+
+}  // namespace heddle::cpu
