@@ -26,10 +26,6 @@ load("//third_party:python.bzl", "python_repositories")
 
 python_repositories()
 
-load("//third_party:onnxruntime.bzl", "onnxruntime_repository")
-
-onnxruntime_repository(name = "heddle_onnxruntime")
-
 load("//third_party:aarch64.bzl", "aarch64_repositories")
 
 aarch64_repositories()

@@ -36,7 +36,7 @@ use_package() {
 
   # Nor does a host's code reach ours.
   if nm --dynamic --defined-only --just-symbols "$heddle"/lib/{,heddle_plugins/}*.so |
-    grep -vE '^$|:$|^heddle_|6heddle|\.heddle(@|$)'; then
+    grep -vE '^$|:$|^heddle_|EpFactor(y|ies)$|6heddle|\.heddle(@|$)'; then
     echo "The package exports the symbols above." >&2
     return 1
   fi
