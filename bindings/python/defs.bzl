@@ -38,7 +38,10 @@ def extension(name, srcs, suffix, python_headers, defines = []):
     isolated(name = name, src = name + "_linked", out = "_native" + suffix, rpath = "$ORIGIN/lib")
 
 def _site_impl(ctx):
-    files = {file.basename: file for file in ctx.files.modules}
+    files = {
+        file.short_path.partition("src/heddle/")[2] or file.basename: file
+        for file in ctx.files.modules
+    }
     for file in ctx.files.installation:
         path = file.short_path.partition("install/")[2]
         if path.startswith(("bin/", "share/licenses/")) or file.extension == "so":
@@ -58,7 +61,7 @@ site = rule(
     attrs = {
         "installation": attr.label(doc = "Supplies the command and libraries.", mandatory = True),
         "notices": attr.label_list(doc = "Further licences.", allow_files = True),
-        "modules": attr.label_list(doc = "The files at the package's top.", allow_files = True),
+        "modules": attr.label_list(doc = "src/heddle's files, and extensions.", allow_files = True),
     },
 )
 

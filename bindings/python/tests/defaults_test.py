@@ -101,7 +101,7 @@ def test_a_daemon_may_close_its_descriptors():
         import os, heddle
         def model(op):
             text = b"func @main(%x: f32[1]) { %y = " + op + b"(%x) return %y }"
-            return heddle.Model(heddle._native.compile_memory(text, b"m.hir", []), 1, ())
+            return heddle.Model(heddle._native.compile_memory(text, b"m.hir", [], None), 1, ())
         first = model(b"neg")
         first([2])
         os.closerange(3, 1024)

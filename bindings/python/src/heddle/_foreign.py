@@ -10,6 +10,7 @@ from typing import Any
 
 from heddle import _text
 from heddle._error import Error
+from heddle._protobuf import field
 
 
 def is_onnxruntimes(options: object) -> bool:
@@ -55,15 +56,8 @@ class AdapterCheck:
 
 def _probe(names: Iterable[str], options: object) -> Any:
     """A session whose outputs are empty initializers of these names."""
-    graph = _field(2, b"probe")
+    graph = field(2, b"probe")
     for name in map(_text.to_bytes, {"heddle_probe", *names}):
-        graph += _field(5, b"\x08\x00\x10\x01" + _field(8, name)) + _field(12, _field(1, name))
-    model = b"\x08\x08" + _field(7, graph) + _field(8, b"\x10\x0d")  # IR version 8, opset 13.
+        graph += field(5, b"\x08\x00\x10\x01" + field(8, name)) + field(12, field(1, name))
+    model = b"\x08\x08" + field(7, graph) + field(8, b"\x10\x0d")  # IR version 8, opset 13.
     return sys.modules["onnxruntime"].InferenceSession(model, options, ["CPUExecutionProvider"])
-
-
-def _field(number: int, contents: bytes) -> bytes:
-    """A field of a protobuf message: its tag, its length in groups of 7 bits, and itself."""
-    size = len(contents)
-    groups = [size >> shift & 0x7F for shift in range(0, max(size.bit_length(), 1), 7)]
-    return bytes([number << 3 | 2, *(group | 0x80 for group in groups[:-1]), groups[-1]]) + contents

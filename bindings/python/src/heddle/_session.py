@@ -2,16 +2,21 @@
 
 import contextlib
 import dataclasses
-import enum
 import functools
+import os
+import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from heddle import _devices, _dtypes, _foreign
+from heddle import _devices, _dtypes, _foreign, _metadata, _ort_value
 from heddle._compile import Source, compile
-from heddle._error import Error
+from heddle._error import CancelledError, Error
+from heddle._io_binding import IOBinding
+from heddle._metadata import ModelMetadata
+from heddle._ort_value import OrtValue
 from heddle._ports import Port
+from heddle._session_options import RunOptions, SessionOptions
 
 _CPU = "CPUExecutionProvider"
 _DATA_FOLDER = "session.model_external_initializers_file_folder_path"
@@ -19,57 +24,6 @@ _GPU_KINDS = {"CUDAExecutionProvider": "cuda", "ROCMExecutionProvider": "rocm"}
 
 ProviderOptions = Mapping[str, object]
 Provider = str | tuple[str, ProviderOptions]
-
-
-class GraphOptimizationLevel(enum.Enum):
-    """Accepted and ignored: Heddle always optimises."""
-
-    ORT_DISABLE_ALL = 0
-    ORT_ENABLE_BASIC = 1
-    ORT_ENABLE_EXTENDED = 2
-    ORT_ENABLE_LAYOUT = 3
-    ORT_ENABLE_ALL = 99
-
-
-class ExecutionMode(enum.Enum):
-    """Accepted and ignored."""
-
-    ORT_SEQUENTIAL = 0
-    ORT_PARALLEL = 1
-
-
-class SessionOptions:
-    """Takes any attribute. Only `intra_op_num_threads` counts: the rest tune ONNX Runtime."""
-
-    intra_op_num_threads: int = 0
-
-    def __setattr__(self, name: str, value: object) -> None:  # So that type checkers agree.
-        super().__setattr__(name, value)
-
-    @functools.cached_property
-    def _entries(self) -> dict[str, str]:
-        return {}
-
-    @functools.cached_property
-    def _initializers(self) -> dict[str, object]:
-        return {}
-
-    def add_session_config_entry(self, key: str, value: str) -> None:
-        """Only the folder of a model's external data counts."""
-        self._entries[key] = value
-
-    def get_session_config_entry(self, key: str) -> str:
-        if key not in self._entries:
-            raise Error(f"there is no entry {key}")
-        return self._entries[key]
-
-    def add_initializer(self, name: str, value: Any) -> None:
-        """Gives the initializer of this name another value: an array, or an `OrtValue`."""
-        self._initializers[name] = value.numpy() if _foreign.is_onnxruntimes(value) else value
-
-    def add_external_initializers(self, names: Sequence[str], values: Sequence[object]) -> None:
-        for name, value in zip(names, values, strict=True):
-            self.add_initializer(name, value)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,7 +49,10 @@ class InferenceSession:
         provider_options: Sequence[ProviderOptions] | None = None,
         **ignored: object,
     ) -> None:
-        self._provider, targets = _choose(providers or [], provider_options)
+        if hasattr(path_or_bytes, "SerializeToString"):
+            path_or_bytes = path_or_bytes.SerializeToString()
+        self._provider, self._device = _choose(providers or [], provider_options)
+        gpu = _GPU_KINDS.get(self._provider)
         options = sess_options or SessionOptions()
         folder = None
         with contextlib.suppress(RuntimeError):
@@ -103,17 +60,23 @@ class InferenceSession:
         build = functools.partial(
             compile,
             path_or_bytes,
-            target=targets,
+            target=_devices.gpu_target(gpu, self._device) if gpu else (),
             threads=options.intra_op_num_threads or None,
             external_data=folder,
         )
         self._model = build()
+        assert isinstance(path_or_bytes, str | bytes | os.PathLike)
+        self._metadata = _metadata.read(path_or_bytes)
         names = {port.name for port in self._model._initializers}
         if _foreign.is_onnxruntimes(options):
             _foreign.check_session_options(options, names)
-        elif overrides := {k: v for k, v in options._initializers.items() if k in names}:
-            self._model = build(replaceable=list(overrides))
-            self._model._preset = overrides
+        else:
+            dims = {dim for port in self._model.inputs for dim in port.shape or ()}
+            fixed = {k: v for k, v in options._dims.items() if k in dims}
+            overrides = {k: v for k, v in options._initializers.items() if k in names}
+            if fixed or overrides:
+                self._model = build(dim=fixed, replaceable=list(overrides))
+                self._model._preset = overrides
         self._positions = {port.name: i for i, port in enumerate(self._model.outputs)}
 
     def run(
@@ -123,8 +86,10 @@ class InferenceSession:
         run_options: object = None,
     ) -> list[Any]:
         """Returns the named outputs, or all of them, as NumPy arrays."""
-        if self._model._feedable and _foreign.is_onnxruntimes(run_options):
-            _adapter_check()(run_options)
+        if run_options is not None:
+            self._check(run_options)
+        if OrtValue in map(type, input_feed.values()):
+            input_feed = {name: _ort_value.unwrap(value) for name, value in input_feed.items()}
         outputs = self._model._run((), input_feed)
         if not output_names:
             return outputs
@@ -132,6 +97,47 @@ class InferenceSession:
             return [outputs[self._positions[name]] for name in output_names]
         except KeyError as name:
             raise Error(f"no output is named {name}: there are {list(self._positions)}") from None
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return list(map(OrtValue, self.run(output_names, input_dict_ort_values, run_options)))
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, object],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: object,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Runs on another thread, which gives `callback` the outputs, `user_data` and any error."""
+
+        def work() -> None:
+            try:
+                outputs = self.run(output_names, input_feed, run_options)
+            except Error as error:
+                callback([], user_data, str(error))
+            else:
+                callback(outputs, user_data, "")
+
+        threading.Thread(target=work).start()
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        if not iobinding._buffers:
+            raise Error(f"no output is bound: there are {list(self._positions)}")
+        iobinding._take(self.run(list(iobinding._buffers), iobinding._inputs, run_options))
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._metadata
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(port) for port in self._model.inputs]
@@ -146,10 +152,39 @@ class InferenceSession:
     def get_providers(self) -> list[str]:
         return [_CPU] if self._provider == _CPU else [self._provider, _CPU]
 
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {
+            name: {} if name == _CPU else {"device_id": self._device}
+            for name in self.get_providers()
+        }
+
+    def set_providers(
+        self,
+        providers: Sequence[Provider] | None = None,
+        provider_options: Sequence[ProviderOptions] | None = None,
+    ) -> None:
+        """Fails unless they choose the device that the model is compiled for."""
+        if _choose(providers or [], provider_options) != (self._provider, self._device):
+            raise Error(f"the model is compiled for {self._provider}. Make another session")
+
+    def disable_fallback(self) -> None:
+        """A session never changes its provider."""
+
+    def _check(self, run_options: object) -> None:
+        if getattr(run_options, "terminate", False):
+            raise CancelledError("the run options have `terminate` set")
+        if self._model._feedable and _foreign.is_onnxruntimes(run_options):
+            _adapter_check()(run_options)
+
 
 def get_available_providers() -> list[str]:
     """The providers that `InferenceSession` can use on this machine."""
     return [*(name for name, kind in _GPU_KINDS.items() if _devices.is_usable(kind)), _CPU]
+
+
+def get_device() -> str:
+    """Returns "GPU" if Heddle can use one here, and otherwise "CPU"."""
+    return "GPU" if len(get_available_providers()) > 1 else "CPU"
 
 
 _adapter_check = functools.cache(_foreign.AdapterCheck)
@@ -157,18 +192,18 @@ _adapter_check = functools.cache(_foreign.AdapterCheck)
 
 def _choose(
     providers: Sequence[Provider], options: Sequence[ProviderOptions] | None
-) -> tuple[str, list[str]]:
-    """Returns the provider to use, and its targets."""
+) -> tuple[str, str]:
+    """Returns the provider to use, and the number of its device."""
     for provider, separate in zip(providers, options or [{}] * len(providers), strict=True):
         name, own = (provider, separate) if isinstance(provider, str) else provider
         if name == _CPU:
             break
         if name in _GPU_KINDS:
-            target = _devices.gpu_target(_GPU_KINDS[name], own.get("device_id", 0))
-            if _devices.is_usable(target):
-                return name, [target]
+            device = str(own.get("device_id", 0))
+            if _devices.is_usable(_devices.gpu_target(_GPU_KINDS[name], device)):
+                return name, device
         warnings.warn(f"{name} is not available to Heddle here, so it is skipped", stacklevel=3)
-    return _CPU, []
+    return _CPU, "0"
 
 
 def _node_arg(port: Port) -> NodeArg:
