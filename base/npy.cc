@@ -64,7 +64,7 @@ absl::Status Unsupported(std::string_view elements) {
 // Removes the header from the front of `contents` and returns it.
 absl::StatusOr<std::string_view> TakeHeader(std::string_view& contents) {
   if (contents.starts_with("PK")) {
-    return Invalid("this is a .npz archive. Write each array with numpy.save.");
+    return Invalid("this is a .npz archive. Give it that extension, or use numpy.save.");
   }
   if (!kMagic.starts_with(contents.substr(0, kMagic.size()))) {
     return Invalid("not a .npy file. Write one with numpy.save.");

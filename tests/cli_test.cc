@@ -68,7 +68,7 @@ TEST_F(CliTest, PrecisionRoundsOperandsAndNeedsItsPlugin) {
   EXPECT_THAT(Succeed(run), HasSubstr("{2306}"));
   EXPECT_THAT(Succeed(run + " --precision f16"), HasSubstr("{2305}"));
   EXPECT_THAT(Succeed(run + " --precision bf16"), HasSubstr("{2304}"));
-  EXPECT_THAT(Heddle(run + " --precision i8").err, HasSubstr("i8: write f32, bf16 or f16"));
+  EXPECT_THAT(Heddle(run + " --precision i8").err, HasSubstr("i8: write f32, bf16, f16 or int8"));
 
   Succeed("compile sum.hir -o sum.heddle");
   ExpectFailure("run sum.heddle --precision f32", {"sum.heddle: --precision was settled"});
@@ -231,7 +231,7 @@ TEST_F(CliTest, FailureLeavesExistingFilesWhole) {
 TEST_F(CliTest, WrongUsageExitsWithTwo) {
   for (const char* args :
        {"", "frobnicate", "run", "check", "compile digits", "run digits --frobnicate",
-        "run digits squares.hir", "run digits --input image", "run digits --dim batch=-1",
+        "run digits squares.hir", "run digits --input image=", "run digits --dim batch=-1",
         "run digits --dim n=1 --dim n=2", "run digits --threads 0", "run digits --target llvm:cpu",
         "run digits --pass-option unroll", "run digits --pass-option wrt=image",
         "bench digits --runs 0", "check digits --rtol -1", "check digits --atol nan"}) {

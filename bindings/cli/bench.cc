@@ -1,4 +1,6 @@
+#include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -28,6 +30,11 @@ double PeakRssMegabytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return static_cast<double>(usage.ru_maxrss) / 1024;
+}
+
+size_t TerminalColumns() {
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 100;
 }
 
 // Returns the times in milliseconds, sorted.
@@ -72,7 +79,7 @@ absl::StatusOr<BenchReport> Measure(Session& session, const BenchArgs& args) {
 
 absl::Status BenchCommand(Session& session, const BenchArgs& args) {
   ABSL_ASSIGN_OR_RETURN(const BenchReport report, Measure(session, args));
-  std::cout << (args.json ? ToJson(report) : ToText(report));
+  std::cout << (args.json ? ToJson(report) : ToText(report, TerminalColumns()));
   return absl::OkStatus();
 }
 

@@ -1,5 +1,9 @@
 #include "bindings/cli/bench_report.h"
 
+#include <algorithm>
+#include <functional>
+
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "base/byte_count.h"
@@ -10,7 +14,7 @@ namespace {
 
 // One launch's part in an average run.
 struct Row {
-  const runtime::LaunchProfile& launch;
+  const runtime::LaunchProfile* launch;
   double ms;
   double share;
   double gflops_per_second;
@@ -23,11 +27,51 @@ std::vector<Row> Rows(const std::vector<runtime::LaunchProfile>& profile, size_t
   std::vector<Row> rows;
   rows.reserve(profile.size());
   for (const runtime::LaunchProfile& launch : profile) {
-    rows.push_back({launch, launch.seconds * 1e3 / static_cast<double>(runs),
+    rows.push_back({&launch, launch.seconds * 1e3 / static_cast<double>(runs),
                     ratio(launch.seconds, total_seconds),
                     ratio(launch.flops, launch.seconds) / 1e9});
   }
   return rows;
+}
+
+// Keeps the end of `text`, which tells the nodes of one layer apart, and no part of a character.
+std::string Tail(const std::string& text, size_t width) {
+  if (text.size() <= width) return text;
+  size_t start = text.size() - (width - 3);
+  while (start < text.size() && (text[start] & 0xC0) == 0x80) ++start;
+  return "..." + text.substr(start);
+}
+
+// As many of a kernel's nodes as fit, and the count of the others.
+std::string ListNodes(const std::string& label, size_t width) {
+  if (label.size() <= width) return label;
+  const std::vector<std::string> nodes = absl::StrSplit(label, ", ");
+  const auto rest = [&](size_t shown) {
+    return shown == nodes.size() ? "" : absl::StrCat(" +", nodes.size() - shown);
+  };
+  std::string list = Tail(nodes[0], width - rest(1).size());
+  size_t shown = 1;
+  while (shown < nodes.size() &&
+         list.size() + 2 + nodes[shown].size() + rest(shown + 1).size() <= width) {
+    list += ", " + nodes[shown++];
+  }
+  return list + rest(shown);
+}
+
+std::string ProfileText(std::vector<Row> rows, size_t columns) {
+  constexpr size_t kKernelWidth = 16;
+  constexpr size_t kLeastNodesWidth = 16;
+  std::ranges::stable_sort(rows, std::greater(), &Row::ms);
+  std::string out = absl::StrFormat("%9s %6s %8s  %-*s nodes\n", "ms", "share", "GFLOP/s",
+                                    kKernelWidth, "kernel");
+  for (const Row& row : rows) {
+    const std::string start = absl::StrFormat("%9.3f %5.1f%% %8.1f  %-*s ", row.ms, row.share * 100,
+                                              row.gflops_per_second, kKernelWidth,
+                                              Tail(row.launch->kernel, kKernelWidth));
+    const size_t width = std::max(columns, start.size() + kLeastNodesWidth) - start.size();
+    absl::StrAppend(&out, start, ListNodes(row.launch->label, width), "\n");
+  }
+  return out + "\n";
 }
 
 double Median(const std::vector<double>& sorted) {
@@ -36,17 +80,9 @@ double Median(const std::vector<double>& sorted) {
 
 }  // namespace
 
-std::string ToText(const BenchReport& report) {
+std::string ToText(const BenchReport& report, size_t columns) {
   std::string out;
-  if (report.profile) {
-    absl::StrAppendFormat(&out, "%10s %7s %9s  %-24s %s\n", "ms", "share", "GFLOP/s", "kernel",
-                          "nodes");
-    for (const Row& row : Rows(*report.profile, report.run_ms.size())) {
-      absl::StrAppendFormat(&out, "%10.3f %6.1f%% %9.1f  %-24s %s\n", row.ms, row.share * 100,
-                            row.gflops_per_second, row.launch.kernel, row.launch.label);
-    }
-    out += "\n";
-  }
+  if (report.profile) out = ProfileText(Rows(*report.profile, report.run_ms.size()), columns);
   absl::StrAppendFormat(&out, "median    %.3f ms (min %.3f, max %.3f; runs: %d, threads: %d)\n",
                         Median(report.run_ms), report.run_ms.front(), report.run_ms.back(),
                         report.run_ms.size(), report.threads);
@@ -72,8 +108,8 @@ std::string ToJson(const BenchReport& report) {
     Json& rows = json["profile"] = Json::array();
     for (const Row& row : Rows(*report.profile, report.run_ms.size())) {
       rows.push_back({
-          {"kernel", row.launch.kernel},
-          {"nodes", std::vector<std::string>(absl::StrSplit(row.launch.label, ", "))},
+          {"kernel", row.launch->kernel},
+          {"nodes", std::vector<std::string>(absl::StrSplit(row.launch->label, ", "))},
           {"ms", row.ms},
           {"share", row.share},
           {"gflops_per_s", row.gflops_per_second},

@@ -18,7 +18,8 @@ struct BenchReport {
   std::optional<std::vector<runtime::LaunchProfile>> profile;
 };
 
-std::string ToText(const BenchReport& report);
+// The profile has the slowest kernels first, in lines of up to `columns` characters.
+std::string ToText(const BenchReport& report, size_t columns);
 std::string ToJson(const BenchReport& report);
 
 }  // namespace heddle::cli

@@ -9,9 +9,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/file.h"
 #include "base/invalid.h"
 #include "bindings/cli/convert_input.h"
+#include "bindings/cli/npz.h"
 #include "compiler/test_folder.h"
 #include "runtime/exec/inputs.h"
 #include "runtime/exec/value_ports.h"
@@ -102,33 +105,69 @@ class InputGatherer {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<HostValue> LoadAs(const InputFile& file, ValueKind kind, DType dtype) {
-    ABSL_ASSIGN_OR_RETURN(HostValue value, session_.LoadValue(file.path, kind));
+  static absl::Status Convert(const std::string& name, HostValue& value, DType dtype) {
     std::set<std::string> notes;
     for (Tensor& tensor : std::span(value.tensors).subspan(value.kind.map ? 1 : 0)) {
-      ABSL_ASSIGN_OR_RETURN(ConvertedInput converted, ConvertInput(file.name, tensor, dtype));
+      ABSL_ASSIGN_OR_RETURN(ConvertedInput converted, ConvertInput(name, tensor, dtype));
       tensor = std::move(converted.tensor);
       if (!converted.note.empty()) notes.insert(converted.note);
     }
     for (const std::string& note : notes) std::cerr << "heddle: note: " << note << "\n";
-    return value;
+    return absl::OkStatus();
   }
 
   absl::Status AddFile(const InputFile& file) {
-    if (const auto input = std::ranges::find(inputs_, file.name, &ValuePorts::name);
-        input != inputs_.end()) {
-      ABSL_ASSIGN_OR_RETURN(const HostValue value,
-                            LoadAs(file, input->kind, input->contents().dtype));
+    if (!file.name.empty()) return AddValue(file.name, file);
+    if (!file.is_archive()) {
+      ABSL_ASSIGN_OR_RETURN(const std::string name, OnlyInput(),
+                            _.SetPrepend() << "--input " << file.path << ": ");
+      return AddValue(name, file);
+    }
+    ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> arrays, ListNpz(file.path));
+    for (const std::string& array : arrays)
+      ABSL_RETURN_IF_ERROR(AddValue(InputFor(array), {array, file.path}));
+    return absl::OkStatus();
+  }
+
+  // A gradient's heads do not count.
+  absl::StatusOr<std::string> OnlyInput() const {
+    std::vector<std::string> names;
+    for (const ValuePorts& input : inputs_) {
+      if (!IsHead(input)) names.push_back(input.name());
+    }
+    if (names.size() == 1) return names[0];
+    if (names.empty()) return Invalid("the model has no inputs");
+    return Invalid("the model has the inputs ", absl::StrJoin(names, ", "),
+                   ". Write NAME=FILE, or give them all in one .npz file.");
+  }
+
+  // NumPy calls the arrays that it is given no names for arr_0, arr_1 and so on.
+  std::string InputFor(const std::string& array) const {
+    if (std::ranges::count(inputs_, array, &ValuePorts::name) > 0) return array;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (array == absl::StrCat("arr_", i)) return inputs_[i].name();
+    }
+    return array;
+  }
+
+  // In an archive, the value is the array that `file` names.
+  absl::Status AddValue(const std::string& name, const InputFile& file) {
+    const auto input = std::ranges::find(inputs_, name, &ValuePorts::name);
+    const ValueKind kind = input == inputs_.end() ? ValueKind() : input->kind;
+    ABSL_ASSIGN_OR_RETURN(HostValue value, file.is_archive()
+                                               ? session_.LoadArray(file.path, file.name)
+                                               : session_.LoadValue(file.path, kind));
+    if (input != inputs_.end()) {
+      ABSL_RETURN_IF_ERROR(Convert(name, value, input->contents().dtype));
       return Add(*input, value);
     }
-    if (const auto weight = std::ranges::find(program_.weights, file.name, &runtime::Weight::name);
+    if (const auto weight = std::ranges::find(program_.weights, name, &runtime::Weight::name);
         weight != program_.weights.end()) {
-      ABSL_ASSIGN_OR_RETURN(const HostValue value, LoadAs(file, {}, weight->dtype));
-      return dispatcher_.SetWeight(file.name, value);
+      ABSL_RETURN_IF_ERROR(Convert(name, value, weight->dtype));
+      return dispatcher_.SetWeight(name, value);
     }
     // Ordering the inputs reports the name, with those that the model has.
-    ABSL_ASSIGN_OR_RETURN(const HostValue value, session_.LoadValue(file.path, {}));
-    Give(file.name, value.tensors.front());
+    Give(name, value.tensors.front());
     return absl::OkStatus();
   }
 
@@ -201,7 +240,12 @@ absl::StatusOr<runtime::Dispatcher> PrepareFor(std::span<const InputFile> files,
   for (const InputFile& file : files) {
     // A mistyped file name should not have to wait for the compiler.
     ABSL_RETURN_IF_ERROR(MapFile(file.path).status());
-    names.insert(file.name);
+    if (!file.name.empty()) {
+      names.insert(file.name);
+    } else if (file.is_archive()) {
+      ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> arrays, ListNpz(file.path));
+      names.insert(arrays.begin(), arrays.end());
+    }
   }
   return session.Prepare(model, names);
 }

@@ -68,8 +68,9 @@ void AddInputs(CLI::App& command, std::vector<InputFile>& inputs) {
     }
     inputs.push_back(*file);
   };
-  AddRepeatable(command, "--input", "Reads an input from a .npy or .pb file", take)
-      ->type_name("NAME=FILE");
+  AddRepeatable(command, "--input", "Reads an input from a .npy or .pb file, or several from .npz",
+                take)
+      ->type_name("[NAME=]FILE");
 }
 
 // Adds those of OptionDefs() that affect these things.
@@ -143,6 +144,9 @@ void DefineCommands(CLI::App& app, Args& args) {
                    "Runs the model, and adds each kernel's time");
   AddOptions(explain, args, {kProgram, kPlugins, kThreads});
 
+  // The Python package's `heddle` does this itself, before it would start this program.
+  app.add_subcommand("compare", "Runs ONNX Runtime beside Heddle")->prefix_command();
+
   CLI::App& opt = *app.add_subcommand("opt", "Runs passes and prints the text IR");
   opt.add_option("FILE", args.opt.model, "An .onnx or .hir file, or a test folder")
       ->required()
@@ -168,6 +172,11 @@ absl::Status Dispatch(const CLI::App& app, const Args& args, ModelOptions option
   if (app.got_subcommand("bench")) return BenchCommand(session, args.bench);
   if (app.got_subcommand("explain")) return ExplainCommand(session, args.explain);
   if (app.got_subcommand("opt")) return OptCommand(session, args.opt);
+  if (app.got_subcommand("compare")) {
+    return absl::UnimplementedError(
+        "compare needs Heddle's Python package and onnxruntime. Install both, and run "
+        "`python -m heddle compare`.");
+  }
   return PluginsCommand(session);
 }
 

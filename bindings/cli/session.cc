@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "bindings/cli/npz.h"
 #include "bindings/cli/progress.h"
 #include "compiler/value_file.h"
 
@@ -43,6 +44,11 @@ absl::StatusOr<runtime::Dispatcher> Session::Prepare(const std::string& model,
 absl::StatusOr<HostValue> Session::LoadValue(const std::string& path, ValueKind kind) {
   read_.push_back(path);
   return heddle::LoadValue(path, kind, plugins());
+}
+
+absl::StatusOr<HostValue> Session::LoadArray(const std::string& archive, const std::string& array) {
+  read_.push_back(archive);
+  return ReadNpz(archive, array);
 }
 
 }  // namespace heddle::cli

@@ -35,6 +35,7 @@ class Session {
                                               const std::set<std::string>& replaceable = {});
 
   absl::StatusOr<HostValue> LoadValue(const std::string& path, ValueKind kind);
+  absl::StatusOr<HostValue> LoadArray(const std::string& archive, const std::string& array);
 
   // Fails if writing the file `output` would replace one that the session has read.
   absl::Status CheckMayWrite(const std::string& output) const { return CheckSpares(read_, output); }

@@ -55,7 +55,7 @@ void Fuzz(std::string_view lines) {
     if (name != "input") {
       given.push_back({name, value});
     } else if (const auto file = cli::InputFile::Parse(value); file.ok()) {
-      CHECK_EQ(file->name + "=" + file->path, value);
+      CHECK(value == file->path || value == file->name + "=" + file->path);
     }
   }
   absl::StatusOr<ModelOptions> options = ParseOptions(given);

@@ -7,6 +7,10 @@ from pathlib import Path
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["compare"]:
+        from heddle import _compare
+
+        sys.exit(_compare.main(sys.argv[2:]))
     # Python ignores this signal, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execv(Path(__file__).parent / "bin" / "heddle", ["heddle", *sys.argv[1:]])
