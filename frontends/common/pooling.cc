@@ -16,23 +16,6 @@ Expr CeilPadding(const Window& window, int axis, const Expr& extent) {
   return ir::Simplify(Max(last * stride + window.span(axis) - end, 0));
 }
 
-// How many elements each window averages: those of the image, and maybe of the declared padding.
-Term AverageDivisor(Pooling pooling, const Term& x, const Term& sum, bool counts_padding) {
-  Window& window = pooling.window;
-  Shape counted = SpatialDims(x);
-  if (counts_padding) {
-    for (int d = 0; d < window.rank(); ++d) {
-      const Expr after = Min(window.after[d], pooling.declared_after[d]);
-      counted[d] = counted[d] + window.before[d] + after;
-      window.before[d] = 0;
-      window.after[d] = ir::Simplify(window.after[d] - after);
-    }
-  }
-  const Exprs zeros(window.rank(), 0);
-  if (window.before == zeros && window.after == zeros) return sum.Like(Product(window.size));
-  return Pool(BroadcastTo(sum.Like(1), Join({1, 1}, counted)), "add", pooling);
-}
-
 }  // namespace
 
 Pooling PoolingOf(const Term& x, Window window, bool rounds_up) {
@@ -50,6 +33,22 @@ Term Pool(const Term& x, std::string combiner, const Pooling& pooling) {
   attrs["combiner"] = std::move(combiner);
   attrs["window"] = pooling.size;
   return Apply(ops::kPool, {x}, std::move(attrs));
+}
+
+Term AverageDivisor(Pooling pooling, const Term& x, const Term& sum, bool counts_padding) {
+  Window& window = pooling.window;
+  Shape counted = SpatialDims(x);
+  if (counts_padding) {
+    for (int d = 0; d < window.rank(); ++d) {
+      const Expr after = Min(window.after[d], pooling.declared_after[d]);
+      counted[d] = counted[d] + window.before[d] + after;
+      window.before[d] = 0;
+      window.after[d] = ir::Simplify(window.after[d] - after);
+    }
+  }
+  const Exprs zeros(window.rank(), 0);
+  if (window.before == zeros && window.after == zeros) return sum.Like(Product(window.size));
+  return Pool(BroadcastTo(sum.Like(1), Join({1, 1}, counted)), "add", pooling);
 }
 
 Term MeanPool(const Term& x, const Pooling& pooling, bool counts_padding) {

@@ -19,6 +19,9 @@ struct Pooling {
 Pooling PoolingOf(const Term& x, Window window, bool rounds_up);
 
 Term Pool(const Term& x, std::string combiner, const Pooling& pooling);
+// How many elements each window averages: those of the image, and maybe of the declared padding.
+// It has the element type of `sum`.
+Term AverageDivisor(Pooling pooling, const Term& x, const Term& sum, bool counts_padding);
 Term MeanPool(const Term& x, const Pooling& pooling, bool counts_padding);
 
 // Where in `x`, flattened, each window first has its maximum.

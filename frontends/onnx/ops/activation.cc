@@ -2,10 +2,9 @@
 
 #include "frontends/onnx/ops/activation.h"
 
-#include <cmath>
-#include <numbers>
 #include <utility>
 
+#include "frontends/common/formulas.h"
 #include "frontends/onnx/contrib_schema.h"
 #include "frontends/onnx/converter.h"
 
@@ -90,9 +89,7 @@ constexpr std::pair<std::string_view, Formula> kBuiltIn[] = {
 // ONNX Runtime's own forms of the op may add a bias first.
 Term Gelu(NodeContext& c, bool approximate) {
   const Term x = c.has_input(1) ? Widen(c.input(0)) + Widen(c.input(1)) : Widen(c.input(0));
-  const Term odd = approximate ? Tanh((x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi))
-                               : Apply(ops::kErf, {x * (1 / std::numbers::sqrt2)});
-  return (x * 0.5 * (odd + 1)).As(c.input().dtype());
+  return Gelu(x, approximate).As(c.input().dtype());
 }
 
 Term ConvertGelu(NodeContext& c) {

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "frontends/common/formulas.h"
 #include "frontends/onnx/converter.h"
 
 namespace heddle::frontend::onnx_import {
@@ -62,20 +63,6 @@ Term ConvertMean(NodeContext& c) {
   return (sum / c.input_count()).As(c.input().dtype());
 }
 
-// By squaring, since a double cannot hold every i64.
-Term IntegerPower(const Term& base, const Term& exponent) {
-  const auto has_bit = [&](int bit) { return Not(Eq(And(exponent, 1 << bit), 0)); };
-  Term square = base;
-  Term power = Select(has_bit(0), square, 1);
-  // Six bits do: any larger exponent overflows, unless the base is 0, 1 or -1.
-  for (int bit = 1; bit < 6; ++bit) {
-    square = square * square;
-    power = power * Select(has_bit(bit), square, 1);
-  }
-  const Term in_range = And(Le(0, exponent), Lt(exponent, 64));
-  return Select(Or(in_range, Eq(Abs(base), 1)), power, 0);
-}
-
 Term ConvertPow(NodeContext& c) {
   const Term& base = c.input(0);
   const Term exponent = SecondOperand(c);
@@ -87,19 +74,8 @@ Term ConvertPow(NodeContext& c) {
 }
 
 Term ConvertMod(NodeContext& c) {
-  const Term& divisor = c.input(1);
-  Term remainder = Binary(ops::kRem, c.input(0), divisor);
-  if (c.Flag("fmod") || IsUnsigned(divisor.dtype())) return remainder;
-  const Term signs_differ = Binary(ops::kXor, Lt(remainder, 0), Lt(divisor, 0));
-  const Term floored =
-      Select(And(signs_differ, Not(Eq(remainder, 0))), remainder + divisor, remainder);
-  if (!IsFloat(divisor.dtype())) return floored;
-  return Select(Eq(floored, 0), Select(Lt(divisor, 0), -Abs(floored), Abs(floored)), floored);
-}
-
-Term ConvertSign(NodeContext& c) {
-  const Term& x = c.input();
-  return Select(Lt(0, x), 1, IsUnsigned(x.dtype()) ? x : Select(Lt(x, 0), -1, x));
+  if (c.Flag("fmod")) return Binary(ops::kRem, c.input(0), c.input(1));
+  return FlooredRemainder(c.input(0), c.input(1));
 }
 
 Term ConvertIsInf(NodeContext& c) {
@@ -159,7 +135,7 @@ constexpr Converter kConverters[] = {
     {"Reciprocal", [](NodeContext& c) { return 1 / c.input(); }},
     {"Round", ConvertUnary<ops::kRound>},
     {"Sigmoid", ConvertUnary<ops::kSigmoid>},
-    {"Sign", ConvertSign},
+    {"Sign", [](NodeContext& c) { return Sign(c.input()); }},
     {"Sin", ConvertUnary<ops::kSin>},
     {"Sinh", ConvertUnary<ops::kSinh>},
     {"Sqrt", ConvertUnary<ops::kSqrt>},

@@ -2,21 +2,13 @@
 // dwarfs the spread. The standard's function bodies do not.
 
 #include "frontends/common/axes.h"
+#include "frontends/common/formulas.h"
 #include "frontends/onnx/contrib_schema.h"
 #include "frontends/onnx/converter.h"
 #include "frontends/onnx/ops/quantization.h"
 
 namespace heddle::frontend::onnx_import {
 namespace {
-
-Term Normalize(const Term& x, Ints axes, double epsilon) {
-  return Apply(ops::kNormalize, {x}, {{"axes", std::move(axes)}, {"epsilon", epsilon}});
-}
-
-Term Variance(const Term& x, const Term& mean, const Ints& axes) {
-  const Term centered = x - mean;
-  return Mean(centered * centered, axes);
-}
 
 // A vector input, lined up with axis 1 of a tensor of this shape.
 Term PerChannel(NodeContext& c, int input, const Shape& shape) {

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "frontends/common/axes.h"
+#include "frontends/common/formulas.h"
 #include "frontends/onnx/converter.h"
 
 namespace heddle::frontend::onnx_import {
@@ -74,12 +75,6 @@ Term ConvertReduce(NodeContext& c) {
   ABSL_ASSIGN_OR_RETURN(axes, NormalizeAxes(c.emitter(), axes, x.rank()));
   const Term y = Formula(x, axes).As(x.dtype());
   return c.Flag("keepdims") ? y : Reshape(y, RemoveDims(x.shape(), axes));
-}
-
-Term ArgReduce(const Term& x, ExprKind combiner, int64_t axis, bool last) {
-  return Apply(
-      ops::kArgReduce, {x},
-      {{"combiner", std::string(Name(combiner))}, {"axis", axis}, {"last", int64_t{last}}});
 }
 
 template <ExprKind Combiner>

@@ -1,22 +1,12 @@
 // Ops that write to positions that are data. Each is a `scatter` of the rows of a matrix.
 
 #include "frontends/common/axes.h"
+#include "frontends/common/formulas.h"
 #include "frontends/onnx/converter.h"
 #include "frontends/onnx/ops/window.h"
 
 namespace heddle::frontend::onnx_import {
 namespace {
-
-// The row-major position of `indices`, which may count from the end, or be out of range.
-Expr CheckedKey(Exprs indices, const Shape& shape) {
-  Expr valid = ir::Bool(true);
-  for (size_t d = 0; d < shape.size(); ++d) {
-    indices[d] = Select(Lt(indices[d], 0), indices[d] + shape[d], indices[d]);
-    valid = And(valid, InRange(indices[d], shape[d]));
-  }
-  const std::string message = "an index is out of range for the dimensions " + ir::ToString(shape);
-  return If(valid, FlattenIndex(indices, shape), ir::Fail(DType::kI64, message));
-}
 
 // ScatterSlices, by the node's reduction.
 Term Scatter(NodeContext& c, const Term& base, int depth, const Term& keys, const Term& updates) {
