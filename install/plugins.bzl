@@ -15,6 +15,7 @@ COMPILER_PLUGINS = {
     "//passes/simplify": "always",
     "//passes/state": "state",
     "//passes/te_inline": "always",
+    "//frontends/aten:aten_importer": ".aten",
     "//frontends/onnx:onnx_importer": ".onnx",
     "//targets/opencl": "opencl",
     "//targets/cuda:cuda_target": "cuda",

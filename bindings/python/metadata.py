@@ -22,8 +22,11 @@ class Project:
             *(("Requires-Dist", requirement) for requirement in project["dependencies"]),
             *(("Classifier", classifier) for classifier in project["classifiers"]),
         ]
-        scripts = "".join(f"{name} = {target}\n" for name, target in project["scripts"].items())
+        groups = {"console_scripts": project["scripts"], **project["entry-points"]}
 
         self.stem = f"{project['name']}-{version}"
         self.core_metadata = "".join(f"{name}: {value}\n" for name, value in fields)
-        self.entry_points = f"[console_scripts]\n{scripts}"
+        self.entry_points = "".join(
+            f"[{group}]\n" + "".join(f"{name} = {target}\n" for name, target in entries.items())
+            for group, entries in groups.items()
+        )

@@ -91,6 +91,13 @@ heddle.compile("m.onnx", threads="2")
     assert len(lines) == 3
     assert lines[0].startswith("use.py:6: note") and 'str"' in lines[0]
     assert lines[1].startswith('use.py:7: error: Argument "threads"')
-    # The lint step has no NumPy to check the package against.
+    # The lint step has no NumPy to check the package against. PyTorch would take minutes to read.
+    (tmp_path / "mypy.ini").write_text("""
+[mypy]
+[mypy-torch.*,functorch.*,sympy.*]
+follow_imports = skip
+follow_imports_for_stubs = True
+ignore_missing_imports = True
+""")
     result = run(sys.executable, "-m", "mypy", "--strict", "--package", "heddle", cwd=tmp_path)
     assert result.returncode == 0, result.stdout

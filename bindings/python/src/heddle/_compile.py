@@ -1,4 +1,5 @@
 import contextlib
+import importlib
 import os
 import tempfile
 import warnings
@@ -19,7 +20,13 @@ class OnnxModel(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-Source = Path | bytes | OnnxModel
+class ExportedProgram(Protocol):
+    """A `torch.export.ExportedProgram`."""
+
+    def run_decompositions(self) -> object: ...
+
+
+Source = Path | bytes | OnnxModel | ExportedProgram
 
 
 def compile(
@@ -39,7 +46,8 @@ def compile(
     wrt: str | Sequence[str] = (),
     of: str | Sequence[str] = (),
     replaceable: str | Sequence[str] = (),
-    state: Mapping[str, str] | None = None,
+    state: Mapping[str, str] | Literal["auto"] | None = None,
+    last: Mapping[str, int] | None = None,
     pass_option: Mapping[str, object] | None = None,
     threads: int | None = None,
     plugin_path: Path | Sequence[Path] = (),
@@ -51,7 +59,8 @@ def compile(
     """Compiles a model without the GIL. The options are those of the command line.
 
     Args:
-        model: Any path that the command line takes, an `onnx.ModelProto`, or the bytes of one.
+        model: Any path that the command line takes, an `onnx.ModelProto`, the bytes of one, or a
+            `torch.export.ExportedProgram`.
         target: Such as "llvm:cpu=x86-64-v3" or "cuda". The default is this CPU.
         host: The host's target.
         default_device: The type of device for nodes that `place` leaves.
@@ -67,6 +76,8 @@ def compile(
         of: Outputs to differentiate, by default all floats. Each adds an input NAME_grad.
         replaceable: Weights that a call may replace, beside those of `wrt`.
         state: Outputs that a `Context` keeps as inputs of its next call: {"present.*": "past.*"}.
+            "auto" finds a decoder's by their names.
+        last: Outputs of which to compute only the last entry along an axis: {"logits": 1}.
         pass_option: Values for the options of plugins' passes, by name.
         threads: For compiling, and for each call. By default all calls share a thread for each CPU.
         plugin_path: Folders of further plugins.
@@ -91,6 +102,7 @@ def compile(
         of=of,
         replaceable=replaceable,
         state=state,
+        last=last,
         pass_option=pass_option,
         threads=threads,
         plugin_path=plugin_path,
@@ -103,7 +115,7 @@ def compile(
         if isinstance(model, str | os.PathLike):
             native = _native.compile(os.fsencode(model), options, progress)
         else:
-            native = _native.compile_memory(_serialize(model), b"model.onnx", options, progress)
+            native = _native.compile_memory(*_serialize(model), options, progress)
     for warning in native.warnings():
         warnings.warn(_text.from_bytes(warning), stacklevel=2)
     return Model(native, threads, plugin_path)
@@ -124,9 +136,16 @@ def _as_folder(runs: Path | Iterable[Sequence[ArrayLike]] | None) -> Iterator[Pa
         yield folder
 
 
-def _serialize(model: bytes | OnnxModel) -> bytes:
+def _serialize(model: bytes | OnnxModel | ExportedProgram) -> tuple[bytes, bytes]:
+    """Also gives a name for messages."""
     if isinstance(model, bytes):
-        return model
-    if not hasattr(model, "SerializeToString"):
-        raise TypeError(f"expected a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
-    return model.SerializeToString()
+        return model, b"model.onnx"
+    if hasattr(model, "SerializeToString"):
+        return model.SerializeToString(), b"model.onnx"
+    if hasattr(model, "run_decompositions"):
+        # A plain import would have type checkers read all of PyTorch.
+        return importlib.import_module("heddle._torch.export").serialize(model), b"model"
+    raise TypeError(
+        "expected a path, bytes, an onnx.ModelProto or a torch.export.ExportedProgram, "
+        f"not {type(model).__name__}"
+    )
