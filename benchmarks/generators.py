@@ -1,139 +1,117 @@
-"""Each engine as a decoder that keeps its key-value cache in the best way that it has."""
+"""Each engine as a greedy decoder that keeps its key-value cache in the best way that it has."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from benchmarks.tensors import Array
-
-STATE = {"present.*": "past_key_values.*"}
-CAPACITY = 1024  # The positions in ONNX Runtime's buffers.
-_HEADS, _FEATURES = 3, 64
+CAPACITY = 2304  # The positions of a peer's cache.
+Prompts = Sequence[Sequence[int]]
 
 
 class Decoder(Protocol):
-    def reset(self) -> None: ...
+    def start(self, prompts: Prompts) -> None:
+        """Forgets all else, reads the prompts, and chooses a token to follow each."""
 
-    def __call__(self, inputs: dict[str, Array]) -> Array:
-        """Takes input_ids and attention_mask, and returns the logits."""
-
-
-class Text:
-    """A text that grows, with its cache."""
-
-    def __init__(self, decoder: Decoder):
-        decoder.reset()
-        self._decoder = decoder
-        self._length = 0
-
-    def extend(self, tokens: list[int]) -> int:
-        """Returns the likeliest token to follow."""
-        self._length += len(tokens)
-        mask = np.ones((1, self._length), np.int64)
-        logits = self._decoder({"input_ids": np.array([tokens], np.int64), "attention_mask": mask})
-        return int(logits[0, -1].argmax())
+    def step(self) -> None:
+        """Reads the tokens that it last chose, and chooses the next."""
 
 
 class Heddle:
     def __init__(self, compiled: Path, threads: int):
         import heddle
 
-        self._context = heddle.load(compiled, threads=threads, map=True).context()
-        self.reset: Callable[[], None] = self._context.reset
+        self._model = heddle.load(compiled, threads=threads, map=True)
+        self._context = self._model.context()
 
-    def __call__(self, inputs: dict[str, Array]) -> Array:
-        logits: Array = self._context(**inputs)
-        return logits
+    def start(self, prompts: Prompts) -> None:
+        longest = max(map(len, prompts))
+        self._mask = np.array([np.arange(longest) >= longest - len(p) for p in prompts], np.int64)
+        self._context.reset()
+        contexts = [self._context, *(self._context.fork() for _ in prompts[1:])]
+        logits = [
+            context(np.array([prompt]), np.ones((1, len(prompt)), np.int64))
+            for context, prompt in zip(contexts, prompts, strict=True)
+        ]
+        for other in contexts[1:]:
+            self._context.join(other)
+        self._tokens = np.concatenate(logits).argmax(-1)
+
+    def step(self) -> None:
+        self._mask = np.hstack([self._mask, np.ones_like(self._tokens)])
+        self._tokens = self._context(self._tokens, self._mask).argmax(-1)
 
 
-class OnnxRuntime:
-    """Binds one buffer as both past and present, which GroupQueryAttention updates in place."""
-
+class GenAi:
     def __init__(self, folder: Path, threads: int):
-        import onnxruntime
+        import onnxruntime_genai
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        self._session = onnxruntime.InferenceSession(folder / "model.onnx", options)
-        self._binding = self._session.io_binding()
-        self._buffers = []
-        self._binding.bind_output("logits")
-        for output in self._session.get_outputs()[1:]:
-            zeros = np.zeros((1, _HEADS, CAPACITY, _FEATURES), np.float32)
-            self._buffers.append(onnxruntime.OrtValue.ortvalue_from_numpy(zeros))
-            self._binding.bind_ortvalue_input(_past_of(output.name), self._buffers[-1])
-            self._binding.bind_ortvalue_output(output.name, self._buffers[-1])
+        self._library = onnxruntime_genai
+        config = onnxruntime_genai.Config(str(folder))
+        options = f'{{"session_options": {{"intra_op_num_threads": {threads}}}}}'
+        config.overlay(f'{{"model": {{"pad_token_id": 0, "decoder": {options}}}}}')
+        self._model = onnxruntime_genai.Model(config)
 
-    def reset(self) -> None:
-        """The mask alone says how much of the buffers is in use."""
+    def start(self, prompts: Prompts) -> None:
+        longest = max(map(len, prompts))
+        length = longest + 128
+        parameters = self._library.GeneratorParams(self._model)
+        parameters.set_search_options(batch_size=len(prompts), min_length=length, max_length=length)
+        self._generator = self._library.Generator(self._model, parameters)
+        padded = [np.pad(prompt, (0, longest - len(prompt))) for prompt in prompts]
+        self._generator.append_tokens(np.array(padded, np.int32))
+        self.step()
 
-    def __call__(self, inputs: dict[str, Array]) -> Array:
-        for name, array in inputs.items():
-            self._binding.bind_cpu_input(name, array)
-        self._binding.bind_output("logits")
-        self._session.run_with_iobinding(self._binding)
-        logits: Array = self._binding.get_outputs_as_ortvaluevector()[0].numpy()
-        return logits
+    def step(self) -> None:
+        self._generator.generate_next_token()
 
 
-class OpenVino:
-    """Makes PyTorch's export stateful as Optimum Intel does, so that its attention is fused."""
+class LlamaCpp:
+    def __init__(self, file: Path, threads: int):
+        import llama_cpp
 
-    def __init__(self, folder: Path, threads: int, int8_activations: bool = False):
-        import openvino
-
-        config: dict[str, Any] = {
-            "INFERENCE_NUM_THREADS": threads,
-            "PERFORMANCE_HINT": "LATENCY",
-            "NUM_STREAMS": 1,
-            "INFERENCE_PRECISION_HINT": "f32",
-        }
-        if not int8_activations:  # By default it rounds both the activations and the cache.
-            config |= {"DYNAMIC_QUANTIZATION_GROUP_SIZE": 0, "KV_CACHE_PRECISION": "f32"}
-        self._request = (
-            openvino.Core()
-            .compile_model(_stateful(folder / "model.onnx"), "CPU", config)
-            .create_infer_request()
+        self._library = llama_cpp
+        self._llama = llama_cpp.llama_model_load_from_file(
+            bytes(file), llama_cpp.llama_model_default_params()
         )
-        self.reset: Callable[[], None] = self._request.reset_state
+        self._words = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(self._llama))
+        self._batch = llama_cpp.llama_batch_init(CAPACITY, 0, 1)
+        self._threads = threads
+        self._contexts: dict[int, object] = {}
 
-    def __call__(self, inputs: dict[str, Array]) -> Array:
-        end = inputs["attention_mask"].shape[1]
-        positions = np.arange(end - inputs["input_ids"].shape[1], end)[None]
-        more = {"position_ids": positions, "beam_idx": np.zeros(1, np.int32)}
-        logits: Array = self._request.infer(inputs | more, share_inputs=True, share_outputs=True)[0]
-        return logits
+    def __del__(self) -> None:
+        for context in self._contexts.values():
+            self._library.llama_free(context)
+        self._library.llama_model_free(self._llama)
 
+    def start(self, prompts: Prompts) -> None:
+        if len(prompts) not in self._contexts:
+            options = self._library.llama_context_default_params()
+            options.n_ctx, options.n_batch = CAPACITY * min(len(prompts), 3), CAPACITY
+            options.n_seq_max = len(prompts)
+            options.n_threads = options.n_threads_batch = self._threads
+            self._contexts[len(prompts)] = self._library.llama_init_from_model(self._llama, options)
+        self._context = self._contexts[len(prompts)]
+        self._library.llama_memory_clear(self._library.llama_get_memory(self._context), False)
+        self._lengths = [0] * len(prompts)
+        self._decode(prompts)
 
-def _past_of(present: str) -> str:
-    return present.replace("present", "past_key_values")
+    def step(self) -> None:
+        self._decode([[token] for token in self._tokens])
 
-
-def _stateful(path: Path) -> Any:
-    import openvino
-    from openvino import opset13 as ops
-    from openvino._offline_transformations import apply_make_stateful_transformation
-
-    model = openvino.Core().read_model(path)
-    presents = [name for out in model.outputs for name in out.names if name.startswith("present")]
-    beams = ops.parameter([-1], np.int32, name="beam_idx")
-    beams.output(0).set_names({"beam_idx"})
-    model.add_parameters([beams])
-    for name in presents:
-        past = model.input(_past_of(name))
-        readers = past.get_target_inputs()
-        reordered = ops.gather(past, beams, ops.constant(0))
-        for reader in readers:
-            reader.replace_source_output(reordered.output(0))
-    model.validate_nodes_and_infer_types()
-    apply_make_stateful_transformation(model, {_past_of(name): name for name in presents})
-
-    batch = ops.gather(ops.shape_of(model.input("input_ids")), ops.constant([0]), ops.constant(0))
-    shape = ops.concat([batch, ops.constant(np.array([_HEADS, 0, _FEATURES]))], 0)
-    for op in model.get_ops():
-        if op.get_type_name() == "ReadValue":
-            op.set_arguments([ops.broadcast(ops.constant(0.0, np.float32), shape)])
-    model.validate_nodes_and_infer_types()
-    return model
+    def _decode(self, texts: Prompts) -> None:
+        batch, ends = self._batch, []
+        batch.n_tokens = 0
+        for sequence, tokens in enumerate(texts):
+            for i, token in enumerate(tokens, batch.n_tokens):
+                batch.token[i], batch.pos[i], batch.logits[i] = token, self._lengths[sequence], 0
+                batch.n_seq_id[i], batch.seq_id[i][0] = 1, sequence
+                self._lengths[sequence] += 1
+            batch.n_tokens += len(tokens)
+            ends.append(batch.n_tokens - 1)
+            batch.logits[ends[-1]] = 1
+        if status := self._library.llama_decode(self._context, batch):
+            raise RuntimeError(f"llama_decode gave {status}")
+        rows = (self._library.llama_get_logits_ith(self._context, end) for end in ends)
+        self._tokens = [int(np.ctypeslib.as_array(row, [self._words]).argmax()) for row in rows]

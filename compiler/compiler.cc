@@ -182,6 +182,8 @@ absl::StatusOr<Compiled> Compile(ir::Module module, const PluginSet& plugins,
 
   PassContext& context = setup.context;
   Compiled compiled = {std::move(emitted.program), std::move(context.warnings)};
+  for (size_t i = 0; i < context.growing_axes.size(); ++i)
+    compiled.program.states[i].growing_axis = context.growing_axes[i];
   if (options.keep_record) {
     compiled.kernel_text = std::bind_front(KernelText, kernels.generated);
     compiled.record = std::make_shared<const CompilationRecord>(CompilationRecord{

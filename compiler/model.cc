@@ -132,6 +132,9 @@ class VariantCompiler {
                           _.SetPrepend() << source_.name() << ": ");
     ABSL_RETURN_IF_ERROR(source_.CheckUnchanged());
     compiled.program.speculation = std::move(speculation);
+    if (!compiled.program.states.empty()) {
+      ABSL_ASSIGN_OR_RETURN(compiled.program.origin, OriginOf(compiled.program, side_files));
+    }
     // A compiled file holds no warnings.
     if (entry && compiled.warnings.empty()) entry->Store(compiled.program, side_files);
     return compiled;
@@ -145,6 +148,18 @@ class VariantCompiler {
   }
 
  private:
+  // Saved states hold this, so it must come out the same in every release.
+  absl::StatusOr<std::string> OriginOf(const runtime::Program& program,
+                                       const CacheEntry::Names& side_files) {
+    std::vector<std::string> parts(1);
+    ABSL_ASSIGN_OR_RETURN(parts[0], source_.DigestOf());
+    for (const std::string& name : side_files) {
+      ABSL_ASSIGN_OR_RETURN(parts.emplace_back(), source_.DigestOf(name));
+    }
+    for (const runtime::State& state : program.states) parts.push_back(state.input.name);
+    return DigestList(parts);
+  }
+
   // A hit on the CPU alone loads no plugin.
   absl::StatusOr<std::string> DescribeDevices() {
     const auto is_cpu = [](const ir::Target& target) { return target.kind == "llvm"; };

@@ -146,16 +146,24 @@ absl::Status AddReplaceable(const std::string& name, ModelOptions& options) {
 }
 
 absl::Status AddTie(const std::string& text, ModelOptions& options) {
+  options.compile.pass_options["state"].push_back(text);
+  if (text == "auto") {
+    options.import.state_inputs.emplace_back("past*");
+    return absl::OkStatus();
+  }
   const size_t equals = text.find('=');
   const std::string output = text.substr(0, equals);
   const std::string input = equals == std::string::npos ? "" : text.substr(equals + 1);
   const auto stars = std::ranges::count(output, '*');
   if (output.empty() || input.empty() || stars > 1 || stars != std::ranges::count(input, '*')) {
-    return Invalid("write OUTPUT=INPUT, with one * in both names or in neither");
+    return Invalid("write OUTPUT=INPUT, with one * in both names or in neither, or write auto");
   }
-  options.compile.pass_options["state"].push_back(text);
-  // Only the names of its dimensions say how large the first state is.
-  options.import.names_bind = true;
+  options.import.state_inputs.push_back(input);
+  return absl::OkStatus();
+}
+
+absl::Status KeepLast(const std::string& text, ModelOptions& options) {
+  options.compile.pass_options["last"].push_back(text);
   return absl::OkStatus();
 }
 
@@ -209,7 +217,9 @@ constexpr OptionDef kOptions[] = {
      kOnce, SetSideFolder},
     {"replaceable", "NAME", "Lets callers replace this initializer", kProgram, kRepeats,
      AddReplaceable},
-    {"state", "OUTPUT=INPUT", "Keeps this output in the context, as this input of its next run",
+    {"last", "OUTPUT=AXIS", "Computes only this output's last entry along this axis", kProgram,
+     kRepeats, KeepLast},
+    {"state", "OUTPUT=INPUT|auto",  "Keeps this output in the context, as this input of its next run",
      kProgram, kRepeats, AddTie},
     {"pass-option", "NAME=VALUE", "Sets an option of a plugin's pass", kProgram, kRepeats,
      AddPassOption},

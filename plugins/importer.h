@@ -39,8 +39,9 @@ struct ImportOptions {
   std::map<std::string, ir::SizeHint> hinted_dims;
   // Ranks for inputs that declare none.
   std::map<std::string, int> fixed_ranks;
-  // Whether dimensions that have one name must be equal. Otherwise that is only likely.
-  bool names_bind = false;
+  // The inputs that will be state, as patterns in which a `*` stands for any text. If there are
+  // any, dimensions that have one name must be equal. Otherwise that is only likely.
+  std::vector<std::string> state_inputs;
   // What to compile for, where the model leaves that open.
   Specialization specialization;
   // If set, it receives what the module takes for granted, and the module may be a stub.

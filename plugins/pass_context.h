@@ -48,6 +48,7 @@ struct PassContext {
   std::vector<std::string> warnings;
   // This many of the entry function's last parameters and results are pairs of state.
   int state_count = 0;
+  std::vector<int> growing_axes;  // As in runtime::State, once they are known.
 };
 
 // Returns whether the module changed.

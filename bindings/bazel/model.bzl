@@ -95,6 +95,7 @@ def heddle_model(
         of = [],
         replaceable = [],
         state = {},
+        last = {},
         pass_option = {},
         plugins = [],
         external_data = [],
@@ -121,7 +122,9 @@ def heddle_model(
       wrt: Inputs and weights by which to also compute the gradient.
       of: The outputs to differentiate.
       replaceable: Weights that a context may replace.
-      state: Outputs that a context keeps as inputs of its next run: {"present.*": "past.*"}.
+      state: Outputs that a context keeps as inputs of its next run: {"present.*": "past.*"},
+        or "auto".
+      last: By the name of an output, an axis along which to compute only its last entry.
       pass_option: Values for the options of the passes in `plugins`, by name.
       plugins: `heddle_plugin` targets to compile with.
       external_data: The files that `src` refers to.
@@ -133,6 +136,7 @@ def heddle_model(
         "dim": ["{}={}".format(symbol, _spell_size(size)) for symbol, size in dim.items()],
         "host": [host] if host else [],
         "keep-float": keep_float,
+        "last": ["{}={}".format(*entry) for entry in last.items()],
         "of": of,
         "pass-option": ["{}={}".format(*option) for option in pass_option.items()],
         "place": ["{}={}".format(*pin) for pin in place.items()],
@@ -140,7 +144,7 @@ def heddle_model(
         "precision": [precision] if precision else [],
         "rank": ["{}={}".format(*entry) for entry in rank.items()],
         "replaceable": replaceable,
-        "state": ["{}={}".format(*tie) for tie in state.items()],
+        "state": [state] if state == "auto" else ["{}={}".format(*tie) for tie in state.items()],
         "target": targets,
         "wrt": wrt,
     }
@@ -150,6 +154,7 @@ def heddle_model(
     uses = ["always", extension if extension in [".heddle", ".hir"] else ".onnx"]
     uses += [target.partition(":")[0] for target in targets + options["host"]]
     uses += [option for option, values in options.items() if values]
+    uses += ["state"] if last else []
     common = {key: kwargs[key] for key in ["tags", "testonly"] if key in kwargs}
 
     compiled = src

@@ -1,6 +1,7 @@
 // Running models.
 
-#include "runtime/exec/context.h"
+#include "bindings/c/context.h"
+
 
 #include <algorithm>
 #include <atomic>
@@ -72,7 +73,7 @@ class Caller {
         arguments_(program_.inputs.size()),
         buffers_(program_.outputs.size()) {}
 
-  absl::Status Start() { return dispatcher_.Start(); }
+  runtime::Dispatcher& dispatcher() { return dispatcher_; }
 
   // Sharing a context between threads is an easy mistake, and would otherwise corrupt memory.
   absl::Status Exclusively(absl::FunctionRef<absl::Status()> work) {
@@ -92,10 +93,6 @@ class Caller {
     return dispatcher_.SetWeight(std::string(name), std::move(weight));
   }
 
-  absl::Status Reset() {
-    dispatcher_.Reset();
-    return absl::OkStatus();
-  }
 
   void Cancel() { is_cancelled_ = true; }
 
@@ -248,6 +245,13 @@ struct HeddleContext : heddle::c_api::Caller {
 };
 
 namespace heddle::c_api {
+
+absl::Status Use(HeddleContext* context,
+                 absl::FunctionRef<absl::Status(runtime::Dispatcher&)> work) {
+  ABSL_RETURN_IF_ERROR(CheckNotNull({{"context", context}}));
+  return context->Exclusively([&] { return work(context->dispatcher()); });
+}
+
 extern "C" {
 
 HeddleError* heddle_context_create(const HeddleModel* model, const HeddleOption* options,
@@ -257,9 +261,22 @@ HeddleError* heddle_context_create(const HeddleModel* model, const HeddleOption*
     ABSL_RETURN_IF_ERROR(CheckNotNull({{"model", model}, {"context", context}}));
     ABSL_ASSIGN_OR_RETURN(const int threads, ParseContextOptions(options, option_count));
     auto created = std::make_unique<HeddleContext>(model->variants, threads);
-    ABSL_RETURN_IF_ERROR(created->Start());
+    ABSL_RETURN_IF_ERROR(created->dispatcher().Start());
     *context = created.release();
     return absl::OkStatus();
+  });
+}
+
+HeddleError* heddle_context_fork(HeddleContext* context, HeddleContext** fork) {
+  Clear(fork);
+  return Guard([&] {
+    return Use(context, [&](runtime::Dispatcher& parent) -> absl::Status {
+      ABSL_RETURN_IF_ERROR(CheckNotNull({{"fork", fork}}));
+      auto created = std::make_unique<HeddleContext>(parent.variants(), runtime::kSharedThreads);
+      ABSL_RETURN_IF_ERROR(created->dispatcher().StartFrom(parent));
+      *fork = created.release();
+      return absl::OkStatus();
+    });
   });
 }
 
@@ -270,13 +287,6 @@ HeddleError* heddle_context_set_weight(HeddleContext* context, const char* name,
   return Guard([&]() -> absl::Status {
     ABSL_RETURN_IF_ERROR(CheckNotNull({{"context", context}, {"name", name}, {"value", value}}));
     return context->Exclusively([&] { return context->SetWeight(name, *value); });
-  });
-}
-
-HeddleError* heddle_context_reset(HeddleContext* context) {
-  return Guard([&]() -> absl::Status {
-    ABSL_RETURN_IF_ERROR(CheckNotNull({{"context", context}}));
-    return context->Exclusively([&] { return context->Reset(); });
   });
 }
 

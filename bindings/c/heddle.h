@@ -128,6 +128,7 @@ void heddle_model_free(HeddleModel* model);
 const HeddlePort* const* heddle_model_inputs(const HeddleModel* model, size_t* count);
 const HeddlePort* const* heddle_model_outputs(const HeddleModel* model, size_t* count);
 const HeddlePort* const* heddle_model_weights(const HeddleModel* model, size_t* count);
+const HeddlePort* const* heddle_model_states(const HeddleModel* model, size_t* count);
 // The initializers of the source model, of which a loaded file has none. An optional one is the
 // default of an input, which heddle_context_set_weight may feed in any shape.
 const HeddlePort* const* heddle_model_initializers(const HeddleModel* model, size_t* count);
@@ -152,6 +153,25 @@ HeddleError* heddle_context_set_weight(HeddleContext* context, const char* name,
 // Starts the state afresh, if the model was compiled with the option "state". Each run that
 // succeeds advances it, and one that fails leaves it as it was.
 HeddleError* heddle_context_reset(HeddleContext* context);
+
+// These copy one tensor for each of heddle_model_states. Before the first run, the former gives
+// nulls. An error in any of the functions for state leaves it as it was.
+HeddleError* heddle_context_get_state(HeddleContext* context, DLManagedTensorVersioned** states,
+                                      size_t count);
+HeddleError* heddle_context_set_state(HeddleContext* context, const DLTensor* const* states,
+                                      size_t count);
+// The same through a file, which is written atomically, and suits only the same model's files.
+HeddleError* heddle_context_save_state(HeddleContext* context, const char* path);
+HeddleError* heddle_context_restore_state(HeddleContext* context, const char* path);
+// Makes a context with the same threads, weights and state. On the host, the two share the memory
+// of what they have in common.
+HeddleError* heddle_context_fork(HeddleContext* context, HeddleContext** fork);
+// Drops the last `count` entries of each state, such as the keys of that many tokens.
+HeddleError* heddle_context_rewind(HeddleContext* context, int64_t count);
+// Makes the batch of the sequences that are at `rows`, which may repeat some or leave some out.
+HeddleError* heddle_context_reorder(HeddleContext* context, const int64_t* rows, size_t count);
+// Adds copies of the sequences of `other` to the batch. Shorter ones are padded at their start.
+HeddleError* heddle_context_join(HeddleContext* context, HeddleContext* other);
 
 // Runs the model. There is an entry for each of its inputs and outputs, in order. Inputs are never
 // written, and are read in place if they are row-major and aligned to their element's size. Each

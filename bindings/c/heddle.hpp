@@ -193,6 +193,9 @@ class Model {
   std::vector<const HeddlePort*> weights() const {
     return List<const HeddlePort*>(heddle_model_weights);
   }
+  std::vector<const HeddlePort*> states() const {
+    return List<const HeddlePort*>(heddle_model_states);
+  }
   std::vector<const HeddlePort*> initializers() const {
     return List<const HeddlePort*>(heddle_model_initializers);
   }
@@ -243,6 +246,7 @@ class Context {
       : context_(internal::Create<HeddleContext>(heddle_context_create, options, model.get()),
                  heddle_context_free) {
     heddle_model_outputs(model.get(), &output_count_);
+    heddle_model_states(model.get(), &state_count_);
   }
 
   HeddleContext* get() const { return context_.get(); }
@@ -252,6 +256,34 @@ class Context {
   }
 
   void Reset() { internal::Check(heddle_context_reset(get())); }
+
+  std::vector<Output> GetState() {
+    std::vector<DLManagedTensorVersioned*> results(state_count_);
+    std::vector<Output> states;
+    states.reserve(results.size());
+    internal::Check(heddle_context_get_state(get(), results.data(), results.size()));
+    for (DLManagedTensorVersioned* result : results) states.emplace_back(result);
+    return states;
+  }
+  void SetState(const std::vector<Input>& states) {
+    internal::Check(heddle_context_set_state(get(), Pointers(states).data(), states.size()));
+  }
+  void SaveState(const std::string& path) {
+    internal::Check(heddle_context_save_state(get(), internal::CString(path)));
+  }
+  void RestoreState(const std::string& path) {
+    internal::Check(heddle_context_restore_state(get(), internal::CString(path)));
+  }
+  Context Fork() {
+    HeddleContext* fork = nullptr;
+    internal::Check(heddle_context_fork(get(), &fork));
+    return Context(fork, *this);
+  }
+  void Rewind(int64_t count) { internal::Check(heddle_context_rewind(get(), count)); }
+  void Reorder(const std::vector<int64_t>& rows) {
+    internal::Check(heddle_context_reorder(get(), rows.data(), rows.size()));
+  }
+  void Join(Context& other) { internal::Check(heddle_context_join(get(), other.get())); }
 
   // `buffers` is empty, or has an entry for each output.
   std::vector<Output> Run(const std::vector<Input>& inputs,
@@ -284,6 +316,11 @@ class Context {
  private:
   using Poll = std::function<void()>;
 
+  Context(HeddleContext* fork, const Context& parent)
+      : context_(fork, heddle_context_free),
+        output_count_(parent.output_count_),
+        state_count_(parent.state_count_) {}
+
   template <typename T>
   static std::vector<const DLTensor*> Pointers(const std::vector<T>& views) {
     std::vector<const DLTensor*> pointers;
@@ -294,6 +331,7 @@ class Context {
 
   std::unique_ptr<HeddleContext, void (*)(HeddleContext*)> context_;
   size_t output_count_ = 0;
+  size_t state_count_ = 0;
   std::unique_ptr<Poll> poll_;  // On the heap, so that it stays where it is if this moves.
 };
 

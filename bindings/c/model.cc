@@ -15,6 +15,7 @@
 #include "runtime/exec/plugins.h"
 #include "runtime/exec/value_ports.h"
 #include "runtime/format/program_file.h"
+#include "runtime/exec/state_edits.h"
 
 namespace heddle::c_api {
 namespace {
@@ -119,6 +120,16 @@ absl::StatusOr<HeddleModel*> NewModel(ModelParts parts) {
   const runtime::Program& program = model->variants->first();
   ABSL_RETURN_IF_ERROR(ListValues(program, program.inputs, model->inputs));
   ABSL_RETURN_IF_ERROR(ListValues(program, program.outputs, model->outputs));
+  for (const runtime::State& state : program.states) {
+    std::vector<int64_t> shape;
+    std::vector<std::string> names;
+    for (const runtime::NamedSize& dim : PortOf(state).shape) {
+      shape.push_back(FixedSize(program, dim).value_or(-1));
+      names.push_back(dim.name);
+    }
+    model->states.Add({state.input.name.c_str(), ToDataType(state.input.dtype)}, std::move(shape),
+                      std::move(names));
+  }
   for (const runtime::Weight& weight : program.weights) {
     ListWeight({weight.name.c_str(), ToDataType(weight.dtype)}, weight.shape, model->weights);
   }
@@ -175,6 +186,10 @@ const HeddlePort* const* heddle_model_outputs(const HeddleModel* model, size_t* 
 
 const HeddlePort* const* heddle_model_weights(const HeddleModel* model, size_t* count) {
   return Show(model, &HeddleModel::weights, count);
+}
+
+const HeddlePort* const* heddle_model_states(const HeddleModel* model, size_t* count) {
+  return Show(model, &HeddleModel::states, count);
 }
 
 const HeddlePort* const* heddle_model_initializers(const HeddleModel* model, size_t* count) {

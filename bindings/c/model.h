@@ -58,6 +58,7 @@ struct HeddleModel : heddle::c_api::ModelParts {
   heddle::c_api::PortList inputs;
   heddle::c_api::PortList outputs;
   heddle::c_api::PortList weights;
+  heddle::c_api::PortList states;
   heddle::c_api::PortList initializers;
   std::vector<const char*> warning_pointers;
 };

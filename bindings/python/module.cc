@@ -36,6 +36,7 @@ struct Model {
 struct Context {
   Owned<HeddleContext, heddle_context_free> handle;
   size_t output_count = 0;
+  size_t state_count = 0;
 };
 
 using Options = std::vector<std::pair<nb::bytes, nb::bytes>>;
@@ -150,6 +151,7 @@ Context CreateContext(const Model& model, const Options& options) {
   Context context = {
       Create<decltype(Context::handle)>(heddle_context_create, options, model.handle.get())};
   heddle_model_outputs(model.handle.get(), &context.output_count);
+  heddle_model_states(model.handle.get(), &context.state_count);
   Call(heddle_context_set_poll, context.handle.get(), PollSignals, context.handle.get());
   return context;
 }
@@ -175,6 +177,45 @@ nb::list Run(Context& context, const nb::list& values, bool reset) {
   return FromOutputs(outputs);
 }
 
+Context Fork(Context& parent) {
+  HeddleContext* handle = nullptr;
+  Call(heddle_context_fork, parent.handle.get(), &handle);
+  Context fork = {decltype(Context::handle)(handle), parent.output_count, parent.state_count};
+  Call(heddle_context_set_poll, handle, PollSignals, handle);
+  return fork;
+}
+
+nb::list GetState(Context& context) {
+  std::vector<DLManagedTensorVersioned*> states(context.state_count);
+  Call(heddle_context_get_state, context.handle.get(), states.data(), states.size());
+  return FromOutputs(states);
+}
+
+void SetState(Context& context, const nb::list& values) {
+  const Inputs states(values);
+  Call(heddle_context_set_state, context.handle.get(), states.tensors().data(),
+       states.tensors().size());
+}
+
+template <auto kFunction>
+void WithPath(Context& context, const nb::bytes& path) {
+  Call(kFunction, context.handle.get(), CString(path));
+}
+
+void Reset(Context& context) { Call(heddle_context_reset, context.handle.get()); }
+
+void Rewind(Context& context, int64_t count) {
+  Call(heddle_context_rewind, context.handle.get(), count);
+}
+
+void Reorder(Context& context, const std::vector<int64_t>& rows) {
+  Call(heddle_context_reorder, context.handle.get(), rows.data(), rows.size());
+}
+
+void Join(Context& context, Context& other) {
+  Call(heddle_context_join, context.handle.get(), other.handle.get());
+}
+
 void Cancel(Context& context) { heddle_context_cancel(context.handle.get()); }
 
 void Define(nb::module_& module) {
@@ -193,6 +234,7 @@ void Define(nb::module_& module) {
       .def("inputs", List<heddle_model_inputs>)
       .def("outputs", List<heddle_model_outputs>)
       .def("weights", List<heddle_model_weights>)
+      .def("states", List<heddle_model_states>)
       .def("initializers", List<heddle_model_initializers>)
       .def("warnings", List<heddle_model_warnings>)
       .def("save", Save)
@@ -202,6 +244,15 @@ void Define(nb::module_& module) {
   nb::class_<Context>(module, "Context")
       .def("set_weight", SetWeight)
       .def("run", Run)
+      .def("fork", Fork)
+      .def("get_state", GetState)
+      .def("set_state", SetState)
+      .def("save_state", WithPath<heddle_context_save_state>)
+      .def("restore_state", WithPath<heddle_context_restore_state>)
+      .def("reset", Reset)
+      .def("rewind", Rewind)
+      .def("reorder", Reorder)
+      .def("join", Join)
       .def("cancel", Cancel);
 }
 

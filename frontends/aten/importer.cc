@@ -94,12 +94,12 @@ class Importer {
     if (!shape) return Invalid("the weight \"", name, "\" needs a fixed shape");
     ABSL_ASSIGN_OR_RETURN(const int64_t bytes, CheckedByteSize(type.dtype, *shape));
     if (bytes > std::ssize(weights_)) return Invalid("the weight \"", name, "\" is cut short");
-    ABSL_ASSIGN_OR_RETURN(Tensor value, Tensor::Allocate(type.dtype, *shape));
+    ABSL_ASSIGN_OR_RETURN(const Tensor value, Tensor::Allocate(type.dtype, *shape));
     std::memcpy(value.data(), weights_.data(), bytes);
     weights_.remove_prefix(bytes);
     return Define(name, options_.replaceable.contains(name)
-                            ? AddParam({.name = name, .initial = std::move(value)}, type)
-                            : emitter_.Constant(std::move(value)));
+                            ? AddParam({.name = name, .initial = value}, type)
+                            : emitter_.Constant(value));
   }
 
   absl::Status Node(const std::string& name) {

@@ -7,7 +7,7 @@
 //   weight "w": f32[3,4]
 //   require s0 <= 64 "the batch is too large"
 //   node "y" "aten.mm.default" (self = %"x"[0], mat2 = %"w"[0]) -> [f32[s0,4]]
-//   output "y" = %"y"[0]
+//   output "output_0" = %"y"[0]
 //
 // A zero byte ends the text, and the weights' elements follow in order. A node names every argument
 // of its op, and gives the type of each result, or `none` for one that nothing uses.

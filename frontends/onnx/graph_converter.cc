@@ -100,6 +100,7 @@ struct Conversion {
   Emitter& emitter;
   const ir::OpRegistry* registry;
   Budget steps;
+  std::span<const std::string> state_inputs;
 };
 
 // Converts one graph, and holds its named values.
@@ -234,7 +235,7 @@ class Scope final : public NestedGraphs {
       return ConvertPluginOp(*op, node, inputs);
     }
     ABSL_RETURN_IF_ERROR(CheckAgainstSchema(node, TypesOf(inputs)));
-    NodeContext context(node, inputs, emitter_, *this);
+    NodeContext context(node, inputs, emitter_, *this, conversion_.state_inputs);
     ABSL_ASSIGN_OR_RETURN(Values outputs,
                           std::visit([&](auto convert) { return AsValues(convert(context)); },
                                      AllConverters().at(node.op)->convert));
@@ -267,7 +268,7 @@ absl::Status ConvertGraph(const Graph& graph, const ImportOptions& options, Choi
   ABSL_ASSIGN_OR_RETURN(const Values inputs, AddInputs(graph, options, emitter, function));
   const std::map<std::string, Term> weights = AddWeights(graph, options, emitter, function);
 
-  Conversion conversion = {emitter, options.ops, ConversionBudget(graph)};
+  Conversion conversion = {emitter, options.ops, ConversionBudget(graph), options.state_inputs};
   const auto convert = [&]() -> ValueOutputs {
     ABSL_RETURN_IF_ERROR(CheckRanksKnown(options, emitter));
     return Scope(conversion, nullptr, {}).Convert(graph, {inputs.begin(), inputs.end()}, weights);

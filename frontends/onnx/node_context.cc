@@ -9,6 +9,16 @@
 
 namespace heddle::frontend::onnx_import {
 
+bool NodeContext::is_state(int index) const {
+  if (!has_input(index)) return false;
+  const std::string& name = node_.inputs[index];
+  return std::ranges::any_of(state_inputs_, [&](std::string_view pattern) {
+    const size_t star = pattern.find('*');
+    if (star == std::string_view::npos) return name == pattern;
+    return name.starts_with(pattern.substr(0, star)) && name.ends_with(pattern.substr(star + 1));
+  });
+}
+
 bool NodeContext::has_input(int index) const {
   return index < input_count() && inputs_[index].has_value();
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+#include <span>
 
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
@@ -43,8 +44,9 @@ class NestedGraphs {
 // inputs and attributes are present, and all have their proper types. Ranks and values have not.
 class NodeContext {
  public:
-  NodeContext(const Node& node, const Inputs& inputs, Emitter& emitter, NestedGraphs& nested)
-      : node_(node), inputs_(inputs), emitter_(emitter), nested_(nested) {}
+  NodeContext(const Node& node, const Inputs& inputs, Emitter& emitter, NestedGraphs& nested,
+              std::span<const std::string> state_inputs)
+      : node_(node), inputs_(inputs), emitter_(emitter), nested_(nested), state_inputs_(state_inputs) {}
 
   Emitter& emitter() const { return emitter_; }
   const std::string& node_name() const { return node_.name; }
@@ -53,6 +55,8 @@ class NodeContext {
 
   int input_count() const { return static_cast<int>(node_.inputs.size()); }
   bool has_input(int index) const;
+  // Whether an input is a state of the model, whose contents only the model has to understand.
+  bool is_state(int index) const;
   const Value& value(int index) const;
   // An input that is a plain tensor.
   const Term& input(int index = 0) const;
@@ -113,6 +117,7 @@ class NodeContext {
   const Inputs& inputs_;
   Emitter& emitter_;
   NestedGraphs& nested_;
+  std::span<const std::string> state_inputs_;
   std::set<std::string, std::less<>> used_;
 };
 

@@ -73,7 +73,7 @@ class InputBuilder {
   Expr NamedDimension(const std::string& name, const std::string& input, size_t axis,
                       const Ints& pattern) {
     const Expr named = UnlessFixed(emitter_.NamedSymbol(name));
-    if (named.AsInt() || options_.names_bind) return named;
+    if (named.AsInt() || !options_.state_inputs.empty()) return named;
     int64_t group = axis < pattern.size() ? pattern[axis] : -1;
     std::map<int64_t, Expr>& groups = symbols_[name];
     if (emitter_.choices().distrusts_names) group = std::ssize(groups);

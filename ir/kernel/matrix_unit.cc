@@ -73,6 +73,11 @@ MatrixUnit WithoutSums(MatrixUnit unit) {
   return unit;
 }
 
+MatrixUnit SaturatingPairs(MatrixUnit unit) {
+  unit.saturates_pairs = true;
+  return WithoutSums(TakingBFirst(unit));
+}
+
 // The same digits for `b` as these are for `a`.
 FragmentLayout::Digits Turned(FragmentLayout::Digits digits) {
   for (FragmentLayout::Digit& digit : digits) digit.dimension = 1 - digit.dimension;
@@ -133,7 +138,6 @@ MatrixUnit Wmma(std::string_view name, DType dtype) {
 }  // namespace
 
 std::span<const MatrixUnit> MatrixUnits() {
-  // vpmaddubsw is not here, because it saturates.
   // clang-format off
   static const auto* const kUnits = new std::vector<MatrixUnit>{
       MmaSync("mma_u8_i8", "mma_of_bytes", kU8, kI8),
@@ -171,6 +175,8 @@ std::span<const MatrixUnit> MatrixUnits() {
       Dot("bfdot", "bf16", 4, kBF16, kBF16, "llvm.aarch64.neon.bfdot"),
       Dot("vpdpwssd_512", "avx512vnni", 16, kI16, kI16, "llvm.x86.avx512.vpdpwssd.512"),
       Dot("vpdpwssd_256", "avxvnni", 8, kI16, kI16, "llvm.x86.avx512.vpdpwssd.256"),
+      SaturatingPairs(Dot("vpmaddubsw_512", "avx512bw", 16, kI8, kU8, "llvm.x86.avx512.pmaddubs.w.512")),
+      SaturatingPairs(Dot("vpmaddubsw_256", "avx2", 8, kI8, kU8, "llvm.x86.avx2.pmadd.ub.sw")),
       WithoutSums(Dot("vpmaddwd_512", "avx512bw", 16, kI16, kI16, "llvm.x86.avx512.pmaddw.d.512")),
       WithoutSums(Dot("vpmaddwd_256", "avx2", 8, kI16, kI16, "llvm.x86.avx2.pmadd.wd")),
       WithoutSums(Dot("pmaddwd", "sse2", 4, kI16, kI16, "llvm.x86.sse2.pmadd.wd")),

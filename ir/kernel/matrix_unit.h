@@ -72,6 +72,9 @@ struct MatrixUnit {
   bool holds_sums = false;
   bool reads_memory() const { return reads_shared || holds_sums; }
 
+  // Whether it sums pairs of products in 16 bits first, and so is exact only if `b` has 7 bits.
+  bool saturates_pairs = false;
+
   // How many threads take part. They are consecutive, and must all get there.
   int threads() const { return FragmentLayout::Count(sums.layout.threads); }
 };

@@ -10,6 +10,7 @@
 #include "ir/transforms/te_rewrite.h"
 #include "passes/cpu/quantized.h"
 #include "passes/cpu/staging.h"
+#include "ir/analysis/scaled_blocks.h"
 
 namespace heddle::cpu {
 namespace {
@@ -32,7 +33,7 @@ class Preparer {
         machine_(machine) {}
 
   te::Tensor Run() && {
-    if (!Match()) return tensor_;
+    if (!Match() || IsInScaledBlocks()) return tensor_;
     const std::optional<Quantized> a = Quantized::Of(a_.value, axes_, kernel_);
     const std::optional<Quantized> b = Quantized::Of(b_, axes_, kernel_);
     const DType stored = Uncast(a_.value).dtype();
@@ -77,6 +78,13 @@ class Preparer {
            std::ranges::any_of(c.columns, [&](const Axis& axis) {
              return ir::Estimate(axis.extent) >= kFewestColumns;
            });
+  }
+
+  // Whether it multiplies signed bytes by quantised weights, both with scales along the sum.
+  bool IsInScaledBlocks() const {
+    const std::optional<te::Scaled> a = te::Scaled::Of(a_.value);
+    return has_weights_ && a && a->codes.dtype() == DType::kI8 && te::Scaled::Of(b_) &&
+           Contains(a->scale, channel_.var) && (machine_.ByteType() || machine_.saturating_unit);
   }
 
   // Whether `a_` is best read where it lies. A test for padding that stays in the innermost loop

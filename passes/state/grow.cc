@@ -73,9 +73,9 @@ class Grower {
  public:
   explicit Grower(ir::Module& module) : body_(module.functions.front().body), symbols_(module) {}
 
-  absl::Status Grow(std::unique_ptr<Value>& param, Value*& result, const std::string& name) {
+  absl::StatusOr<int> Grow(std::unique_ptr<Value>& param, Value*& result, const std::string& name) {
     const std::optional<Growth> growth = FindGrowth(param.get(), result);
-    if (!growth) return absl::OkStatus();
+    if (!growth) return -1;
     ir::Node& node = *result->node;
     const auto position = std::ranges::find(body_.nodes, &node, [](ir::Node& n) { return &n; });
     ir::Builder builder(body_, std::next(position));
@@ -94,9 +94,10 @@ class Grower {
     }));
     ABSL_ASSIGN_OR_RETURN(result, builder.Emit(ops::kAppend, {param.get(), rows}));
     result->device = rows->device;
-    return Redefine(node.results[0], [&](Value*) {
+    ABSL_RETURN_IF_ERROR(Redefine(node.results[0], [&](Value*) {
       return builder.Emit(ops::kTranspose, {result}, {{"perm", perm}});
-    });
+    }));
+    return axis;
   }
 
  private:
@@ -180,16 +181,18 @@ class Grower {
 
 }  // namespace
 
-absl::Status GrowStateInPlace(int state_count, ir::Module& module) {
-  if (state_count == 0) return absl::OkStatus();
+absl::StatusOr<std::vector<int>> GrowStateInPlace(int state_count, ir::Module& module) {
+  std::vector<int> axes;
+  if (state_count == 0) return axes;
   ir::Function& function = module.functions.front();
   Grower grower(module);
   for (int k = -state_count; k < 0; ++k) {
-    ABSL_RETURN_IF_ERROR(grower.Grow(function.body.params.end()[k], function.body.results.end()[k],
-                                     function.inputs.end()[k].name));
+    ABSL_ASSIGN_OR_RETURN(axes.emplace_back(),
+                          grower.Grow(function.body.params.end()[k], function.body.results.end()[k],
+                                      function.inputs.end()[k].name));
   }
   ir::RemoveDeadNodes(function.body);
-  return absl::OkStatus();
+  return axes;
 }
 
 }  // namespace heddle::passes

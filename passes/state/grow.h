@@ -1,6 +1,8 @@
 #pragma once
 
-#include "absl/status/status.h"
+#include <vector>
+
+#include "absl/status/statusor.h"
 #include "ir/graph.h"
 
 namespace heddle::passes {
@@ -12,7 +14,8 @@ namespace heddle::passes {
 //                                             next = transpose(stored')
 //
 // It asks the tensor expression, so any op qualifies whose elements are `if(keep, past[i], ...)`.
-// If `keep` depends on data, the run fails unless it holds for all of the past.
-absl::Status GrowStateInPlace(int state_count, ir::Module& module);
+// If `keep` depends on data, the run fails unless it holds for all of the past. Returns the axis of
+// each state, or -1.
+absl::StatusOr<std::vector<int>> GrowStateInPlace(int state_count, ir::Module& module);
 
 }  // namespace heddle::passes

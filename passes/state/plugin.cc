@@ -3,6 +3,7 @@
 #include "passes/state/tie.h"
 #include "plugins/pass_context.h"
 #include "plugins/sdk.h"
+#include "passes/state/last.h"
 
 namespace heddle::passes {
 namespace {
@@ -13,9 +14,23 @@ absl::StatusOr<bool> RunTie(ir::Module& module, PassContext& context) {
 }
 
 absl::StatusOr<bool> RunGrow(ir::Module& module, PassContext& context) {
-  ABSL_RETURN_IF_ERROR(GrowStateInPlace(context.state_count, module));
+  ABSL_ASSIGN_OR_RETURN(context.growing_axes, GrowStateInPlace(context.state_count, module));
   return context.state_count > 0;
 }
+
+absl::StatusOr<bool> RunLast(ir::Module& module, PassContext& context) {
+  if (context.options["last"].empty()) return false;
+  ABSL_RETURN_IF_ERROR(KeepLastEntries(context.options["last"], module));
+  return true;
+}
+
+const PassDef kLast = {
+    .name = "keep_last",
+    .description = "Computes only the last entries of the outputs that --last names.",
+    .phase = Phase::kInterface,
+    .options = {{"last", "OUTPUT=AXIS.", /*repeats=*/true}},
+    .run = RunLast,
+};
 
 const PassDef kTie = {
     .name = "tie_state",
@@ -34,6 +49,6 @@ const PassDef kGrow = {
 
 }  // namespace
 
-HEDDLE_PLUGIN("state", Entry(kTie), Entry(kGrow));
+HEDDLE_PLUGIN("state", Entry(kLast), Entry(kTie), Entry(kGrow));
 
 }  // namespace heddle::passes

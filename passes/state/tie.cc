@@ -74,9 +74,26 @@ absl::Status AddPair(const ir::Function& function, size_t output, const std::str
   return absl::OkStatus();
 }
 
+absl::Status AddDecodersPairs(const ir::Function& function, Pairs& pairs) {
+  const size_t before = pairs.inputs.size();
+  for (size_t i = 0; i < function.outputs.size(); ++i) {
+    for (const Tie& tie : {Tie{"present*", "past_key_values*"}, Tie{"present*", "past*"}}) {
+      const std::optional<std::string> name = InputFor(tie, function.outputs[i].name);
+      if (name && std::ranges::count(function.inputs, *name, &ir::Input::name) > 0)
+        ABSL_RETURN_IF_ERROR(AddPair(function, i, *name, pairs));
+    }
+  }
+  if (pairs.inputs.size() > before) return absl::OkStatus();
+  return Invalid("no output \"present...\" has an input \"past_key_values...\" or \"past...\"");
+}
+
 absl::StatusOr<Pairs> Match(std::span<const std::string> ties, const ir::Function& function) {
   Pairs pairs;
   for (const std::string& text : ties) {
+    if (text == "auto") {
+      ABSL_RETURN_IF_ERROR(AddDecodersPairs(function, pairs));
+      continue;
+    }
     const size_t equals = text.find('=');
     const Tie tie = {text.substr(0, equals), text.substr(equals + 1)};
     const size_t before = pairs.inputs.size();

@@ -12,7 +12,8 @@
 
 namespace heddle::passes {
 
-// Each of `ties` is OUTPUT=INPUT, where a `*` is the same text in both.
+// Each of `ties` is OUTPUT=INPUT, where a `*` is the same text in both, or else "auto", which
+// ties each output "present..." to an input "past_key_values..." or "past...".
 //
 // Moves the pairs that they name to the end, and returns how many there are. A symbol that only
 // a state's input has becomes a constant if the output has one in its place.

@@ -108,7 +108,9 @@ class Context::Impl {
       return Invalid("these inputs would change the rank of the state \"", port.name, "\"");
     }
     ABSL_RETURN_IF_ERROR(state_.Resize(types, *executable_));
+    std::shared_ptr<Pages::File> file;
     for (size_t i = 0; i < types.size(); ++i) {
+      if (state_.Share(i, other.state_, file)) continue;
       const int64_t bytes = types[i].bytes();
       ABSL_ASSIGN_OR_RETURN(const Storage copy, AllocateStorage(bytes));
       const Place between = Place::OnHost(copy.get());
@@ -116,6 +118,34 @@ class Context::Impl {
       ABSL_RETURN_IF_ERROR(CopyNow(state_.place(i), between, bytes));
     }
     return absl::OkStatus();
+  }
+
+  std::span<const Tensor> state_types() const { return state_.types(); }
+
+  absl::StatusOr<std::vector<Tensor>> ReadState() {
+    std::vector<Tensor> states;
+    for (size_t i = 0; const Tensor& type : state_.types()) {
+      ABSL_ASSIGN_OR_RETURN(states.emplace_back(), Tensor::Allocate(type.dtype(), type.shape()));
+      ABSL_RETURN_IF_ERROR(
+          CopyNow(Place::OnHost(states.back().data()), state_.place(i++), type.bytes()));
+    }
+    return states;
+  }
+
+  // The old state stays until the new one is whole.
+  absl::Status WriteState(std::span<const Tensor> states) {
+    StateStore fresh(program_, buffers_);
+    ABSL_RETURN_IF_ERROR(fresh.Resize(states, *executable_));
+    for (size_t i = 0; const Tensor& state : states)
+      ABSL_RETURN_IF_ERROR(CopyNow(fresh.place(i++), Place::OnHost(state.data()), state.bytes()));
+    state_.Swap(fresh);
+    planned_ = false;
+    return absl::OkStatus();
+  }
+
+  void Rewind(int64_t count) {
+    state_.Rewind(count);
+    planned_ = false;
   }
 
   bool HasSeen(std::span<const Tensor> inputs) const {
@@ -256,6 +286,16 @@ absl::Status Context::SetWeight(std::string_view name, const Tensor& value,
 void Context::Reset() { impl_->Reset(); }
 
 absl::Status Context::CopyStateOf(Context& other) { return impl_->CopyStateOf(*other.impl_); }
+
+std::span<const Tensor> Context::state_types() const { return impl_->state_types(); }
+
+absl::StatusOr<std::vector<Tensor>> Context::ReadState() { return impl_->ReadState(); }
+
+absl::Status Context::WriteState(std::span<const Tensor> states) {
+  return impl_->WriteState(states);
+}
+
+void Context::Rewind(int64_t count) { impl_->Rewind(count); }
 
 const StringTable& Context::strings() const { return impl_->strings(); }
 

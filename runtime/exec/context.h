@@ -123,6 +123,13 @@ class Context {
 
   // Makes the state a copy of that of `other`, whose program has the same states.
   absl::Status CopyStateOf(Context& other);
+  // The type and shape of each state, as its ports have it. There are none at the start.
+  std::span<const Tensor> state_types() const;
+  // These two copy the elements, which are on the host. The states must fit their ports.
+  absl::StatusOr<std::vector<Tensor>> ReadState();
+  absl::Status WriteState(std::span<const Tensor> states);
+  // Drops the last entries of each state, which must grow and have that many.
+  void Rewind(int64_t count);
 
   // The texts of the last run's outputs. They last until the next run, or until they are forgotten.
   const StringTable& strings() const;

@@ -50,6 +50,14 @@ Dispatcher::Dispatcher(std::shared_ptr<Variants> variants, ContextOptions option
   options_.streams = variants_->streams();
 }
 
+absl::Status Dispatcher::StartFrom(Dispatcher& parent) {
+  options_.workers = parent.options_.workers;
+  ABSL_RETURN_IF_ERROR(SwitchTo(*parent.current_));
+  // The parent's variant may not yet be the one that its weights call for.
+  for (const auto& [name, value] : parent.weights_) ABSL_RETURN_IF_ERROR(SetWeight(name, value));
+  return context_->CopyStateOf(*parent.context_);
+}
+
 absl::StatusOr<std::span<const Tensor>> Dispatcher::Run(std::span<const Tensor> inputs,
                                                         std::span<const Tensor> into,
                                                         const StringTable& texts,

@@ -28,6 +28,10 @@ class Dispatcher {
   // This comes before all else. It fails if this machine cannot run the model.
   absl::Status Start() { return SwitchTo(program()); }
 
+  // In place of Start: takes on the threads, the weights and a copy of the state of `parent`.
+  absl::Status StartFrom(Dispatcher& parent);
+
+  const std::shared_ptr<Variants>& variants() const { return variants_; }
   // It lists the model's ports and weights.
   const Program& program() const { return variants_->first(); }
 

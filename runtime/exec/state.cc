@@ -12,25 +12,68 @@ constexpr int64_t kZeroBytes = int64_t{1} << 16;
 
 }  // namespace
 
+void StateStore::Reset() {
+  for (size_t i = 0; i < types_.size(); ++i) {
+    if (entries_[i].pages) entries_[i].pages->Truncate(0);
+  }
+  types_.clear();
+}
+
+void StateStore::Rewind(int64_t count) {
+  for (size_t i = 0; Tensor& type : types_) {
+    std::vector<int64_t> shape = type.shape();
+    shape[0] -= count;
+    type.Reset(shape, nullptr);
+    if (const Entry& entry = entries_[i++]; entry.pages) entry.pages->Truncate(type.bytes());
+  }
+}
+
+bool StateStore::Page(size_t index, int64_t bytes) {
+  constexpr int64_t kLeastRoom = 256 << 20;
+  const State& state = program_.states[index];
+  if (state.growing_axis < 0 || program_.buffers[state.input.buffer].device != kHost ||
+      buffers_.margin() > 0 || bytes > INT64_MAX / 32) {
+    return false;
+  }
+  std::unique_ptr<Pages> pages = Pages::Reserve(std::max(kLeastRoom, 16 * bytes));
+  if (!pages) return false;
+  Entry& entry = entries_[index];
+  if (!types_.empty()) std::copy_n(entry.contents.place.data(), bytes, pages->data());
+  entry.contents = {.place = Place::OnHost(pages->data()), .bytes = bytes, .room = pages->room()};
+  entry.pages = std::move(pages);
+  entry.memory = {};
+  return true;
+}
+
+bool StateStore::Share(size_t index, StateStore& other, std::shared_ptr<Pages::File>& file) {
+  Pages* const from = other.entries_[index].pages.get();
+  Pages* const to = entries_[index].pages.get();
+  if (from && to) from->CopyTo(*to, types_[index].bytes(), file);
+  return from && to;
+}
+
 absl::Status StateStore::Resize(std::span<const Tensor> types, const Executable& executable) {
   Reset();
   for (size_t i = 0; i < types.size(); ++i) {
     const DeviceId device = program_.buffers[program_.states[i].input.buffer].device;
     const int64_t bytes = types[i].bytes();
     Entry& entry = entries_[i] = {};
+    if (Page(i, bytes)) continue;
     ABSL_RETURN_IF_ERROR(entry.memory.Reserve(bytes, executable.DeviceOrNull(device)));
     entry.contents = {
         .place = {device, {entry.memory.memory().get()}}, .bytes = bytes, .room = bytes};
   }
-  types_.assign(types.begin(), types.end());
+  for (const Tensor& type : types) types_.emplace_back(type.dtype(), type.shape(), nullptr);
   return absl::OkStatus();
 }
 
 absl::Status StateStore::Lend(std::span<const int64_t> sizes, Machine& machine) {
   for (size_t i = 0; Entry& entry : entries_) {
-    const BufferId id = program_.states[i++].input.buffer;
+    const BufferId id = program_.states[i].input.buffer;
     const int64_t bytes = std::max<int64_t>(sizes[program_.buffers[id].bytes], 0);
-    if (entry.memory.memory() && bytes <= entry.contents.room) {
+    if (!entry.pages) Page(i, bytes);
+    ++i;
+    if ((entry.pages || entry.memory.memory()) && bytes <= entry.contents.room) {
       entry.contents.bytes = bytes;
       buffers_.Put(id, entry.contents);
     } else {
@@ -68,6 +111,7 @@ bool StateStore::Commit(std::span<const int64_t> sizes) {
     if (ReusableBlock* const block = std::exchange(entry.contents.block, nullptr)) {
       // A state of fixed size takes turns in two blocks. What a state has outgrown is freed.
       std::swap(entry.memory, *block);
+      entry.pages.reset();
       if (block->capacity() != entry.memory.capacity()) *block = {};
     }
     shape_.clear();

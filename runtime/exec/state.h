@@ -4,15 +4,18 @@
 #include <cstdint>
 #include <span>
 #include <vector>
+#include <memory>
 
 #include "absl/status/status.h"
 #include "runtime/exec/machine.h"
 #include "runtime/memory/buffers.h"
 #include "runtime/memory/reusable_block.h"
+#include "runtime/memory/pages.h"
 
 namespace heddle::runtime {
 
-// Holds one context's Program::states between runs, each on its own device.
+// Holds one context's Program::states between runs, each on its own device. One that grows on the
+// host lies in Pages.
 //
 // A run only borrows that memory, so nothing recycles it, and the one instruction that writes
 // there is an Append, past the end. That is why a failed run leaves the state as it was.
@@ -23,14 +26,21 @@ class StateStore {
 
   // The type and shape of each state, or nothing if no run has succeeded since the last Reset.
   std::span<const Tensor> types() const { return types_; }
-  // Keeps the memory, for the state to grow into again.
-  void Reset() { types_.clear(); }
+  void Reset();
+  void Swap(StateStore& other) {
+    entries_.swap(other.entries_);
+    types_.swap(other.types_);
+  }
+  // Drops the last entries of each state, which must grow and have that many.
+  void Rewind(int64_t count);
 
   // Where state `index` lies, if there are types().
   const Place& place(size_t index) const { return entries_[index].contents.place; }
 
   // Makes room for states of these types, for the caller to fill.
   absl::Status Resize(std::span<const Tensor> types, const Executable& executable);
+  // Fills state `index` with the pages of that of `other`, and returns whether both have pages.
+  bool Share(size_t index, StateStore& other, std::shared_ptr<Pages::File>& file);
 
   // These come before and after a run's instructions, and may leave work queued on `machine`.
   absl::Status Lend(std::span<const int64_t> sizes, Machine& machine);
@@ -41,8 +51,12 @@ class StateStore {
  private:
   struct Entry {
     ReusableBlock memory;
-    Buffers::State contents;  // Within `memory`. It has no block of a pool.
+    std::unique_ptr<Pages> pages;
+    Buffers::State contents;  // Within one of those. It has no block of a pool.
   };
+
+  // Moves a state to pages with room for many times `bytes`, if it is one that should have them.
+  bool Page(size_t index, int64_t bytes);
 
   const Program& program_;
   Buffers& buffers_;

@@ -237,6 +237,8 @@ struct Port {
 struct State {
   Port input;
   Port output;
+  // If it grows in place, along which of the model's axes. The ports have that one first.
+  int32_t growing_axis = -1;
 };
 
 // A constant that each context may replace.
@@ -270,6 +272,8 @@ struct Program {
   // In order of first use. Laid end to end, a prefetch runs on from one layer's into the next's.
   std::vector<Constant> constants;
   Speculation speculation;
+  // If there are states, a digest of the model's files, which tells its saved states from others'.
+  std::string origin;
 };
 
 }  // namespace heddle::runtime

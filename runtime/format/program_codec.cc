@@ -74,7 +74,7 @@ auto Fields(Is<Speculation> auto& x) {
   return std::tie(x.trusts_names, x.unranked, x.is_stub, x.initializers);
 }
 auto Fields(Is<Constant> auto& x) { return std::tie(x.bytes); }
-// These are all that version 1 has. Later ones have the speculation next.
+// These are all that version 1 has. EncodePrograms shows what later ones add.
 auto Fields(Is<Program> auto& x) {
   return std::tie(x.inputs, x.outputs, x.states, x.weights, x.sizes, x.buffers, x.instructions,
                   x.functions, x.host_functions, x.kernels, x.code, x.devices, x.strings,
@@ -170,6 +170,8 @@ std::string EncodePrograms(std::span<const Program> programs, const std::vector<
   for (const Program& program : programs) {
     encoder.Write(program);
     encoder.Write(program.speculation);
+    encoder.Write(program.origin);
+    for (const State& state : program.states) encoder.Write(state.growing_axis);
   }
   encoder.Write(offsets);
   return std::move(encoder.out);
@@ -183,7 +185,10 @@ std::optional<DecodedPrograms> DecodePrograms(std::string_view bytes, uint32_t v
   if (!read_since_2(count) || count == 0) return std::nullopt;
   while (decoded.programs.size() < count) {
     Program& program = decoded.programs.emplace_back();
-    if (!decoder.Read(program) || !read_since_2(program.speculation)) return std::nullopt;
+    bool ok =
+        decoder.Read(program) && read_since_2(program.speculation) && read_since_2(program.origin);
+    for (State& state : program.states) ok = ok && read_since_2(state.growing_axis);
+    if (!ok) return std::nullopt;
   }
   if (!read_since_2(decoded.offsets)) return std::nullopt;
   return decoded;

@@ -194,6 +194,8 @@ class Verifier {
     Require(state.input.dtype == state.output.dtype &&
                 state.input.shape.size() == state.output.shape.size(),
             "changes its type");
+    Require(state.growing_axis >= -1 && state.growing_axis < std::ssize(state.input.shape),
+            "grows along no axis");
   }
 
   void Visit(const Function& function) {

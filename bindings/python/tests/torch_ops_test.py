@@ -200,11 +200,13 @@ def test_pools():
     check_gradients(f, torch.randn(2, 3, 8, 7))
 
 
-def test_resampling():
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_resampling(dynamic):
     def f(x):
         return (
-            *(F.interpolate(x, scale_factor=2), F.interpolate(x, (5, 9), mode="bilinear")),
-            *(F.adaptive_avg_pool2d(x, (3, 2)), F.max_pool2d(x.round(), 2, return_indices=True)[1]),
+            *(F.interpolate(x, scale_factor=1.5), F.interpolate(x, (5, 9), mode="bilinear")),
+            *(F.adaptive_avg_pool2d(x, 1), F.max_pool2d(x.round(), 2, return_indices=True)[1]),
+            F.adaptive_avg_pool2d(x[:, :, :5, :6], (3, 2)),
         )
 
-    check(f, torch.randn(2, 3, 8, 7))
+    check(f, torch.randn(2, 3, 8, 7).to(memory_format=torch.channels_last), dynamic=dynamic)

@@ -235,7 +235,9 @@ def test_a_result_that_needs_gradients_may_be_changed_in_place():
 
 def test_as_strided_sees_eagers_memory():
     def f(x):
-        return (x.T * 2).as_strided((2, 2), (1, 2), 1) + torch.tensor([1.0, 2.0])
+        y = x.T * 2
+        views = (v.as_strided((2, 2), (1, 5), *at) for v, *at in [(y,), (y, 1), (y[:, 0],)])
+        return [view + torch.tensor([1.0, 2.0]) for view in views]
 
     x = torch.randn(3, 4)
     assert_close(compiled(f, fallback=True)(x), f(x))

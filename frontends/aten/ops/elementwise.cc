@@ -118,7 +118,7 @@ constexpr Converter kConverters[] = {
     {"clamp clamp.Tensor", [](C c) { return Limit(c, "min", "max"); }},
     {"cos", Unary<ops::kCos>},
     {"cosh", Unary<ops::kCosh>},
-    {"div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode", Divide},
+    {"div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode true_divide.Tensor", Divide},
     {"elu", Elu},
     {"eq.Tensor eq.Scalar", Compare<ops::kEq>},
     {"erf", Unary<ops::kErf>},

@@ -1,5 +1,7 @@
 // Ops that make, view, join or surround tensors.
 
+#include <numeric>
+
 #include "frontends/aten/converter.h"
 
 namespace heddle::frontend::aten {
@@ -143,6 +145,25 @@ Term DiagonalScatter(const NodeContext& c) {
   });
 }
 
+// The schema does not have "order". It lists the operand's axes as they lie in memory, if that has
+// no gaps. A view that may reach past the operand would see memory that only PyTorch has.
+Term AsStrided(const NodeContext& c) {
+  const Term& x = c.input();
+  const Exprs strides = c.Sizes("stride");
+  const auto position = [&](const Exprs& i) {
+    return std::inner_product(i.begin(), i.end(), strides.begin(), Expr(0));
+  };
+  Exprs last = c.shape();
+  for (Expr& extent : last) extent = extent - 1;
+  if (c.Has("storage_offset") || !c.Has("order") || strides.size() != last.size() ||
+      !ir::CanProve(Lt(position(last), x.type().size()))) {
+    return Unsupported("it may reach outside its operand");
+  }
+  const Term flat = Reshape(Transpose(x, c.IntList("order")), {x.type().size()});
+  return Compute({flat}, c.shape(),
+                 [&](TeInputs in, te::Indices i) { return in[0]({position(i)}); });
+}
+
 Term Unfold(const NodeContext& c) {
   const Term& x = c.input();
   const int axis = c.Axis("dimension", x.rank());
@@ -161,6 +182,7 @@ constexpr Converter kConverters[] = {
     {"_to_copy", [](C c) { return Converted(c.input(), c.dtype()); }},
     {"alias clone lift_fresh_copy squeeze.dim squeeze.dims unsqueeze view", Same},
     {"arange.start_step", Arange},
+    {"as_strided", AsStrided},
     {"cat", Cat},
     {"constant_pad_nd", Pad},
     {"copy", [](C c) { return BroadcastTo(Converted(c.input("src"), c.dtype()), c.shape()); }},

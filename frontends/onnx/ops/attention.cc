@@ -14,6 +14,9 @@ namespace heddle::frontend::onnx_import {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr char kOnlyGrows[] =
+    "a state can only grow, so the mask must cover just it and the new tokens, and hide only "
+    "padding. To go back, rewind or reset the state";
 
 absl::Status RefuseFlags(NodeContext& c, std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) {
@@ -212,6 +215,23 @@ Term Extend(const Term& past, const Term& kept, const Term& fresh, const Expr& c
   });
 }
 
+// The same for a state, in which sequences of any lengths end together, so that it can grow in
+// place. Each starts after its `gaps` zeros.
+Term ExtendAtTheEnd(const Term& past, const Term& gaps, const Term& kept, const Term& fresh) {
+  ABSL_RETURN_IF_ERROR(fresh.status());
+  const Expr& end = past.dim(2);
+  const Shape shape = {fresh.dim(0), fresh.dim(1), end + fresh.dim(2), fresh.dim(3)};
+  return Compute({past, gaps, kept, fresh}, shape, [&](TeInputs in, te::Indices i) {
+    const Expr zero = ir::Constant(fresh.dtype(), 0);
+    const Expr gap = in[1]({i[0]});
+    const Expr offset = i[2] - gap - in[2]({i[0]});
+    const Expr last_of_gap = If(InRange(gap - 1, end), in[0]({i[0], 0, gap - 1, 0}), zero);
+    const Expr added = If(InRange(offset, fresh.dim(2)), in[3]({i[0], i[1], offset, i[3]}), zero);
+    return If(Lt(i[2], end), in[0](i),
+              If(Eq(last_of_gap, zero), added, ir::Fail(fresh.dtype(), kOnlyGrows)));
+  });
+}
+
 Outputs ConvertGroupQueryAttention(NodeContext& c) {
   Emitter& emitter = c.emitter();
   ABSL_RETURN_IF_ERROR(RefuseFlags(c, {"qk_output"}));
@@ -242,7 +262,9 @@ Outputs ConvertGroupQueryAttention(NodeContext& c) {
   if (c.has_input(3)) ABSL_RETURN_IF_ERROR(c.RequireRank(3, 4));
   const Shape cache = {batch, groups, c.has_input(3) ? c.input(3).dim(2) : 0, features};
   ABSL_ASSIGN_OR_RETURN(const Expr longest, emitter.ReadScalar(BeforeNarrowing(c.input(6))));
-  const Expr capacity = ir::Simplify(Max(longest, cache[2]));
+  const bool ends_together = c.is_state(3) && c.is_state(4) && !c.has_input(10);
+  const Expr capacity = ir::Simplify(ends_together ? cache[2] + queries : Max(longest, cache[2]));
+  if (ends_together) ABSL_RETURN_IF_ERROR(c.Require(Eq(longest, capacity), kOnlyGrows));
   const Term lengths = Reshape(c.input(5), {batch}).As(DType::kI64) + 1;
   const Term kept = Compute({lengths}, {batch}, [&](TeInputs in, te::Indices i) {
     const Expr count = Select(Eq(longest, queries), 0, in[0](i) - queries);
@@ -250,6 +272,8 @@ Outputs ConvertGroupQueryAttention(NodeContext& c) {
               ir::Fail(DType::kI64, "a sequence's length does not fit the cache"));
   });
   const Term positions = AppendAxes(kept, 1) + emitter.Iota(queries);
+  const Term gaps =
+      ends_together ? emitter.Size(capacity) - lengths : emitter.Zeros(DType::kI64, {batch});
 
   const bool interleaved = c.Flag("rotary_interleaved");
   if (c.Flag("do_rotary")) {
@@ -259,7 +283,8 @@ Outputs ConvertGroupQueryAttention(NodeContext& c) {
   }
   for (int k = 1; k < 3; ++k) {
     const Term past = c.has_input(3) ? c.Shaped(2 + k, cache) : emitter.Zeros(x.dtype(), cache);
-    qkv[k] = Extend(past, kept, qkv[k], capacity);
+    qkv[k] = ends_together ? ExtendAtTheEnd(past, gaps, kept, qkv[k])
+                           : Extend(past, kept, qkv[k], capacity);
   }
 
   // An axis for the heads within a group lets them share its keys and values by broadcasting.
@@ -282,11 +307,12 @@ Outputs ConvertGroupQueryAttention(NodeContext& c) {
   ABSL_RETURN_IF_ERROR(scores.status());
   // As one op, the mask is never stored, though all layers have the same.
   scores =
-      Compute({scores, is_causal ? last : BroadcastTo(AppendAxes(lengths - 1, 1), last.shape())},
+      Compute({scores, is_causal ? last : BroadcastTo(AppendAxes(lengths - 1, 1), last.shape()), gaps},
               scores.shape(), [&](TeInputs in, te::Indices i) {
-                const Expr own = in[1]({i[0], i[3]});
+                const Expr gap = ends_together ? in[2]({i[0]}) : 0;
+                const Expr own = in[1]({i[0], i[3]}) + gap;
                 const Expr is_near = window > 0 ? Lt(own - window, i[4]) : ir::Bool(true);
-                return Select(And(Le(i[4], own), is_near), in[0](i),
+                return Select(And(And(Le(gap, i[4]), Le(i[4], own)), is_near), in[0](i),
                               ir::Constant(scores.dtype(), -kInfinity));
               });
   Term y = WeighValues(scores, InsertAxis(qkv[2], 2));

@@ -3,6 +3,8 @@
 
 #include <limits>
 #include <optional>
+#include <algorithm>
+#include <cmath>
 
 #include "frontends/onnx/contrib_schema.h"
 #include "frontends/onnx/converter.h"
@@ -97,7 +99,8 @@ Term ConvertDynamicQuantizeMatMul(NodeContext& c) {
   return ProductToFloat(c, a[0].As(DType::kI32) - a[2].As(DType::kI32), a[1], 2, 3, 4);
 }
 
-// Reads bytes as the unsigned fields that they hold, from their low ends on. The last axis grows.
+}  // namespace
+
 Term Fields(const Term& bytes, int64_t bits) {
   if (!bytes.ok() || bits == 8) return bytes;
   const DType dtype = bits == 4 ? DType::kU4 : DType::kU2;
@@ -115,6 +118,8 @@ Term Fields(const Term& bytes, int64_t bits) {
   });
 }
 
+namespace {
+
 absl::StatusOr<int64_t> ReadBits(NodeContext& c) {
   const int64_t bits = c.Int("bits");
   if (bits != 2 && bits != 4 && bits != 8) return Unsupported("\"bits\" must be 2, 4 or 8");
@@ -126,9 +131,28 @@ Term Middle(NodeContext& c, int64_t bits) {
   return c.emitter().Scalar(DType::kF32, 1 << (bits - 1));
 }
 
+// What is left of `x` once each `block` along its last axis is bytes, with a scale of its own.
+Term RoundedInBlocks(const Term& x, int64_t block) {
+  const int axis = x.rank() - 1;
+  const Term blocks =
+      Reshape(x, Join(Dims(x.shape(), 0, axis), {ir::Simplify(FloorDiv(x.dim(axis), block)), block}));
+  const Term peaks = Max(Reduce(Abs(blocks), "max", {axis + 1}), 1e-30);
+  const Term codes = Reshape(Round(blocks * (127 / peaks)).As(DType::kI8), x.shape());
+  return Dequantize(codes, PerBlock(RemoveAxis(peaks, axis + 1) * (1.0 / 127), x.shape(), axis, block),
+                    std::nullopt);
+}
+
+// Beside activations of 8 bits, f16 loses nothing of scales in its range, and leaves less to read.
+Term Halved(const Term& scales) {
+  const Tensor* constant = ir::AsConstant(*scales.result());
+  double largest = 0;
+  for (int64_t i = 0; constant && i < constant->size(); ++i)
+    largest = std::max(largest, std::fabs(constant->FloatAt(i)));
+  return 0x1p-8 <= largest && largest <= 0x1p15 ? scales.As(DType::kF16) : scales;
+}
+
 // Each column of the weights is quantised in blocks, with a scale and a zero point for each.
 Term ConvertMatMulNBits(NodeContext& c) {
-  c.Ignore("accuracy_level");  // It permits less accuracy.
   if (c.Flag("weight_prepacked")) return Unsupported("\"weight_prepacked\" is not supported");
   ABSL_ASSIGN_OR_RETURN(const int64_t bits, ReadBits(c));
   ABSL_ASSIGN_OR_RETURN(const int64_t rows, c.Count("K"));
@@ -150,10 +174,15 @@ Term ConvertMatMulNBits(NodeContext& c) {
     const bool packed = c.input(3).dtype() == DType::kU8;
     zero_point = per_block(packed ? fields(3, blocks) : Reshape(c.input(3), {columns, blocks}));
   }
-  const Term weights = Dequantize(Slice(fields(1, blocks * block), 1, 0, rows),
-                                  per_block(Reshape(c.input(2), {columns, blocks})), zero_point);
-  const Term y =
-      MatrixProduct(c.input().As(DType::kF32), Transpose(weights, {1, 0})).As(c.input().dtype());
+  // The levels below this one permit less accuracy too, but for no gain.
+  const bool takes_bytes = c.Int("accuracy_level") == 4 && rows % block == 0 && !c.has_input(4) &&
+                           c.input().rank() > 0 && c.input().shape().back() == rows;
+  const Term scales = Reshape(takes_bytes ? Halved(c.input(2)) : c.input(2), {columns, blocks});
+  const Term weights =
+      Dequantize(Slice(fields(1, blocks * block), 1, 0, rows), per_block(scales), zero_point);
+  const Term x = c.input().As(DType::kF32);
+  const Term y = MatrixProduct(takes_bytes ? RoundedInBlocks(x, block) : x, Transpose(weights, {1, 0}))
+                     .As(c.input().dtype());
   return c.has_input(5) ? y + c.Shaped(5, {columns}) : y;
 }
 

@@ -11,4 +11,7 @@ namespace heddle::frontend::onnx_import {
 Term Centered(NodeContext& c, const Term& x, int zero_point, int trailing,
               DType dtype = DType::kI32);
 
+// Reads bytes as the unsigned fields that they hold, from their low ends on. The last axis grows.
+Term Fields(const Term& bytes, int64_t bits);
+
 }  // namespace heddle::frontend::onnx_import

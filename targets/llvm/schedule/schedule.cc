@@ -13,6 +13,7 @@
 #include "targets/schedule/scatter.h"
 #include "targets/schedule/streamed.h"
 #include "targets/schedule/tile.h"
+#include "targets/llvm/schedule/scaled_blocks.h"
 
 namespace heddle::cpu {
 namespace {
@@ -81,8 +82,11 @@ Nest ScheduleStream(const Cluster& cluster, PlanBuilder& plan, Workspace& worksp
 
 Nest ScheduleCluster(const Cluster& cluster, PlanBuilder& plan, Workspace& workspace) {
   if (cluster.stream) return ScheduleStream(cluster, plan, workspace);
-  if (cluster.members.size() == 1)
-    return ScheduleStage(plan.StageOf(cluster.last()), workspace, /*parallel=*/true);
+  if (cluster.members.size() == 1) {
+    std::optional<Stage> stage = plan.StageOf(cluster.last());
+    std::optional<Nest> nest = stage ? ScheduleScaledBlocks(*stage, plan, workspace) : std::nullopt;
+    return nest ? *std::move(nest) : ScheduleStage(std::move(stage), workspace, /*parallel=*/true);
+  }
   const Blocking blocking(cluster, BlockSize(cluster, workspace.machine()));
   Nest nest = {blocking.tasks};
   for (const Cluster::Member& member : cluster.members) {

@@ -151,7 +151,7 @@ class TileProduct {
         AxesIn(value, std::array{group, column, part}).size() < 3) {
       return {};
     }
-    return Substitute(workspace_.Pack(value, moved[0], axes),
+    return Substitute(workspace_.Pack(value, axes),
                       {{panel.var, number}, {group.var, 0}, {column.var, 0}, {part.var, 0}});
   }
 

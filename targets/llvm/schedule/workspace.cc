@@ -27,19 +27,19 @@ bool Workspace::CanPack(const Expr& load, std::span<const Axis> axes) const {
   return points <= kMostGrowth * static_cast<double>(constant->size);
 }
 
-Expr Workspace::Pack(const Expr& load, std::span<const Axis> axes) {
-  return Pack(load, load, axes);
-}
-
-Expr Workspace::Pack(const Expr& value, const Expr& load, std::span<const Axis> axes) {
-  const auto [input, size] = plan_.ConstantIn(BufferOf(load)).value();
+Expr Workspace::Pack(const Expr& value, std::span<const Axis> axes) {
+  const std::vector<Expr> loads = LoadsOf({&value, 1});
+  const auto [input, size] = plan_.ConstantIn(BufferOf(loads[0])).value();
   const std::vector<Axis> order = AxesIn(value, axes);
 
-  const te::Tensor flat = te::Placeholder("flat", load.dtype(), {size});
-  const Expr element =
-      If(InRange(IndexOf(load), size), flat({IndexOf(load)}), ir::Constant(load.dtype(), 0));
-  const Expr buffer = plan_.AddPacked(
-      {input, {{flat}, te::Compute("packed", order, {Substitute(value, {{load, element}})})}});
+  const te::Tensor flat = te::Placeholder("flat", loads[0].dtype(), {size});
+  ExprMap reads;
+  for (const Expr& load : loads) {
+    reads[load] =
+        If(InRange(IndexOf(load), size), flat({IndexOf(load)}), ir::Constant(load.dtype(), 0));
+  }
+  const Expr buffer =
+      plan_.AddPacked({input, {{flat}, te::Compute("packed", order, {Substitute(value, reads)})}});
   if (IsFinite(value)) finite_.insert(buffer);
   return loop::Load(buffer, ir::FlattenIndex(ir::Vars(order), ir::Extents(order)));
 }

@@ -25,11 +25,9 @@ class Workspace {
   bool IsFinite(const Expr& e) const;
   // Whether `load` reads a constant, at a place that only `axes` decide, all of them static.
   bool CanPack(const Expr& load, std::span<const Axis> axes) const;
-  // Returns a load of the same element from a copy of the constant, laid out in the order of those
-  // `axes` that the load depends on. Points that fall outside the constant are zero.
-  Expr Pack(const Expr& load, std::span<const Axis> axes);
-  // The same for a `value` that is made from one such load.
-  Expr Pack(const Expr& value, const Expr& load, std::span<const Axis> axes);
+  // Returns a load of `value`, which reads one constant, from a table that is laid out in the order
+  // of those `axes` that it depends on. Points that fall outside the constant read as zero.
+  Expr Pack(const Expr& value, std::span<const Axis> axes);
 
   // Returns a buffer that is private to the running task.
   Expr NewScratch(std::string name, DType dtype, const Expr& elements) {

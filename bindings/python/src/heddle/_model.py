@@ -1,7 +1,8 @@
 import collections
 import functools
+import operator
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from heddle import _native, _options, _ports, _text, _values
@@ -22,7 +23,8 @@ class Model:
         self._inputs = _ports.from_native(native.inputs())
         self._outputs = _ports.from_native(native.outputs())
         self._weights = {port.name: port for port in _ports.from_native(native.weights())}
-        self._maps = [i for i, port in enumerate(self._outputs) if port.key_dtype]
+        self._states = _ports.from_native(native.states())
+        self._maps =  [i for i, port in enumerate(self._outputs) if port.key_dtype]
         self._initializers = _ports.from_native(native.initializers())
         self._feedable = {port.name: port for port in self._initializers if port.is_optional}
         self._feedable |= self._weights
@@ -46,6 +48,11 @@ class Model:
         """Those that a call may replace."""
         return tuple(self._weights.values())
 
+    @property
+    def states(self) -> tuple[Port, ...]:
+        """The inputs that a `Context` keeps from call to call."""
+        return self._states
+
     def __call__(self, /, *inputs: object, **named: object) -> Any:
         """Runs the model without the GIL, and returns its output, or a tuple if it has several.
 
@@ -57,7 +64,7 @@ class Model:
 
     def context(self) -> "Context":
         """Starts a series of calls that hand on the state, such as one text's key-value cache."""
-        return Context(self)
+        return Context(self, self._create_context())
 
     def save(self, path: Path) -> None:
         """Writes a compiled file, atomically."""
@@ -90,7 +97,7 @@ class Model:
         try:
             for name in replaced:
                 self._set_weight(context, name, named[name])
-            outputs = context.run(encoded, caller is None or caller._is_new)
+            outputs = context.run(encoded, caller is None)
         finally:
             if caller is None:
                 self._idle[replaced].append(context)
@@ -138,20 +145,54 @@ class Model:
 class Context:
     """A model with state of its own, from `Model.context`. It serves one call at a time."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, native: _native.Context) -> None:
         self._model = model
-        self._native = model._create_context()
-        self._is_new = True
+        self._native = native
 
     def __call__(self, /, *inputs: object, **named: object) -> Any:
         """Calls the model, and advances the state unless that fails. Weights stay replaced."""
         outputs = self._model._run(inputs, named, like_first_input=True, caller=self)
-        self._is_new = False
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def reset(self) -> None:
         """Starts the state afresh."""
-        self._is_new = True
+        self._native.reset()
+
+    def get_state(self) -> dict[str, Any]:
+        """Copies the states, by name. Before the first call there are none."""
+        values = zip(self._model.states, self._native.get_state(), strict=True)
+        return {port.name: _values.decode(value, None) for port, value in values if value}
+
+    def set_state(self, state: Mapping[str, object]) -> None:
+        """Takes what `get_state` gives."""
+        ports = self._model.states if state else ()
+        if odd := state.keys() ^ {port.name for port in ports}:
+            raise Error(f'"{min(odd)}" is {"no state" if min(odd) in state else "missing"}')
+        self._native.set_state([_values.encode(port, state[port.name]) for port in ports])
+
+    def save_state(self, path: Path) -> None:
+        """Writes the state to a file, atomically."""
+        self._native.save_state(os.fsencode(path))
+
+    def restore_state(self, path: Path) -> None:
+        """Reads a file that a context of the same model saved."""
+        self._native.restore_state(os.fsencode(path))
+
+    def fork(self) -> "Context":
+        """Makes a context that goes on from here, and shares the memory of the state so far."""
+        return Context(self._model, self._native.fork())
+
+    def rewind(self, count: int) -> None:
+        """Drops the last entries of each state, such as the keys of `count` tokens."""
+        self._native.rewind(count)
+
+    def reorder(self, rows: Iterable[int]) -> None:
+        """Makes the batch of the sequences at `rows`, which may repeat some or leave some out."""
+        self._native.reorder([operator.index(row) for row in rows])
+
+    def join(self, other: "Context") -> None:
+        """Adds the sequences of `other` to the batch. Shorter ones are padded at their start."""
+        self._native.join(other._native)
 
     def cancel(self) -> None:
         """Makes the call in progress raise `CancelledError`, or else the next. For any thread."""

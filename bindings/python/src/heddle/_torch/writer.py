@@ -1,6 +1,7 @@
 """Writes nodes of an FX graph in the form that frontends/aten/importer.h describes."""
 
 import ctypes
+import itertools
 import json
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -46,6 +47,7 @@ class Writer:
         self._lines = [f"aten {kind}"]
         self._weights: list[torch.Tensor] = []
         self._dimensions = dimensions
+        self._outputs = itertools.count()
         self._references: dict[Node, str] = {}
 
     def finish(self) -> bytes:
@@ -53,7 +55,7 @@ class Writer:
         elements = (
             (ctypes.c_char * x.nbytes).from_address(x.const_data_ptr()) for x in self._weights
         )
-        return b"".join(["\n".join(self._lines).encode(), b"\0", *elements])
+        return b"".join(["\n".join(self._lines).encode(), b"\n\0", *elements])
 
     def size(self, symbol: Any) -> None:
         self._lines.append(f'size "{symbol}": {self._formula(symbol)}')
@@ -86,8 +88,8 @@ class Writer:
         self._lines.append(f'node {name} "{node.target}" ({arguments}) -> [{types}]')
 
     def output(self, node: Node, order: Sequence[int] | None = None) -> None:
-        reference = self._references[node]
-        self._lines.append(f"output {_quote(node.name)} = {reference}{_spell_order(order)}")
+        name = f"output_{next(self._outputs)}"
+        self._lines.append(f'output "{name}" = {self._references[node]}{_spell_order(order)}')
 
     def knows(self, node: Node) -> bool:
         return node in self._references
@@ -135,6 +137,8 @@ class Writer:
             return f"f64({float(e)})"
         if kind == "Pow" and e.exp.is_Integer and e.exp > 0:
             return f"({' * '.join([self._formula(e.base)] * int(e.exp))})"
+        if kind == "TruncToInt" and (scaled := _as_scaled_size(e.args[0])):
+            return "({} * {} // {})".format(self._formula(scaled[0]), *scaled[1:])
 
         parts = [self._formula(part) for part in e.args]
         if kind in _REAL_FUNCTIONS or kind.endswith("TrueDiv") or any(map(_is_real, e.args)):
@@ -153,8 +157,17 @@ def _is_real(e: Any) -> bool:
     return not (e.is_integer or e.is_Boolean or e.is_Relational)
 
 
+def _as_scaled_size(e: Any) -> tuple[Any, int, int] | None:
+    """Takes `1.5 * float(n)` apart as n, 3 and 2, if no rounding can set the two apart."""
+    factor, rest = e.as_coeff_Mul()
+    if type(rest).__name__ != "ToFloat" or not (factor > 0 and rest.args[0].is_nonnegative):
+        return None
+    numerator, denominator = float(factor).as_integer_ratio()
+    return (rest.args[0], numerator, denominator) if numerator < 2**16 else None
+
+
 def _arguments(node: Node) -> list[tuple[str, object]]:
-    """All of them by name, defaults included."""
+    """All of them by name, defaults included, and then what else the converter needs to know."""
     schema = node.target._schema
     given = dict(zip((x.name for x in schema.arguments), node.args, strict=False)) | node.kwargs
     arguments = [(x.name, given.get(x.name, x.default_value)) for x in schema.arguments]
@@ -163,6 +176,8 @@ def _arguments(node: Node) -> list[tuple[str, object]]:
         default = torch._prims_common.ELEMENTWISE_TYPE_PROMOTION_KIND.DEFAULT
         _, common = torch._prims_common.elementwise_dtypes(*operands, type_promotion_kind=default)
         arguments.append(("common_type", common))
+    if schema.name == "aten::as_strided":
+        arguments.append(("order", nodes.axis_order(nodes.value(node.args[0]))))
     return arguments
 
 

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "heddle/heddle.h"
+#include "runtime/exec/dispatcher.h"
+
+namespace heddle::c_api {
+
+// Runs `work`, unless the context is null or another thread is using it.
+absl::Status Use(HeddleContext* context, absl::FunctionRef<absl::Status(runtime::Dispatcher&)> work);
+
+}  // namespace heddle::c_api
