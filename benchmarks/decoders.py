@@ -16,7 +16,7 @@ BLOCK_SIZE = 32  # The weights that share a scale, as in llama.cpp and ONNX Runt
 
 
 def original(name: str) -> Path:
-    """The folder for Transformers. The larger model has Llama 3.2 1B's layers, and seeded weights."""
+    """The folder for Transformers. The larger has Llama 3.2 1B's layers, and seeded weights."""
     from huggingface_hub import snapshot_download
 
     small = Path(snapshot_download(SMOLLM2, allow_patterns=["*.json", "*.txt", "*.safetensors"]))

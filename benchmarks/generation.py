@@ -89,6 +89,7 @@ def _perplexities(path: Path) -> list[float]:
     empty = {
         port.name: np.zeros([1, *(d if isinstance(d, int) else 0 for d in port.shape[1:])], "f")
         for port in model.states
+        if port.shape
     }
     both = model(**inputs), onnxruntime.InferenceSession(path).run(["logits"], inputs | empty)[0]
     logs = (scipy.special.log_softmax(logits[0, :-1], -1) for logits in both)

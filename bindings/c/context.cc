@@ -2,7 +2,6 @@
 
 #include "bindings/c/context.h"
 
-
 #include <algorithm>
 #include <atomic>
 #include <functional>
@@ -92,7 +91,6 @@ class Caller {
     weight.tensors = {Tensor(tensor->dtype(), tensor->shape(), copy.storage)};
     return dispatcher_.SetWeight(std::string(name), std::move(weight));
   }
-
 
   void Cancel() { is_cancelled_ = true; }
 

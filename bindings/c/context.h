@@ -7,6 +7,7 @@
 namespace heddle::c_api {
 
 // Runs `work`, unless the context is null or another thread is using it.
-absl::Status Use(HeddleContext* context, absl::FunctionRef<absl::Status(runtime::Dispatcher&)> work);
+absl::Status Use(HeddleContext* context,
+                 absl::FunctionRef<absl::Status(runtime::Dispatcher&)> work);
 
 }  // namespace heddle::c_api

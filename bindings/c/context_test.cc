@@ -176,6 +176,31 @@ TEST_F(ContextTest, ACancelledRunLeavesTheStateAsItWas) {
   EXPECT_THAT(run(2), ElementsAre(-1, -3));
 }
 
+TEST_F(ContextTest, HandlesItsState) {
+  const Model model = CompileText(R"(
+    func @main(%x: f32[b,1], %past: f32[b,n]) {
+      %present = concat(%past, %x, axis = 1)
+      %y = neg(%present)
+      return %y as "y", %present as "present"
+    })",
+                                  {{"state", "auto"}});
+  const auto state = [](Context& context) { return Elements(context.GetState()[0]); };
+  Context context(model);
+  context.SetState({{data_, {1, 2}}});
+  Context fork = context.Fork();
+  context.Run({{data_ + 3, {1, 1}}});
+  fork.Rewind(1);
+  context.Join(fork);
+  EXPECT_THAT(state(context), ElementsAre(1, 2, 4, 0, 0, 1));
+
+  const std::string path = TestFolder() / "state";
+  context.Reorder({1, 1, 0});
+  context.SaveState(path);
+  fork.RestoreState(path);
+  EXPECT_FAILS(fork.Rewind(4), kHeddleInvalidArgument, "cannot go back 4");
+  EXPECT_THAT(state(fork), ElementsAre(0, 0, 1, 0, 0, 1, 1, 2, 4));
+}
+
 TEST_F(ContextTest, CopiesAWeightForItselfAlone) {
   context_.SetWeight("w", {data_ + 2, {2}});
   data_[2] = 0;

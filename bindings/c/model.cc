@@ -13,9 +13,9 @@
 #include "plugins/loader.h"
 #include "runtime/exec/inputs.h"
 #include "runtime/exec/plugins.h"
+#include "runtime/exec/state_edits.h"
 #include "runtime/exec/value_ports.h"
 #include "runtime/format/program_file.h"
-#include "runtime/exec/state_edits.h"
 
 namespace heddle::c_api {
 namespace {

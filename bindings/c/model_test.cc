@@ -82,6 +82,19 @@ TEST(ModelTest, OneForAnotherMachineCanBeSavedButNotRun) {
   EXPECT_FAILS(Model::LoadMemory(bytes), kHeddleUnsupported, "aarch64");
 }
 
+#ifdef __x86_64__
+TEST(ModelTest, OneForSeveralCpusTakesOneThatRunsHere) {
+  // No CPU has the features of both the first and the last.
+  const std::string plain = CompileText(kScale, {{"target", "llvm:cpu=x86-64"}}).SaveMemory();
+  const std::string bytes =
+      CompileText(kScale, {{"target", "llvm:cpu=bdver4+x86-64+sapphirerapids"}}).SaveMemory();
+  EXPECT_GT(bytes.size(), 2 * plain.size());
+  const Model loaded = Model::LoadMemory(bytes);
+  EXPECT_THAT(RunOnRow(loaded), ElementsAre(10, 200));
+  EXPECT_EQ(loaded.SaveMemory(), bytes);
+}
+#endif
+
 TEST(ModelTest, ExplainsItself) {
   EXPECT_THAT(CompileText(kScale, {{"explain", "on"}, {"place", "scale=cpu"}}).Explain("json"),
               HasSubstr("pinned by --place scale=cpu"));

@@ -4,11 +4,11 @@
 #include <initializer_list>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
-#include <span>
 
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
@@ -46,7 +46,11 @@ class NodeContext {
  public:
   NodeContext(const Node& node, const Inputs& inputs, Emitter& emitter, NestedGraphs& nested,
               std::span<const std::string> state_inputs)
-      : node_(node), inputs_(inputs), emitter_(emitter), nested_(nested), state_inputs_(state_inputs) {}
+      : node_(node),
+        inputs_(inputs),
+        emitter_(emitter),
+        nested_(nested),
+        state_inputs_(state_inputs) {}
 
   Emitter& emitter() const { return emitter_; }
   const std::string& node_name() const { return node_.name; }

@@ -19,7 +19,7 @@ struct Machine {
   std::vector<const loop::MatrixUnit*> units;       // Of its vectors' width, the fastest first.
   std::vector<const loop::MatrixUnit*> tile_units;  // Those that hold their sums.
   const loop::MatrixUnit* saturating_unit = nullptr;
-  bool plain_mma = false;                            // Whether their meanings stand in for them.
+  bool plain_mma = false;  // Whether their meanings stand in for them.
 
   bool Multiplies(DType a, DType b) const {
     return loop::FindUnit(units, a, b) || loop::FindUnit(tile_units, a, b);

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "ir/analysis/contraction.h"
+#include "ir/analysis/scaled_blocks.h"
 #include "ir/kernel/stage.h"
 #include "ir/kernel/words.h"
 #include "ir/transforms/te_rewrite.h"
 #include "passes/cpu/quantized.h"
 #include "passes/cpu/staging.h"
-#include "ir/analysis/scaled_blocks.h"
 
 namespace heddle::cpu {
 namespace {

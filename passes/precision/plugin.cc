@@ -21,9 +21,10 @@ const PassDef kPass = {
     .phase = Phase::kExpand,
     .after = {"grow_state"},
     .options = {{"precision", "bf16, f16 or int8."},
-                {"keep-float", "A pattern for the names of nodes that stay as they are.", /*repeats=*/true},
+                {"keep-float", "A pattern for the names of nodes that stay as they are.",
+                 /*repeats=*/true},
                 {int8::kProbe, "Internal."},
-{int8::kPeaks, "Internal.", /*repeats=*/true}},
+                {int8::kPeaks, "Internal.", /*repeats=*/true}},
     .run = LowerPrecision,
 };
 

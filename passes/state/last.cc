@@ -52,7 +52,8 @@ absl::Status KeepLastEntries(std::span<const std::string> requests, ir::Module& 
   ir::Function& function = module.functions.front();
   for (const std::string& text : requests) {
     const size_t equals = text.rfind('=');
-    const auto output = std::ranges::find(function.outputs, text.substr(0, equals), &ir::Output::name);
+    const auto output =
+        std::ranges::find(function.outputs, text.substr(0, equals), &ir::Output::name);
     int axis = 0;
     if (equals == std::string::npos || !absl::SimpleAtoi(text.substr(equals + 1), &axis))
       return Invalid("--last ", text, ": write OUTPUT=AXIS");
@@ -65,8 +66,8 @@ absl::Status KeepLastEntries(std::span<const std::string> requests, ir::Module& 
     const int back = axis < 0 ? -axis : rank - axis;
     ir::Builder builder(function.body);
     if (result->node) builder.set_sources(result->node->sources);
-    ABSL_RETURN_IF_ERROR(builder.Require(Lt(0, result->type.shape.end()[-back]),
-                                         "an empty axis has no last entry"));
+    ABSL_RETURN_IF_ERROR(
+        builder.Require(Lt(0, result->type.shape.end()[-back]), "an empty axis has no last entry"));
     ABSL_ASSIGN_OR_RETURN(result, Last(result, back, kMostDepth, builder));
   }
   ir::RemoveDeadNodes(function.body);

@@ -1,9 +1,9 @@
 #include "absl/status/status_macros.h"
 #include "passes/state/grow.h"
+#include "passes/state/last.h"
 #include "passes/state/tie.h"
 #include "plugins/pass_context.h"
 #include "plugins/sdk.h"
-#include "passes/state/last.h"
 
 namespace heddle::passes {
 namespace {

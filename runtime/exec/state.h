@@ -2,15 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
-#include <memory>
 
 #include "absl/status/status.h"
 #include "runtime/exec/machine.h"
 #include "runtime/memory/buffers.h"
-#include "runtime/memory/reusable_block.h"
 #include "runtime/memory/pages.h"
+#include "runtime/memory/reusable_block.h"
 
 namespace heddle::runtime {
 

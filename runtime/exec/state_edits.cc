@@ -1,17 +1,17 @@
 #include "runtime/exec/state_edits.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
-#include <array>
 #include <optional>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/invalid.h"
 #include "runtime/exec/inputs.h"
 #include "runtime/format/checksum.h"
-#include "absl/strings/str_cat.h"
 
 namespace heddle::runtime {
 namespace {
@@ -32,7 +32,8 @@ absl::StatusOr<Tensor> Rotated(const Tensor& tensor, int middle, int last) {
   std::rotate(shape.begin(), shape.begin() + middle, shape.begin() + last);
   ABSL_ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(tensor.dtype(), shape));
   for (int64_t i = 0; run > 0 && i < rows * columns; ++i)
-    std::memcpy(result.data() + i * run, tensor.data() + (i % rows * columns + i / rows) * run, run);
+    std::memcpy(result.data() + i * run, tensor.data() + (i % rows * columns + i / rows) * run,
+                run);
   return result;
 }
 
@@ -106,7 +107,8 @@ absl::Status Rebatch(std::span<Context* const> contexts, std::optional<Dims> row
   }
   std::vector<Tensor> states;
   for (size_t i = 0; i < parts.size(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(states.emplace_back(), Gather(program, program.states[i], parts[i], rows));
+    ABSL_ASSIGN_OR_RETURN(states.emplace_back(),
+                          Gather(program, program.states[i], parts[i], rows));
     parts[i].clear();
   }
   return contexts[0]->WriteState(states);

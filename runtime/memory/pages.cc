@@ -40,7 +40,8 @@ void Pages::Truncate(int64_t bytes) {
   while (extents_.size() > 1 && extents_.end()[-2].end >= whole) extents_.pop_back();
   if (!extents_.empty()) extents_.back().end = std::min(extents_.back().end, whole);
   if (whole == 0) extents_.clear();
-  if (end < room_ && mmap(data_ + end, room_ - end, kAccess, kFresh | MAP_FIXED, -1, 0) != MAP_FAILED)
+  if (end < room_ &&
+      mmap(data_ + end, room_ - end, kAccess, kFresh | MAP_FIXED, -1, 0) != MAP_FAILED)
     madvise(data_ + end, room_ - end, MADV_NOHUGEPAGE);
 }
 

@@ -34,8 +34,9 @@ llvm::Value* EmitMma(llvm::IRBuilder<>& builder, const loop::MatrixUnit& unit, l
 
   llvm::Value* products = builder.CreateCall(callee, {a, b});
   if (unit.saturates_pairs) {
-    products = builder.CreateIntrinsic(unit.n == 16 ? id::x86_avx512_pmaddw_d_512 : id::x86_avx2_pmadd_wd,
-                                       {}, {products, llvm::ConstantInt::get(products->getType(), 1)});
+    products =
+        builder.CreateIntrinsic(unit.n == 16 ? id::x86_avx512_pmaddw_d_512 : id::x86_avx2_pmadd_wd,
+                                {}, {products, llvm::ConstantInt::get(products->getType(), 1)});
   }
   // LLVM would regroup a run of additions into trees, for which a tile has no registers left. An
   // empty statement of assembly hides each sum from it.

@@ -211,6 +211,32 @@ Case Blocks(std::string_view dtype, int depth, int block, std::string_view zero)
       {{"m=1"}, {"m=2"}, {"m=5"}, {"m=70"}, {"m=0"}}};
 }
 
+// Signed bytes by weights, where both have a scale for each block of 32. `zero` is as for Blocks.
+Case ScaledBlocks(std::string_view dtype, std::string_view zero) {
+  return {absl::StrCat("scaled_blocks_", dtype, "_", zero.substr(1)),
+          absl::Substitute(R"(func @main(%a: i8[m,96], %steps: f32[m,3]) {
+  %x = compute(%a, %steps, te = te(a: i8[m,96], s: f32[m,3]) {
+    y[i: m, k: 96] = f32(a[i, k]) * s[i, k // 32]
+    yield y
+  })
+  %q = random($0[45,96])
+  %codes = random($0[45,3])
+  %zeros = cast(%codes, to = f32)
+  %eight = constant(value = f32[] {8})
+  %middle = broadcast(%eight, shape = [45, 3])
+  %scales = random(f32[45,3])
+  %wide = cast(%q, to = f32)
+  %w = compute(%wide, $1, %scales, te = te(q: f32[45,96], z: f32[45,3], s: f32[45,3]) {
+    y[k: 96, j: 45] = (q[j, k] - z[j, k // 32]) * s[j, k // 32]
+    yield y
+  })
+  %y = matmul(%x, %w)
+  return %y
+})",
+                           dtype, zero),
+          {{"m=1"}, {"m=2"}, {"m=5"}, {"m=70"}, {"m=0"}}};
+}
+
 }  // namespace
 
 std::vector<Case> QuantizedCases() {
@@ -219,6 +245,8 @@ std::vector<Case> QuantizedCases() {
                              Rounded("bf16"), Rounded("f16"), Blocks("u4", 128, 32, "%middle"),
                              Blocks("u4", 96, 16, "%zeros"), Blocks("i4", 75, 32, "%zeros"),
                              Blocks("u8", 64, 32, "%zeros"), Blocks("i8", 72, 16, "%middle")});
+  cases.insert(cases.end(), {ScaledBlocks("u4", "%middle"), ScaledBlocks("u4", "%zeros"),
+                             ScaledBlocks("u8", "%middle")});
   return cases;
 }
 

@@ -17,7 +17,8 @@ TEMPLATE = (
 CACHE = "float[b,1,past,1]"
 # The likeliest token is the sum of all so far, modulo 7.
 HEAD = """
-    wide = Cast<to = 1>(input_ids) axes = Constant<value_ints = [1, 3]>() new = Unsqueeze(wide, axes)
+    wide = Cast<to = 1>(input_ids) axes = Constant<value_ints = [1, 3]>()
+    new = Unsqueeze(wide, axes)
     all = {all}
     two = Constant<value_int = 2>() sums = CumSum(all, two)
     count = Shape<start = 1>(input_ids) first = Neg(count) end = Constant<value_ints = [9999]>()

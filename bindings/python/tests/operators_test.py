@@ -69,6 +69,16 @@ def attention(*rest, tokens=1, past=3, **attributes):
     return case("GroupQueryAttention", *inputs, domain=MS, outputs=3, **attributes)
 
 
+def experts(op, *layers, **attributes):
+    """Five tokens of 32 features each go to two of four experts."""
+    return case(op, reals(5, 32), reals(5, 4), *layers, domain=MS, k=2, **attributes)
+
+
+def quantised_layer(outputs, inputs, bits, blocks=()):
+    weights = codes(4, outputs, inputs * bits // 8, most=256)
+    return weights, (reals(4, outputs, *blocks) + 2) / 2 ** (bits + 3), reals(4, outputs)
+
+
 def stump(**attributes):
     nodes = {"treeids": [0] * 3, "nodeids": [0, 1, 2], "featureids": [0] * 3, "values": [0.0] * 3}
     nodes |= {"modes": ["BRANCH_LEQ", "LEAF", "LEAF"], "truenodeids": [1, 0, 0]}
@@ -155,7 +165,30 @@ CLASSICAL = [
 
 SENTENCES = texts([["Zoë's café;; a  bc", ""], ["x", "one,two three"]])
 BOXES = f32([[0, 0, 1, 1], [0.1, 0.8, 0.7, 0.2], [-0.2, 0.3, 0.9, 1.3]])
+SWIGLU = {"activation_type": "swiglu", "swiglu_fusion": 1, "activation_alpha": 1.7}
+SWIGLU |= {"activation_beta": 1.0, "swiglu_limit": 1.5, "normalize_routing_weights": 1}
 CONTRIB = [
+    *(
+        experts("MoE", reals(4, 16, 32), reals(4, 16), reals(4, 32, 16), reals(4, 32), **attributes)
+        for attributes in [
+            {"activation_type": "relu"},
+            {"activation_type": "gelu"},
+            {"activation_type": "silu", "normalize_routing_weights": 1},
+        ]
+    ),
+    experts("MoE", reals(4, 32, 32), None, reals(4, 32, 16), None, **SWIGLU),
+    *(
+        experts(
+            "QMoE",
+            *quantised_layer(64, 32, bits, blocks),
+            *quantised_layer(32, 32, bits, blocks),
+            expert_weight_bits=bits,
+            block_size=16 * len(blocks),
+            **SWIGLU,
+        )
+        for bits in [4, 8]
+        for blocks in [(), (2,)]
+    ),
     *(
         case("Tokenizer", SENTENCES, domain=MS, pad_value="#", **a)
         for a in [

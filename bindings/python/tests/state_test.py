@@ -1,6 +1,7 @@
 """Each way to spell a key-value cache, against ONNX Runtime with the cache fed back."""
 
 import pickle
+from pathlib import Path
 
 import heddle
 import numpy as np
@@ -231,6 +232,13 @@ def test_a_saved_state_comes_back_unless_it_is_damaged_or_another_models(grouped
         with pytest.raises(heddle.Error, match=cause):
             other.restore_state(path)
     np.testing.assert_equal(other.get_state(), context.get_state())
+
+
+def test_a_state_file_of_version_1_opens():
+    folder = Path(__file__).parents[3] / "tests/compatibility/state_v1"
+    context = heddle.compile(folder / "history.hir", state="auto").context()
+    context.restore_state(folder / "history.state")
+    assert context(np.float32([[3], [6]])).tolist() == [[-1, -2, -3], [-4, -5, -6]]
 
 
 def test_last_keeps_one_entry_of_an_output():

@@ -306,15 +306,15 @@ Outputs ConvertGroupQueryAttention(NodeContext& c) {
   const bool is_causal = c.Flag("causal");
   ABSL_RETURN_IF_ERROR(scores.status());
   // As one op, the mask is never stored, though all layers have the same.
-  scores =
-      Compute({scores, is_causal ? last : BroadcastTo(AppendAxes(lengths - 1, 1), last.shape()), gaps},
-              scores.shape(), [&](TeInputs in, te::Indices i) {
-                const Expr gap = ends_together ? in[2]({i[0]}) : 0;
-                const Expr own = in[1]({i[0], i[3]}) + gap;
-                const Expr is_near = window > 0 ? Lt(own - window, i[4]) : ir::Bool(true);
-                return Select(And(And(Le(gap, i[4]), Le(i[4], own)), is_near), in[0](i),
-                              ir::Constant(scores.dtype(), -kInfinity));
-              });
+  scores = Compute(
+      {scores, is_causal ? last : BroadcastTo(AppendAxes(lengths - 1, 1), last.shape()), gaps},
+      scores.shape(), [&](TeInputs in, te::Indices i) {
+        const Expr gap = ends_together ? in[2]({i[0]}) : 0;
+        const Expr own = in[1]({i[0], i[3]}) + gap;
+        const Expr is_near = window > 0 ? Lt(own - window, i[4]) : ir::Bool(true);
+        return Select(And(And(Le(gap, i[4]), Le(i[4], own)), is_near), in[0](i),
+                      ir::Constant(scores.dtype(), -kInfinity));
+      });
   Term y = WeighValues(scores, InsertAxis(qkv[2], 2));
   // A sink takes its share of each softmax as if it were a key, but has no value.
   if (c.Int("smooth_softmax") > 0 || c.has_input(11)) {

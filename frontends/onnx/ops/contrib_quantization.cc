@@ -1,10 +1,10 @@
 // The ops of its own that ONNX Runtime's quantiser writes. Most are a float op between a
 // dequantisation and a quantisation, and are imported as that.
 
-#include <limits>
-#include <optional>
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <optional>
 
 #include "frontends/onnx/contrib_schema.h"
 #include "frontends/onnx/converter.h"
@@ -134,11 +134,12 @@ Term Middle(NodeContext& c, int64_t bits) {
 // What is left of `x` once each `block` along its last axis is bytes, with a scale of its own.
 Term RoundedInBlocks(const Term& x, int64_t block) {
   const int axis = x.rank() - 1;
-  const Term blocks =
-      Reshape(x, Join(Dims(x.shape(), 0, axis), {ir::Simplify(FloorDiv(x.dim(axis), block)), block}));
+  const Term blocks = Reshape(
+      x, Join(Dims(x.shape(), 0, axis), {ir::Simplify(FloorDiv(x.dim(axis), block)), block}));
   const Term peaks = Max(Reduce(Abs(blocks), "max", {axis + 1}), 1e-30);
   const Term codes = Reshape(Round(blocks * (127 / peaks)).As(DType::kI8), x.shape());
-  return Dequantize(codes, PerBlock(RemoveAxis(peaks, axis + 1) * (1.0 / 127), x.shape(), axis, block),
+  return Dequantize(codes,
+                    PerBlock(RemoveAxis(peaks, axis + 1) * (1.0 / 127), x.shape(), axis, block),
                     std::nullopt);
 }
 
@@ -181,8 +182,9 @@ Term ConvertMatMulNBits(NodeContext& c) {
   const Term weights =
       Dequantize(Slice(fields(1, blocks * block), 1, 0, rows), per_block(scales), zero_point);
   const Term x = c.input().As(DType::kF32);
-  const Term y = MatrixProduct(takes_bytes ? RoundedInBlocks(x, block) : x, Transpose(weights, {1, 0}))
-                     .As(c.input().dtype());
+  const Term y =
+      MatrixProduct(takes_bytes ? RoundedInBlocks(x, block) : x, Transpose(weights, {1, 0}))
+          .As(c.input().dtype());
   return c.has_input(5) ? y + c.Shaped(5, {columns}) : y;
 }
 

@@ -28,8 +28,9 @@ struct Layer {
 using Layers = std::vector<Layer>;
 
 Term Activated(NodeContext& c, const Layers& layers, const Term& x, const Term& experts) {
-  ABSL_ASSIGN_OR_RETURN(const std::string kind,
-                        c.Choice("activation_type", {"relu", "gelu", "silu", "swiglu", "identity"}));
+  ABSL_ASSIGN_OR_RETURN(
+      const std::string kind,
+      c.Choice("activation_type", {"relu", "gelu", "silu", "swiglu", "identity"}));
   const int64_t fusion = c.Int("swiglu_fusion");
   const double alpha = c.Float("activation_alpha");
   const double beta = c.Float("activation_beta");
@@ -70,8 +71,9 @@ Term Mix(NodeContext& c, const Layers& layers, const std::optional<Term>& shares
       const Terms top,
       HostCall(emitter, "top_k", {logits, emitter.Size(k), emitter.Scalar(DType::kBool, true)},
                {{DType::kI64, {tokens, k}}}));
-  const Term all = shares ? Widen(*shares)
-                          : Apply(ops::kSoftmax, {logits}, {{"axis", int64_t{1}}, {"log", int64_t{0}}});
+  const Term all =
+      shares ? Widen(*shares)
+             : Apply(ops::kSoftmax, {logits}, {{"axis", int64_t{1}}, {"log", int64_t{0}}});
   Term share = Apply(ops::kGatherElements, {all, top[0]}, {{"axis", int64_t{1}}});
   if (c.Flag("normalize_routing_weights")) share = share / Reduce(share, "add", {1});
 
@@ -111,16 +113,19 @@ Term ConvertQMoE(NodeContext& c) {
     const Term& given = c.input(input + 1);
     const Term scales = given.rank() == 2 ? AppendAxes(given, 1) : given;
     const Shape& shape = codes.shape();
-    const std::optional<int64_t> block = ir::Simplify(FloorDiv(shape[2], scales.shape().back())).AsInt();
+    const std::optional<int64_t> block =
+        ir::Simplify(FloorDiv(shape[2], scales.shape().back())).AsInt();
     if (scales.rank() != 3 || block < 1) return Invalid("the scales do not fit the weights");
     const auto spread = [&](const Term& x) {
-      return PerBlock(BroadcastTo(x, {shape[0], shape[1], CeilDiv(shape[2], *block)}), shape, 2, *block);
+      return PerBlock(BroadcastTo(x, {shape[0], shape[1], CeilDiv(shape[2], *block)}), shape, 2,
+                      *block);
     };
     Term zero = c.emitter().Scalar(DType::kF32, 1 << (bits - 1));
     if (const std::optional<Term> packed = Optional(c, kFirstZeroPoint + i)) {
       const int last = given.rank() - 1;
       if (packed->rank() != given.rank()) return Invalid("the zero points do not fit the scales");
-      zero = spread(Reshape(Slice(Fields(*packed, bits), last, 0, given.dim(last)), scales.shape()));
+      zero =
+          spread(Reshape(Slice(Fields(*packed, bits), last, 0, given.dim(last)), scales.shape()));
     }
     layers.push_back({Dequantize(codes, spread(scales), zero), Optional(c, input + 2)});
   }
@@ -140,11 +145,11 @@ Attributes CommonAttributes(Attributes more = {}) {
 }
 
 Schema MoESchema() {
-  return MakeSchema({Reals("input"), Reals("router_probs"), Reals("fc1_experts_weights"),
-                     Reals("fc1_experts_bias?"), Reals("fc2_experts_weights"),
-                     Reals("fc2_experts_bias?"), Reals("fc3_experts_weights?"),
-                     Reals("fc3_experts_bias?")},
-                    1, CommonAttributes());
+  return MakeSchema(
+      {Reals("input"), Reals("router_probs"), Reals("fc1_experts_weights"),
+       Reals("fc1_experts_bias?"), Reals("fc2_experts_weights"), Reals("fc2_experts_bias?"),
+       Reals("fc3_experts_weights?"), Reals("fc3_experts_bias?")},
+      1, CommonAttributes());
 }
 
 Schema QMoESchema() {

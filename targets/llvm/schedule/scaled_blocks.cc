@@ -42,8 +42,12 @@ struct Factors {
     for (const Axis& axis : stage.reduction->axes)
       (Contains(a->scale * b->scale * b->zero, axis.var) ? outer : inner).push_back(axis);
     ExprMap renamed;
-    Factors f = {*a, *b, Flatten("row", roles->rows, renamed), roles->column,
-                 Flatten("block", outer, renamed), Flatten("k", inner, renamed)};
+    Factors f = {*a,
+                 *b,
+                 Flatten("row", roles->rows, renamed),
+                 roles->column,
+                 Flatten("block", outer, renamed),
+                 Flatten("k", inner, renamed)};
     stage.axes = {f.row, f.column};
     stage.Substitute(renamed);
     ir::Simplifier ranges(std::array{f.row, f.column, f.block, f.k});
@@ -52,7 +56,8 @@ struct Factors {
     const bool suits = f.a.codes.is(ExprKind::kLoad) && f.block.extent.AsInt() &&
                        ir::Stride(IndexOf(f.a.codes), f.k.var) == 1 && Greatest(f.b.codes) < 256 &&
                        Greatest(f.b.codes) && LoadsOf({&f.b.codes, 1}).size() == 1 &&
-                       f.k.extent.AsInt().value_or(1) % (2 * kWord) == 0 && *f.k.extent.AsInt() <= 256;
+                       f.k.extent.AsInt().value_or(1) % (2 * kWord) == 0 &&
+                       *f.k.extent.AsInt() <= 256;
     return suits ? std::optional(f) : std::nullopt;
   }
 
@@ -116,8 +121,8 @@ class ScaledProduct {
 
   // With a whole zero point, each block's sums start from its share. Otherwise that is a float.
   void AddSums(PlanBuilder& plan) {
-    const Expr buffer =
-        plan.NewTemporary("sums", whole_zero_ ? DType::kI32 : DType::kF32, f_.row.extent * f_.block.extent);
+    const Expr buffer = plan.NewTemporary("sums", whole_zero_ ? DType::kI32 : DType::kF32,
+                                          f_.row.extent * f_.block.extent);
     const Expr sum = te::Sum(Cast(DType::kI32, f_.a.codes), {f_.k});
     sums_ = loop::Load(buffer, f_.row.var * f_.block.extent + f_.block.var);
     Stage stage = MakeStage({f_.row, f_.block}, buffer, IndexOf(sums_),
@@ -142,7 +147,8 @@ class ScaledProduct {
     };
     const Expr byte =
         has_nibbles_ ? code(group_.var * 2) + code(group_.var * 2 + 1) * I32(16) : code(group_.var);
-    codes_ = Substitute(workspace_.Pack(Cast(DType::kU8, byte), axes), {{place.var, 0}, {part.var, 0}});
+    codes_ =
+        Substitute(workspace_.Pack(Cast(DType::kU8, byte), axes), {{place.var, 0}, {part.var, 0}});
     // Parameters keep their stored width, or become bytes if they are packed tighter than that.
     for (Expr* e : {&f_.b.scale, &f_.b.zero}) {
       *e = at(*e, 0);
@@ -158,7 +164,8 @@ class ScaledProduct {
   loop::Stmts Tiles(const Expr& top, const Expr& rows) {
     const Axis tile = ir::MakeAxis("tile", ranges_.Simplify(FloorDiv(rows, height_)));
     loop::Stmts block;
-    if (tile.extent != 0) block = Loops({&tile, 1}, Rows(top + tile.var * height_, height_, height_));
+    if (tile.extent != 0)
+      block = Loops({&tile, 1}, Rows(top + tile.var * height_, height_, height_));
     const Expr first = top + tile.extent * height_;
     const Expr left = ranges_.Simplify(FloorMod(rows, height_));
     const auto last = [&](int least, int most) -> loop::Stmts {
@@ -196,10 +203,11 @@ class ScaledProduct {
         const ExprMap k = {{f_.k.var, (group * (1 + has_nibbles_) + half) * kWord}};
         for_each_cell([&](int row, int vector) {
           const Expr word = tile.InRow(Substitute(IndexOf(f_.a.codes), k), row);
-          block.emplace_back(loop::Mma{&unit_,
-                                       {dot(row, vector)},
-                                       {loop::Load(BufferOf(f_.a.codes), loop::Ramp(word, 1, kWord))},
-                                       {Weights(place + vector * unit_.b.size(), half)}});
+          block.emplace_back(
+              loop::Mma{&unit_,
+                        {dot(row, vector)},
+                        {loop::Load(BufferOf(f_.a.codes), loop::Ramp(word, 1, kWord))},
+                        {Weights(place + vector * unit_.b.size(), half)}});
         });
       }
       return block;
@@ -210,7 +218,8 @@ class ScaledProduct {
       Expr sum = Cast(DType::kF32, dot(row, vector));
       if (!whole_zero_) sum = Fma(OfColumns(f_.b.zero, vector), tile.InRow(sums_, row), sum);
       const Expr& total = scale.vars.emplace_back(tile.Accumulators(row, vector)[0]);
-      scale.values.push_back(Fma(sum * OfColumns(f_.b.scale, vector), tile.InRow(f_.a.scale, row), total));
+      scale.values.push_back(
+          Fma(sum * OfColumns(f_.b.scale, vector), tile.InRow(f_.a.scale, row), total));
     });
     const loop::Stmts per_block = loop::Sequence({{start}, Unrolled(group_, 2, step), {scale}});
     return loop::Sequence({{tile.Start()}, Loops({&f_.block, 1}, per_block), tile.Finish()});

@@ -8,12 +8,12 @@
 #include "targets/llvm/schedule/one_query.h"
 #include "targets/llvm/schedule/recurrence.h"
 #include "targets/llvm/schedule/reshape.h"
+#include "targets/llvm/schedule/scaled_blocks.h"
 #include "targets/llvm/schedule/special_case.h"
 #include "targets/llvm/schedule/vector_loops.h"
 #include "targets/schedule/scatter.h"
 #include "targets/schedule/streamed.h"
 #include "targets/schedule/tile.h"
-#include "targets/llvm/schedule/scaled_blocks.h"
 
 namespace heddle::cpu {
 namespace {

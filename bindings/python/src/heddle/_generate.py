@@ -2,6 +2,7 @@
 
 import dataclasses
 import pathlib
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -45,23 +46,28 @@ class Generator:
         stop: str | Sequence[str] = (),
         seed: int | None = None,
         inputs: Mapping[str, ArrayLike] | None = None,
-        **sampling: float,
+        **sampling: Any,
     ) -> Iterator[str]:
         """Yields the text that follows, piece by piece. `generate` describes the arguments."""
         settings = self._folder.settings
         defaults = {name: settings[name] for name in _SAMPLING if name in settings}
         defaults["temperature"] = defaults.get("temperature", 1) if settings.get("do_sample") else 0
+        if unknown := sampling.keys() - _SAMPLING:
+            raise TypeError(
+                f"there is no option {min(unknown)}. Sampling has {', '.join(_SAMPLING)}."
+            )
         sampler = Sampling(**defaults | sampling)
 
-        is_text = isinstance(prompt, str)
         text = prompt if isinstance(prompt, str) else self._folder.render(prompt)
-        given = {name: np.asarray(value) for name, value in (inputs or {}).items()}
-        tokens, given = self._start(text, is_text, given)
+        arrays = {name: np.asarray(value) for name, value in (inputs or {}).items()}
+        tokens, given = self._start(text, isinstance(prompt, str), arrays)
         if not tokens:
             raise Error("the prompt is empty")
         for limit in ("context_length", "max_position_embeddings", "max_target_positions"):
-            if (room := settings.get(limit, np.inf) - len(tokens)) < 1:
-                raise Error(f"the prompt has {len(tokens)} tokens, but {limit} is {settings[limit]}")
+            if (room := settings.get(limit, sys.maxsize) - len(tokens)) < 1:
+                raise Error(
+                    f"the prompt has {len(tokens)} tokens, but {limit} is {settings[limit]}"
+                )
             max_new_tokens = min(max_new_tokens, room)
         chosen = self._continue(tokens, given, sampler, seed, max_new_tokens)
         return _until([stop] if isinstance(stop, str) else stop, self._spell(tokens.copy(), chosen))
@@ -78,12 +84,20 @@ class Generator:
             given = {"encoder_attention_mask": np.ones_like(ids), **given}
             known = {"input_ids": ids, "attention_mask": np.ones_like(ids), **given}
         else:
-            start, known = self._tokenizer.encode(text, add_special_tokens=False).ids or start, {**given}
+            start, known = (
+                self._tokenizer.encode(text, add_special_tokens=False).ids or start,
+                {**given},
+            )
         hidden = next(iter(_decoders.run(self._encoder, known).values()))
         return start, {"encoder_hidden_states": hidden, **given}
 
     def _continue(
-        self, tokens: list[int], given: _decoders.Arrays, sampler: Sampling, seed: int | None, most: int
+        self,
+        tokens: list[int],
+        given: _decoders.Arrays,
+        sampler: Sampling,
+        seed: int | None,
+        most: int,
     ) -> Iterator[int]:
         settings, random = self._folder.settings, np.random.default_rng(seed)
         ends = np.ravel(settings.get("eos_token_id", ()))

@@ -24,7 +24,7 @@ class Model:
         self._outputs = _ports.from_native(native.outputs())
         self._weights = {port.name: port for port in _ports.from_native(native.weights())}
         self._states = _ports.from_native(native.states())
-        self._maps =  [i for i, port in enumerate(self._outputs) if port.key_dtype]
+        self._maps = [i for i, port in enumerate(self._outputs) if port.key_dtype]
         self._initializers = _ports.from_native(native.initializers())
         self._feedable = {port.name: port for port in self._initializers if port.is_optional}
         self._feedable |= self._weights

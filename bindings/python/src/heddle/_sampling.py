@@ -31,7 +31,9 @@ class Sampling:
             if not holds:
                 raise Error(f"{name} is {getattr(self, name)}, but must be {rule}")
 
-    def choose(self, logits: NDArray[Any], seen: Sequence[int], random: np.random.Generator) -> int:
+    def choose(
+        self, logits: NDArray[Any], seen: Sequence[int], random: "np.random.Generator"
+    ) -> int:
         if self.repetition_penalty != 1:
             logits, own = logits.copy(), logits[seen]
             logits[seen] = own * self.repetition_penalty ** -np.sign(own)
