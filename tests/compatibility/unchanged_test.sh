@@ -1,3 +1,5 @@
 #!/usr/bin/env bash
 # Fails if a file of a release was edited.
-cd tests/compatibility/v1 && sha256sum --check --strict SHA256SUMS
+for folder in tests/compatibility/*v[0-9]*/; do
+  (cd "$folder" && sha256sum --check --strict SHA256SUMS) || exit
+done
