@@ -1,5 +1,6 @@
 """Each engine as a greedy decoder that keeps its key-value cache in the best way that it has."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
@@ -71,6 +72,7 @@ class LlamaCpp:
     def __init__(self, file: Path, threads: int):
         import llama_cpp
 
+        logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
         self._library = llama_cpp
         self._llama = llama_cpp.llama_model_load_from_file(
             bytes(file), llama_cpp.llama_model_default_params()

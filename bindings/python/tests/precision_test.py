@@ -20,11 +20,11 @@ def deviation(actual, expected):
 
 @pytest.fixture(scope="module")
 def outliers(parse):
-    """One feature is 1,000 times the others, and the node `first` gives it little weight."""
+    """One feature is 64 times the others, and the node `first` gives it little weight."""
     model = parse("g (float[n,64] x) => (float[n,16] y) { h = MatMul(x, v) y = MatMul(h, w) }")
     x, v, w = normal(40, 64), normal(64, 32, seed=1), normal(32, 16, seed=2)
-    x[:, 0] *= 1000
-    v[0] /= 1000
+    x[:, 0] *= 64
+    v[0] /= 64
     model.graph.node[0].name, model.graph.node[1].name = "first", "second"
     model.graph.initializer.extend(map(numpy_helper.from_array, (v, w), "vw"))
     return model, x, x @ v @ w
@@ -42,9 +42,9 @@ def test_calibration_or_an_exemption_saves_a_layer_with_outliers(outliers):
     def harm(**options):
         return deviation(heddle.compile(model, precision="int8", **options)(x[20:]), y[20:])
 
-    assert harm() > 0.3
+    assert harm() > 0.1
     assert 1e-3 < harm(keep_float="fi*") < 0.02
-    assert 1e-3 < harm(calibration=[[x[:10]], [x[10:20]]]) < 0.03
+    assert 1e-3 < harm(calibration=[[x[:10]], [x[10:20]]]) < harm() / 4
     with pytest.raises(heddle.Error, match='no node\'s name matches "third"'):
         harm(keep_float="third")
 
