@@ -73,8 +73,9 @@ MatrixUnit WithoutSums(MatrixUnit unit) {
   return unit;
 }
 
+// Each half of a lane sums a pair of products. That saturates, so schedules must stay in range.
 MatrixUnit SaturatingPairs(MatrixUnit unit) {
-  unit.saturates_pairs = true;
+  unit.sums = {kI16, {.places = {{2, kDown, 0}, {unit.n, kAcross, 1}}}};
   return WithoutSums(TakingBFirst(unit));
 }
 

@@ -72,8 +72,8 @@ struct MatrixUnit {
   bool holds_sums = false;
   bool reads_memory() const { return reads_shared || holds_sums; }
 
-  // Whether it sums pairs of products in 16 bits first, and so is exact only if `b` has 7 bits.
-  bool saturates_pairs = false;
+  // How many consecutive places of `sums` an element has, each for its own slice of k.
+  int slices() const { return sums.size() * threads() / (m * n); }
 
   // How many threads take part. They are consecutive, and must all get there.
   int threads() const { return FragmentLayout::Count(sums.layout.threads); }

@@ -37,7 +37,9 @@ void ExpectToCover(const Fragment& fragment, int rows, int columns) {
 TEST(MatrixUnitTest, EachElementHasOnePlaceInOneThread) {
   for (const MatrixUnit& unit : MatrixUnits()) {
     SCOPED_TRACE(unit.name);
-    ExpectToCover(unit.sums, unit.m, unit.n);
+    Fragment sums = unit.sums;
+    if (unit.slices() > 1) sums.layout.places.erase(sums.layout.places.begin());
+    ExpectToCover(sums, unit.m, unit.n);
     ExpectToCover(unit.a, unit.m, unit.k);
     ExpectToCover(unit.b, unit.k, unit.n);
   }

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "targets/gpu/thread_block.h"
+#include "targets/schedule/parts.h"
 
 namespace heddle::gpu {
 namespace {
@@ -45,19 +46,7 @@ std::optional<std::array<Stage, 2>> SplitReduction(const Stage& stage, const Exp
   if (parts < 2) return std::nullopt;
 
   const Axis part = ir::MakeAxis("part", parts);
-  Stage first = stage;
-  first.axes.insert(first.axes.begin(), part);
-  first.buffer =
-      plan.NewTemporary("parts", stage.reduced.dtype(), ir::Product(ir::Extents(first.axes)));
-  first.index = ir::FlattenIndex(ir::Vars(first.axes), ir::Extents(first.axes));
-  first.value = stage.reduced;
-  first.reduction->initial = {};
-
-  Stage second = stage;
-  second.reduction->axes = {part};
-  second.reduction->sources = {loop::Load(first.buffer, first.index)};
-  second.reduction->condition = ir::Bool(true);
-
+  auto [first, second] = SplitIntoParts(stage, part, plan);
   Axis& outer = first.reduction->axes[0];
   const Expr whole = std::exchange(outer.extent, ir::Simplify(CeilDiv(outer.extent, parts)));
   if (ir::Simplify(outer.extent * parts) != whole)

@@ -51,8 +51,8 @@ Machine MachineOf(const Cpu& cpu) {
   for (const loop::MatrixUnit& unit : loop::MatrixUnits()) {
     if (!cpu.Has(unit.feature) || IsSlowerThanWidening(unit, cpu)) continue;
     if (unit.holds_sums) machine.tile_units.push_back(&unit);
-    if (unit.sums.size() != machine.Lanes(unit.sums.dtype)) continue;
-    (unit.saturates_pairs ? machine.saturating_unit : machine.units.emplace_back()) = &unit;
+    if (unit.m * unit.n != machine.Lanes(unit.sums.dtype)) continue;
+    (unit.slices() > 1 ? machine.saturating_unit : machine.units.emplace_back()) = &unit;
   }
   return machine;
 }

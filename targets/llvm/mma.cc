@@ -6,7 +6,6 @@
 
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Intrinsics.h"
-#include "llvm/IR/IntrinsicsX86.h"
 
 namespace heddle::cpu {
 
@@ -33,16 +32,14 @@ llvm::Value* EmitMma(llvm::IRBuilder<>& builder, const loop::MatrixUnit& unit, l
   if (unit.accumulates) return builder.CreateCall(callee, {sums, a, b});
 
   llvm::Value* products = builder.CreateCall(callee, {a, b});
-  if (unit.saturates_pairs) {
-    products =
-        builder.CreateIntrinsic(unit.n == 16 ? id::x86_avx512_pmaddw_d_512 : id::x86_avx2_pmadd_wd,
-                                {}, {products, llvm::ConstantInt::get(products->getType(), 1)});
-  }
   // LLVM would regroup a run of additions into trees, for which a tile has no registers left. An
-  // empty statement of assembly hides each sum from it.
+  // empty statement of assembly hides each sum from it. It would also take a short run cell by cell,
+  // as one chain after another, unless those statements have side effects.
   llvm::FunctionType* identity = llvm::FunctionType::get(sums->getType(), {sums->getType()}, false);
-  return builder.CreateCall(llvm::InlineAsm::get(identity, "", "=v,0", /*hasSideEffects=*/false),
+  llvm::CallInst* hidden = builder.CreateCall(llvm::InlineAsm::get(identity, "", "=v,0", /*hasSideEffects=*/unit.slices() > 1),
                             {builder.CreateAdd(sums, products)});
+  if (unit.slices() > 1) hidden->setOnlyAccessesInaccessibleMemory();
+  return hidden;
 }
 
 namespace {

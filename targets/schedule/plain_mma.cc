@@ -127,14 +127,15 @@ class Expander {
       Publish(unit.b, mma.b, block);
     }
 
-    const Axis k = ir::MakeAxis("k", unit.k);
+    const Axis k = ir::MakeAxis("k", unit.k / unit.slices());
     loop::Stmts step;
     for (int first = 0; const Expr& part : mma.sums) {
       const Axis lane = ir::MakeAxis("lane", part.lanes());
       const auto [row, column] = unit.sums.layout.PositionOf(thread_, first + lane.var);
+      const Expr depth = FloorMod(first + lane.var, unit.slices()) * k.extent + k.var;
       const Expr product = ir::Simplifier(std::array{k, lane})
-                               .Simplify(Element(unit, unit.a, mma.a, {row, k.var}) *
-                                         Element(unit, unit.b, mma.b, {k.var, column}));
+                               .Simplify(Element(unit, unit.a, mma.a, {row, depth}) *
+                                         Element(unit, unit.b, mma.b, {depth, column}));
       const Expr& var = loop::VariableOf(part);
       Expr next = var + Vectorizer(lane.var, part.lanes(), ir::Bool(true)).Vectorize(product);
       if (part != var)

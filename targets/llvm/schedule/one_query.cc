@@ -6,6 +6,8 @@
 
 #include "base/tensor.h"
 #include "targets/schedule/tile.h"
+#include "targets/llvm/schedule/vector_loops.h"
+#include "targets/schedule/parts.h"
 
 namespace heddle::cpu {
 namespace {
@@ -15,6 +17,7 @@ constexpr int64_t kLongestRun = 512;
 constexpr int64_t kRunsPerTask = 64;
 // How far ahead to fetch, in steps of the outer loop. A step takes a few nanoseconds.
 constexpr int64_t kStepsAhead = 32;
+constexpr int64_t kKeysAtOnce = 8;
 
 class SinglePass {
  public:
@@ -27,7 +30,8 @@ class SinglePass {
         lanes_(machine.Lanes(stage_.reduced.dtype())),
         registers_(machine.registers) {
     const auto shares = std::ranges::find_if(stage_.axes, [&](const Axis& axis) {
-      return !Contains(stream_, axis.var) && axis.extent.AsInt().value_or(INT64_MAX) <= kMostRows;
+      return !Contains(stream_, axis.var) && Contains(stage_.reduction->sources[0], axis.var) &&
+             axis.extent.AsInt().value_or(INT64_MAX) <= kMostRows;
     });
     if (shares == stage_.axes.end()) return;
     rows_.resize(*shares->extent.AsInt());
@@ -66,25 +70,42 @@ class SinglePass {
     return nest;
   }
 
-  // The sum is across runs. A task keeps part of a run's sums in registers.
-  Nest Values() && {
-    std::erase_if(stage_.axes, [&](const Axis& axis) { return axis.var == run_.var; });
+  // The sum is across runs, of the keys in one of `blocks`. Registers hold part of a run's sums for
+  // a few keys, and the stage's buffer holds the rest, so the runs are read nearly in order.
+  Nest Values(const Axis& blocks) && {
     const int64_t most = std::clamp<int64_t>(registers_ * 3 / 4 / std::ssize(rows_), 1, 4);
     const int vectors = static_cast<int>(EvenBlockSize(CeilDiv(length_, lanes_), most));
     const int64_t width = int64_t{vectors} * lanes_;
-    Nest nest = {stage_.axes};
-    const Axis& part = nest.tasks.emplace_back(BlocksOf(length_, width));
+    te::Reduction& reduction = *stage_.reduction;
+    Axis& key = reduction.axes[0];
+    const Expr step = ir::Stride(IndexOf(stream_), key.var).value_or(0);
+    const Expr keys = Min(key.extent - blocks.var * kRunsPerTask, kRunsPerTask);
+    const Axis few = BlocksOf(keys, kKeysAtOnce);
+
+    Nest nest;
+    std::vector<Axis> loops = {few};
+    for (const Axis& axis : stage_.axes) {
+      if (axis.var == run_.var) continue;
+      const Expr stride = ir::Stride(IndexOf(stream_), axis.var).value_or(0);
+      const bool is_within = stride != 0 && ir::Estimate(stride) < ir::Estimate(step);
+      (is_within ? loops : nest.tasks).push_back(axis);
+    }
+    const Axis& part = loops.emplace_back(BlocksOf(length_, width));
     Strip strip = {run_.var, part.var * width, vectors, lanes_};
     if (length_ % width != 0) strip.count = length_ - strip.first;
 
+    const ExprMap within = {{key.var, blocks.var * kRunsPerTask + few.var * kKeysAtOnce + key.var}};
+    key.extent = ir::Simplify(Min(keys - few.var * kKeysAtOnce, kKeysAtOnce));
+    stream_ = Substitute(stream_, within);
+    stage_.Substitute(within);
+    reduction.initial = {If(Lt(0, few.var), loop::Load(stage_.buffer, stage_.index),
+                            reduction.combiner.identities[0])};
+
     Tile tile(stage_, rows_, strip, ir::Simplifier(nest.tasks));
-    const te::Reduction& reduction = *stage_.reduction;
-    const Expr step = ir::Stride(IndexOf(stream_), reduction.axes[0].var).value_or(0);
-    loop::Stmts body = Prefetch(strip.first, width, step * kStepsAhead);
+    loop::Stmts body = Prefetch(strip.first, width, step * kKeysAtOnce);
     body.emplace_back(tile.Update(reduction, strip));
-    nest.body = {tile.Start()};
-    loop::Append(nest.body, Loops(reduction.axes, std::move(body)));
-    loop::Append(nest.body, tile.Finish());
+    nest.body = Loops(
+        loops, loop::Sequence({{tile.Start()}, Loops(reduction.axes, std::move(body)), tile.Finish()}));
     return nest;
   }
 
@@ -110,21 +131,27 @@ class SinglePass {
 
 }  // namespace
 
-std::optional<Nest> ScheduleOneQuery(Stage stage, const Machine& machine) {
-  if (!stage.AsContraction() || stage.reduction->axes.size() != 1) return std::nullopt;
+std::vector<Nest> ScheduleOneQuery(Stage stage, PlanBuilder& plan, Workspace& workspace) {
+  if (!stage.AsContraction() || stage.reduction->axes.size() != 1) return {};
   std::vector<Axis> axes = stage.axes;
   axes.push_back(stage.reduction->axes[0]);
   const auto elements = [&](const Expr& load) { return EstimatePoints(AxesIn(load, axes)); };
   const std::vector<Expr> loads = LoadsOf(stage.reduction->sources);
-  if (loads.size() != 2) return std::nullopt;
+  if (loads.size() != 2) return {};
   const Expr stream = std::ranges::max(loads, {}, elements);
   const auto run = std::ranges::find_if(axes, [&](const Axis& axis) {
     return ir::Stride(IndexOf(stream), axis.var) == 1 &&
            axis.extent.AsInt().value_or(INT64_MAX) <= kLongestRun;
   });
-  if (run == axes.end() || IndexOf(stream).node().touches_data) return std::nullopt;
-  SinglePass pass(std::move(stage), stream, *run, machine);
-  return run == axes.end() - 1 ? std::move(pass).Scores() : std::move(pass).Values();
+  if (run == axes.end() || IndexOf(stream).node().touches_data) return {};
+  if (run == axes.end() - 1)
+    return {SinglePass(std::move(stage), stream, *run, workspace.machine()).Scores()};
+
+  const Axis blocks = BlocksOf(axes.back().extent, kRunsPerTask);
+  auto [parts, total] = SplitIntoParts(stage, blocks, plan);
+  Normalize(total);
+  return {SinglePass(std::move(parts), stream, *run, workspace.machine()).Values(blocks),
+          ScheduleVectorLoops(std::move(total), workspace, /*parallel=*/true)};
 }
 
 }  // namespace heddle::cpu

@@ -3,14 +3,14 @@
 
 #pragma once
 
-#include <optional>
+#include <vector>
 
 #include "targets/llvm/schedule/workspace.h"
 
 namespace heddle::cpu {
 
 // Schedules a sum of products to read its larger operand once, where it lies, for all of the rows
-// that share it: the heads of a group. Returns nothing unless that has short, contiguous runs.
-std::optional<Nest> ScheduleOneQuery(Stage stage, const Machine& machine);
+// that share it: the heads of a group. Returns no steps unless that has short, contiguous runs.
+std::vector<Nest> ScheduleOneQuery(Stage stage, PlanBuilder& plan, Workspace& workspace);
 
 }  // namespace heddle::cpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/tensor.h"
 #include "ir/analysis/scaled_blocks.h"
@@ -15,6 +16,7 @@ namespace heddle::cpu {
 namespace {
 
 constexpr int kWord = 4;  // The bytes that one lane of a unit multiplies.
+constexpr int kStepsOfNibbles = 8;  // Their pairs of products add up to at most 30,720.
 constexpr int kTilesPerTask = 16;
 constexpr int64_t kColumnsPerTask = 96;
 constexpr int64_t kPrefetchBytes = 3 << 10;
@@ -76,8 +78,10 @@ const loop::MatrixUnit* UnitFor(int64_t greatest, const Machine& machine) {
       return unit;
     }
   }
-  return greatest < 128 ? machine.saturating_unit : nullptr;
+  return machine.saturating_unit;
 }
+
+enum class Part { kWhole, kLow, kHigh };  // Of a byte.
 
 // A tile has two accumulators in each cell: the block's, and the total.
 class ScaledProduct {
@@ -89,7 +93,7 @@ class ScaledProduct {
         unit_(unit),
         workspace_(workspace),
         height_(workspace.machine().registers >= 32 ? 6 : 4),
-        strip_{ir::Var("place"), 0, workspace.machine().registers >= 32 ? 2 : 1, unit.n},
+        strip_{ir::Var("place"), 0, 2, unit.n},
         panels_(BlocksOf(f_.column.extent, width())),
         has_nibbles_(Greatest(f_.b.codes) < 16) {
     const std::optional<double> zero = f_.b.zero.AsFloat();
@@ -99,7 +103,8 @@ class ScaledProduct {
 
   Nest Schedule(PlanBuilder& plan) && {
     AddSums(plan);
-    PackWeights();
+    PackCodes();
+    PackParameters();
     stage_.Substitute({{f_.column.var, panels_.var * width() + strip_.axis}});
 
     const int64_t panels = EvenBlockSize(*panels_.extent.AsInt(), kColumnsPerTask / width());
@@ -118,6 +123,7 @@ class ScaledProduct {
 
  private:
   int width() const { return strip_.vectors * strip_.lanes; }
+  bool is_narrow() const { return unit_.sums.dtype == DType::kI16; }
 
   // With a whole zero point, each block's sums start from its share. Otherwise that is a float.
   void AddSums(PlanBuilder& plan) {
@@ -132,26 +138,30 @@ class ScaledProduct {
   }
 
   // A byte holds the nibbles of two steps of the unit, so a mask and a shift give both operands.
-  void PackWeights() {
-    const Axis place = {strip_.axis, width()};
+  void PackCodes() {
+    const int steps = has_nibbles_ ? 2 : 1;
+    group_ = ir::MakeAxis("group", *f_.k.extent.AsInt() / (int64_t{steps} * kWord));
+    const Axis place = ir::MakeAxis("place", width());
     const Axis part = ir::MakeAxis("part", kWord);
-    group_ = ir::MakeAxis("group", *f_.k.extent.AsInt() / (has_nibbles_ ? 2 * kWord : kWord));
     const std::array axes = {panels_, f_.block, group_, place, part};
     ir::Simplifier ranges(axes);
-    const auto at = [&](const Expr& e, const Expr& k) {
-      return ranges.Simplify(
-          Substitute(e, {{f_.column.var, panels_.var * width() + place.var}, {f_.k.var, k}}));
+    const auto code = [&](int step) {
+      const Expr column = panels_.var * width() + place.var;
+      const Expr k = (group_.var * steps + step) * kWord + part.var;
+      return Cast(DType::kI32,
+                  ranges.Simplify(Substitute(f_.b.codes, {{f_.column.var, column}, {f_.k.var, k}})));
     };
-    const auto code = [&](const Expr& step) {
-      return Cast(DType::kI32, at(f_.b.codes, step * kWord + part.var));
-    };
-    const Expr byte =
-        has_nibbles_ ? code(group_.var * 2) + code(group_.var * 2 + 1) * I32(16) : code(group_.var);
-    codes_ =
-        Substitute(workspace_.Pack(Cast(DType::kU8, byte), axes), {{place.var, 0}, {part.var, 0}});
-    // Parameters keep their stored width, or become bytes if they are packed tighter than that.
+    const Expr byte = has_nibbles_ ? code(0) + code(1) * I32(16) : code(0);
+    codes_ = Substitute(workspace_.Pack(Cast(DType::kU8, byte), axes),
+                        {{place.var, 0}, {part.var, 0}});
+  }
+
+  void PackParameters() {
+    const std::array axes = {panels_, f_.block, Axis{strip_.axis, width()}};
+    ir::Simplifier ranges(axes);
+    // They keep their stored width, or become bytes if they are packed tighter than that.
     for (Expr* e : {&f_.b.scale, &f_.b.zero}) {
-      *e = at(*e, 0);
+      *e = ranges.Simplify(Substitute(*e, {{f_.column.var, panels_.var * width() + strip_.axis}}));
       ExprMap packed;
       for (const Expr& load : LoadsOf({e, 1})) packed[load] = workspace_.Pack(load, axes);
       if (packed.size() == 1 && Greatest(te::Uncast(*e)) < 16 && Greatest(te::Uncast(*e)))
@@ -182,55 +192,83 @@ class ScaledProduct {
     std::vector<ExprMap> rows(height);
     for (int i = 0; i < height; ++i) rows[i][f_.row.var] = first + Min(i, count - 1);
     Tile tile(stage_, rows, strip_, ranges_);
-    const auto for_each_cell = [&](auto visit) {
-      for (int row = 0; row < height; ++row) {
-        for (int vector = 0; vector < strip_.vectors; ++vector) visit(row, vector);
-      }
-    };
     loop::Assign start;
-    for_each_cell([&](int row, int) {
-      start.vars.push_back(ir::Var("dot", DType::kI32, unit_.n));
-      start.values.push_back(Broadcast(whole_zero_ ? tile.InRow(sums_, row) : I32(0), unit_.n));
-    });
-    const auto dot = [&](int row, int vector) { return start.vars[row * strip_.vectors + vector]; };
-
-    const auto step = [&](const Expr& group, int) {
-      const Expr place = ir::Simplify(Substitute(IndexOf(codes_), {{group_.var, group}}));
-      loop::Stmts block;
-      for (int64_t line = 0; line < width() * kWord; line += kCacheLineBytes)
-        block.emplace_back(loop::Prefetch{BufferOf(codes_), place + line + kPrefetchBytes});
-      for (int half = 0; half <= has_nibbles_; ++half) {
-        const ExprMap k = {{f_.k.var, (group * (1 + has_nibbles_) + half) * kWord}};
-        for_each_cell([&](int row, int vector) {
-          const Expr word = tile.InRow(Substitute(IndexOf(f_.a.codes), k), row);
-          block.emplace_back(
-              loop::Mma{&unit_,
-                        {dot(row, vector)},
-                        {loop::Load(BufferOf(f_.a.codes), loop::Ramp(word, 1, kWord))},
-                        {Weights(place + vector * unit_.b.size(), half)}});
-        });
-      }
-      return block;
-    };
-
     loop::Assign scale;
-    for_each_cell([&](int row, int vector) {
-      Expr sum = Cast(DType::kF32, dot(row, vector));
-      if (!whole_zero_) sum = Fma(OfColumns(f_.b.zero, vector), tile.InRow(sums_, row), sum);
-      const Expr& total = scale.vars.emplace_back(tile.Accumulators(row, vector)[0]);
-      scale.values.push_back(
-          Fma(sum * OfColumns(f_.b.scale, vector), tile.InRow(f_.a.scale, row), total));
-    });
-    const loop::Stmts per_block = loop::Sequence({{start}, Unrolled(group_, 2, step), {scale}});
-    return loop::Sequence({{tile.Start()}, Loops({&f_.block, 1}, per_block), tile.Finish()});
+    for (int row = 0; row < height; ++row) {
+      for (int vector = 0; vector < strip_.vectors; ++vector) {
+        Expr sum = Cast(DType::kF32, start.vars.emplace_back(ir::Var("dot", DType::kI32, unit_.n)));
+        start.values.push_back(Broadcast(whole_zero_ ? tile.InRow(sums_, row) : I32(0), unit_.n));
+        if (!whole_zero_) sum = Fma(OfColumns(f_.b.zero, vector), tile.InRow(sums_, row), sum);
+        const Expr& total = scale.vars.emplace_back(tile.Accumulators(row, vector)[0]);
+        scale.values.push_back(
+            Fma(sum * OfColumns(f_.b.scale, vector), tile.InRow(f_.a.scale, row), total));
+      }
+    }
+    const auto pass = [&](const std::vector<Part>& parts, int weight) {
+      return Pass(tile, start.vars, parts, weight);
+    };
+    // Sums of 16 bits cannot take whole bytes, so those go a nibble at a time.
+    const loop::Stmts sums = has_nibbles_ ? pass({Part::kLow, Part::kHigh}, 1)
+                             : is_narrow() ? loop::Sequence({pass({Part::kHigh}, 16), pass({Part::kLow}, 1)})
+                                           : pass({Part::kWhole}, 1);
+    return loop::Sequence({{tile.Start()},
+                           Loops({&f_.block, 1}, loop::Sequence({{start}, sums, {scale}})),
+                           tile.Finish()});
   }
 
-  Expr Weights(const Expr& place, int half) const {
-    Expr bytes = loop::Load(BufferOf(codes_), loop::Ramp(place, 1, unit_.b.size()));
-    if (has_nibbles_) {
-      bytes = half == 0 ? Make(ExprKind::kAnd, {bytes, ir::Int(DType::kU8, 15)})
-                        : Make(ExprKind::kShr, {bytes, ir::Int(DType::kU8, 4)});
+  // Adds to `dots` the products of these `parts` of a block's bytes. A narrow unit sums a run of
+  // them in halves, and another then adds those up, times `weight`.
+  loop::Stmts Pass(Tile& tile, const std::vector<Expr>& dots, const std::vector<Part>& parts,
+                   int weight) const {
+    const int64_t run = std::gcd(*group_.extent.AsInt(), kStepsOfNibbles / std::ssize(parts));
+    return Unrolled(BlocksOf(group_.extent, run), 1, [&](const Expr& number, int) {
+      const auto multiply = [&](const std::vector<Expr>& sums) {
+        loop::Stmts block;
+        for (int64_t i = 0; i < run; ++i)
+          loop::Append(block, Multiply(tile, sums, number * run + i, parts));
+        return block;
+      };
+      if (!is_narrow()) return multiply(dots);
+      loop::Assign clear;
+      loop::Stmts widen;
+      for (const Expr& dot : dots) {
+        const Expr& halves = clear.vars.emplace_back(ir::Var("halves", DType::kI16, 2 * unit_.n));
+        clear.values.push_back(Broadcast(ir::Int(DType::kI16, 0), 2 * unit_.n));
+        widen.emplace_back(
+            loop::Mma{loop::FindUnit(workspace_.machine().units, DType::kI16, DType::kI16),
+                      {dot}, {Broadcast(ir::Int(DType::kI16, weight), 2)}, {halves}});
+      }
+      return loop::Sequence({{clear}, multiply(clear.vars), widen});
+    });
+  }
+
+  // A step of the unit in each cell, for each of the `parts` of one group's bytes.
+  loop::Stmts Multiply(Tile& tile, const std::vector<Expr>& sums, const Expr& group,
+                       const std::vector<Part>& parts) const {
+    const Expr place = ir::Simplify(Substitute(IndexOf(codes_), {{group_.var, group}}));
+    loop::Stmts block;
+    const bool is_first_read = parts.back() != Part::kLow;
+    for (int line = 0; is_first_read && line < width() * kWord; line += kCacheLineBytes)
+      block.emplace_back(loop::Prefetch{BufferOf(codes_), place + line + kPrefetchBytes});
+    for (Expr step = group * std::ssize(parts); const Part part : parts) {
+      const Expr word = Substitute(IndexOf(f_.a.codes), {{f_.k.var, step * kWord}});
+      for (int cell = 0; cell < std::ssize(sums); ++cell) {
+        const Expr index = tile.InRow(word, cell / strip_.vectors);
+        block.emplace_back(
+            loop::Mma{&unit_,
+                      {sums[cell]},
+                      {loop::Load(BufferOf(f_.a.codes), loop::Ramp(index, 1, kWord))},
+                      {Weights(place + cell % strip_.vectors * unit_.b.size(), part)}});
+      }
+      step = step + 1;
     }
+    return block;
+  }
+
+  Expr Weights(const Expr& place, Part part) const {
+    Expr bytes = loop::Load(BufferOf(codes_), loop::Ramp(place, 1, unit_.b.size()));
+    if (part == Part::kLow) bytes = Make(ExprKind::kAnd, {bytes, ir::Int(DType::kU8, 15)});
+    if (part == Part::kHigh) bytes = Make(ExprKind::kShr, {bytes, ir::Int(DType::kU8, 4)});
     return Cast(unit_.b.dtype, bytes);
   }
 
@@ -261,8 +299,7 @@ std::optional<Nest> ScheduleScaledBlocks(const Stage& stage, PlanBuilder& plan,
                                          Workspace& workspace) {
   Stage own = stage;
   const std::optional<Factors> factors = Factors::Of(own, workspace);
-  const loop::MatrixUnit* unit =
-      factors ? UnitFor(*Greatest(factors->b.codes), workspace.machine()) : nullptr;
+  const loop::MatrixUnit* unit = factors ? UnitFor(*Greatest(factors->b.codes), workspace.machine()) : nullptr;
   if (!unit) return std::nullopt;
   return ScaledProduct(own, *factors, *unit, workspace).Schedule(plan);
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
+#include <vector>
 
 #include "targets/llvm/math.h"
 #include "targets/llvm/schedule/contraction.h"
@@ -114,26 +116,27 @@ Nest ScheduleScatter(const Scatter& scatter, Workspace& workspace) {
   return nest;
 }
 
-// Returns nothing unless the cluster is one stage that reads its larger operand once.
-std::optional<Nest> ReadOnce(const Cluster& cluster, const PlanBuilder& plan,
-                             const Machine& machine) {
-  if (cluster.members.size() > 1) return std::nullopt;
+// Returns no steps unless the cluster is one stage that reads its larger operand once.
+std::vector<Nest> ReadOnce(const Cluster& cluster, PlanBuilder& plan, Workspace& workspace) {
+  if (cluster.members.size() > 1) return {};
   const std::optional<Stage> stage = plan.StageOf(cluster.last());
-  return stage ? ScheduleOneQuery(*stage, machine) : std::nullopt;
+  return stage ? ScheduleOneQuery(*stage, plan, workspace) : std::vector<Nest>();
 }
 
-// Adds a step for each cluster. They have no tasks unless `condition` holds.
+// Adds the steps of each cluster. They have no tasks unless `condition` holds.
 void AddSteps(std::span<const Cluster> clusters, const Expr& condition, bool one_query,
               PlanBuilder& plan, Workspace& workspace) {
   if (condition == ir::Bool(false)) return;
   for (const Cluster& cluster : clusters) {
     plan.StoreWhole(cluster.last().tensor);
-    std::optional<Nest> nest;
-    if (one_query) nest = ReadOnce(cluster, plan, workspace.machine());
-    if (!nest) nest = ScheduleCluster(cluster, plan, workspace);
-    if (condition != ir::Bool(true))
-      nest->tasks.insert(nest->tasks.begin(), ir::MakeAxis("case", Select(condition, 1, 0)));
-    plan.AddStep(*std::move(nest), cluster.Flops());
+    std::vector<Nest> nests;
+    if (one_query) nests = ReadOnce(cluster, plan, workspace);
+    if (nests.empty()) nests.push_back(ScheduleCluster(cluster, plan, workspace));
+    for (Expr flops = cluster.Flops(); Nest& nest : nests) {
+      if (condition != ir::Bool(true))
+        nest.tasks.insert(nest.tasks.begin(), ir::MakeAxis("case", Select(condition, 1, 0)));
+      plan.AddStep(std::move(nest), std::exchange(flops, 0));
+    }
   }
 }
 
