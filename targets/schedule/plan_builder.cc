@@ -162,6 +162,8 @@ void PlanBuilder::AddStep(Nest nest, const Expr& flops, const Expr& thread, int 
   function.thread = thread;
   function.threads = threads;
   function.task = ir::Var("task");
+  if (condition_ != ir::Bool(true))
+    nest.tasks.insert(nest.tasks.begin(), ir::MakeAxis("case", Select(condition_, 1, 0)));
   const ir::Shape extents = ir::Extents(nest.tasks);
   function.tasks = ir::Simplify(ir::Product(extents));
   function.body = Decompose(function.task, nest.tasks);

@@ -99,6 +99,8 @@ class PlanBuilder {
 
   // Later stages have these values in place of some sizes.
   void set_known_sizes(ExprMap sizes) { known_sizes_ = std::move(sizes); }
+  // Later steps have no tasks unless this holds.
+  void set_condition(Expr condition) { condition_ = std::move(condition); }
   // Goes ahead of the names of later functions.
   void set_prefix(std::string_view prefix) { prefix_ = prefix; }
 
@@ -119,6 +121,7 @@ class PlanBuilder {
   std::string prefix_;
   std::string name_;
   ExprMap known_sizes_;
+  Expr condition_ = ir::Bool(true);
   bool plain_mma_;
   absl::flat_hash_set<te::Tensor> constants_;
   absl::flat_hash_map<Expr, Constant> constant_buffers_;

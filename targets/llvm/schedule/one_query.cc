@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 #include <vector>
+#include <bit>
 
 #include "base/tensor.h"
 #include "targets/schedule/tile.h"
@@ -73,7 +74,8 @@ class SinglePass {
   // The sum is across runs, of the keys in one of `blocks`. Registers hold part of a run's sums for
   // a few keys, and the stage's buffer holds the rest, so the runs are read nearly in order.
   Nest Values(const Axis& blocks) && {
-    const int64_t most = std::clamp<int64_t>(registers_ * 3 / 4 / std::ssize(rows_), 1, 4);
+    const int64_t most = static_cast<int64_t>(
+        std::bit_floor(std::clamp<size_t>((registers_ - 1) / (rows_.size() + 1), 1, 4)));
     const int vectors = static_cast<int>(EvenBlockSize(CeilDiv(length_, lanes_), most));
     const int64_t width = int64_t{vectors} * lanes_;
     te::Reduction& reduction = *stage_.reduction;

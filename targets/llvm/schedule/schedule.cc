@@ -127,16 +127,14 @@ std::vector<Nest> ReadOnce(const Cluster& cluster, PlanBuilder& plan, Workspace&
 void AddSteps(std::span<const Cluster> clusters, const Expr& condition, bool one_query,
               PlanBuilder& plan, Workspace& workspace) {
   if (condition == ir::Bool(false)) return;
+  plan.set_condition(condition);
   for (const Cluster& cluster : clusters) {
     plan.StoreWhole(cluster.last().tensor);
     std::vector<Nest> nests;
     if (one_query) nests = ReadOnce(cluster, plan, workspace);
     if (nests.empty()) nests.push_back(ScheduleCluster(cluster, plan, workspace));
-    for (Expr flops = cluster.Flops(); Nest& nest : nests) {
-      if (condition != ir::Bool(true))
-        nest.tasks.insert(nest.tasks.begin(), ir::MakeAxis("case", Select(condition, 1, 0)));
+    for (Expr flops = cluster.Flops(); Nest& nest : nests)
       plan.AddStep(std::move(nest), std::exchange(flops, 0));
-    }
   }
 }
 
