@@ -145,6 +145,17 @@ void Convert(DType from, DType to, Operands in, std::span<Scalar> out) {
   Map<int64_t>(in, out, [&](int64_t a) { return to_float(a); });
 }
 
+// WrapTo, in a form that vectorises.
+void Wrap(DType dtype, std::span<Scalar> values) {
+  if (dtype == DType::kBool) {
+    for (Scalar& value : values) value.i = value.i != 0;
+    return;
+  }
+  const int64_t mask = (int64_t{1} << BitWidth(dtype)) - 1;
+  const int64_t sign = IsSigned(dtype) ? mask / 2 + 1 : 0;
+  for (Scalar& value : values) value.i = ((value.i & mask) ^ sign) - sign;
+}
+
 Scalar Reinterpret(DType from, DType to, Scalar value) {
   alignas(8) std::array<std::byte, 8> bits = {};
   IsFloat(from) ? StoreFloat(from, bits.data(), 0, value.f)
@@ -176,9 +187,7 @@ void Apply(ExprKind kind, DType from, DType to, Operands operands, std::span<Sca
   } else {
     ApplyToIntegers<int64_t>(kind, from, operands, result);
   }
-  if (!IsFloat(to) && BitWidth(to) < 64) {
-    for (Scalar& value : result) value.i = WrapTo(to, value.i);
-  }
+  if (!IsFloat(to) && BitWidth(to) < 64) Wrap(to, result);
 }
 
 void Round(DType dtype, std::span<Scalar> values) {

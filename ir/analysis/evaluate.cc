@@ -198,13 +198,17 @@ class Machine {
     }
     if (outside)
       return status_.Update(absl::InternalError("a tensor expression reads out of bounds"));
+    const bool is_float = IsFloat(dtype);
     for (size_t lane = 0; lane < result.size(); ++lane) {
       const auto position = static_cast<int64_t>(positions[lane]);
       if (!active[lane].i) {
         result[lane].i = 0;
       } else if (dtype == DType::kF32) {
         result[lane].f = static_cast<const float*>(array.data)[position];
-      } else if (IsFloat(dtype)) {
+      } else if (dtype == DType::kU4) {
+        result[lane].i =
+            static_cast<const uint8_t*>(array.data)[position >> 1] >> (position & 1) * 4 & 15;
+      } else if (is_float) {
         result[lane].f = LoadFloat(dtype, array.data, position);
       } else {
         result[lane].i = LoadInt(dtype, array.data, position);
@@ -213,10 +217,11 @@ class Machine {
   }
 
   void Store(void* output, int64_t position) {
+    const bool is_float = IsFloat(dtype_);
     for (const Scalar value : Lanes(result_)) {
       if (dtype_ == DType::kF32) {
         static_cast<float*>(output)[position++] = static_cast<float>(value.f);
-      } else if (IsFloat(dtype_)) {
+      } else if (is_float) {
         StoreFloat(dtype_, output, position++, value.f);
       } else {
         StoreInt(dtype_, output, position++, value.i);

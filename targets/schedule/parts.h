@@ -8,7 +8,8 @@ namespace heddle::schedule {
 
 // Makes two stages of a reduction. The first leaves a result for each `part` in a temporary buffer,
 // and the caller is to restrict its terms to that part. The second combines those results.
-inline std::array<Stage, 2> SplitIntoParts(const Stage& stage, const Axis& part, PlanBuilder& plan) {
+inline std::array<Stage, 2> SplitIntoParts(const Stage& stage, const Axis& part,
+                                           PlanBuilder& plan) {
   Stage first = stage;
   first.axes.insert(first.axes.begin(), part);
   first.buffer =

@@ -1,14 +1,14 @@
 #include "targets/llvm/schedule/one_query.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 #include <vector>
-#include <bit>
 
 #include "base/tensor.h"
-#include "targets/schedule/tile.h"
 #include "targets/llvm/schedule/vector_loops.h"
 #include "targets/schedule/parts.h"
+#include "targets/schedule/tile.h"
 
 namespace heddle::cpu {
 namespace {
@@ -107,7 +107,8 @@ class SinglePass {
     loop::Stmts body = Prefetch(strip.first, width, step * kKeysAtOnce);
     body.emplace_back(tile.Update(reduction, strip));
     nest.body = Loops(
-        loops, loop::Sequence({{tile.Start()}, Loops(reduction.axes, std::move(body)), tile.Finish()}));
+        loops,
+        loop::Sequence({{tile.Start()}, Loops(reduction.axes, std::move(body)), tile.Finish()}));
     return nest;
   }
 

@@ -15,7 +15,7 @@
 namespace heddle::cpu {
 namespace {
 
-constexpr int kWord = 4;  // The bytes that one lane of a unit multiplies.
+constexpr int kWord = 4;            // The bytes that one lane of a unit multiplies.
 constexpr int kStepsOfNibbles = 8;  // Their pairs of products add up to at most 30,720.
 constexpr int kTilesPerTask = 16;
 constexpr int64_t kColumnsPerTask = 96;
@@ -148,12 +148,12 @@ class ScaledProduct {
     const auto code = [&](int step) {
       const Expr column = panels_.var * width() + place.var;
       const Expr k = (group_.var * steps + step) * kWord + part.var;
-      return Cast(DType::kI32,
-                  ranges.Simplify(Substitute(f_.b.codes, {{f_.column.var, column}, {f_.k.var, k}})));
+      return Cast(DType::kI32, ranges.Simplify(Substitute(
+                                   f_.b.codes, {{f_.column.var, column}, {f_.k.var, k}})));
     };
     const Expr byte = has_nibbles_ ? code(0) + code(1) * I32(16) : code(0);
-    codes_ = Substitute(workspace_.Pack(Cast(DType::kU8, byte), axes),
-                        {{place.var, 0}, {part.var, 0}});
+    codes_ =
+        Substitute(workspace_.Pack(Cast(DType::kU8, byte), axes), {{place.var, 0}, {part.var, 0}});
   }
 
   void PackParameters() {
@@ -209,8 +209,9 @@ class ScaledProduct {
     };
     // Sums of 16 bits cannot take whole bytes, so those go a nibble at a time.
     const loop::Stmts sums = has_nibbles_ ? pass({Part::kLow, Part::kHigh}, 1)
-                             : is_narrow() ? loop::Sequence({pass({Part::kHigh}, 16), pass({Part::kLow}, 1)})
-                                           : pass({Part::kWhole}, 1);
+                             : is_narrow()
+                                 ? loop::Sequence({pass({Part::kHigh}, 16), pass({Part::kLow}, 1)})
+                                 : pass({Part::kWhole}, 1);
     return loop::Sequence({{tile.Start()},
                            Loops({&f_.block, 1}, loop::Sequence({{start}, sums, {scale}})),
                            tile.Finish()});
@@ -236,7 +237,9 @@ class ScaledProduct {
         clear.values.push_back(Broadcast(ir::Int(DType::kI16, 0), 2 * unit_.n));
         widen.emplace_back(
             loop::Mma{loop::FindUnit(workspace_.machine().units, DType::kI16, DType::kI16),
-                      {dot}, {Broadcast(ir::Int(DType::kI16, weight), 2)}, {halves}});
+                      {dot},
+                      {Broadcast(ir::Int(DType::kI16, weight), 2)},
+                      {halves}});
       }
       return loop::Sequence({{clear}, multiply(clear.vars), widen});
     });
@@ -299,7 +302,8 @@ std::optional<Nest> ScheduleScaledBlocks(const Stage& stage, PlanBuilder& plan,
                                          Workspace& workspace) {
   Stage own = stage;
   const std::optional<Factors> factors = Factors::Of(own, workspace);
-  const loop::MatrixUnit* unit = factors ? UnitFor(*Greatest(factors->b.codes), workspace.machine()) : nullptr;
+  const loop::MatrixUnit* unit =
+      factors ? UnitFor(*Greatest(factors->b.codes), workspace.machine()) : nullptr;
   if (!unit) return std::nullopt;
   return ScaledProduct(own, *factors, *unit, workspace).Schedule(plan);
 }
