@@ -11,7 +11,7 @@ _CORE_INTERFACE = Label("//bazel:core_interface")
 _EXPORTS = Label("//bazel:plugin.lds")
 _RUNTIME = Label("//:heddle_runtime")
 
-_SMALL = ["-flto", "-fno-asynchronous-unwind-tables", "-fvisibility-inlines-hidden"]
+_SMALL = ["-flto", "-fno-plt", "-fno-asynchronous-unwind-tables", "-fvisibility-inlines-hidden"]
 
 # libheddle_runtime.so has a size limit. These are copts for its code that runs on every call, and
 # for what runs only on loading, on a new shape or beside far slower work.
@@ -59,6 +59,8 @@ def heddle_library(name, **kwargs):
             "-Wl,-soname,lib{}.so".format(name),
             "-Wl,--version-script=$(location {})".format(exports),
             "-Wl,--icf=all",
+            # Inlining across files would add more bytes than speed.
+            "-Wl,-mllvm,-inline-threshold=0",
             "-Wl,-Bsymbolic-functions",
             # The shared thread pool outlives a dlclose.
             "-Wl,-z,nodelete",

@@ -35,7 +35,6 @@ for library in $("$patchelf" --print-needed "$output"); do
   fi
 done
 if [[ $output == *.so ]]; then edits+=(--set-soname "${output##*/}"); fi
-# Each edit moves the table of names to the file's end. In this order, fewer old copies stay behind.
-if [[ -s $scratch/symbols ]]; then "$patchelf" --rename-dynamic-symbols "$scratch/symbols" "$output"; fi
+if [[ -s $scratch/symbols ]]; then edits+=(--rename-dynamic-symbols "$scratch/symbols"); fi
 for library in "${@:8}"; do edits+=(--add-needed "$library"); done
 "$patchelf" "${edits[@]}" "$output"

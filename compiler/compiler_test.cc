@@ -46,7 +46,7 @@ TEST(CompileTest, HandsAPassTheOptionsThatItDeclares) {
   EXPECT_EQ(with({{"first", {"1"}}, {"rest", {"3", "2"}}, {"precision", {"f16"}}}), "ran_132");
   EXPECT_EQ(with({{"first", {"1", "2"}}}), R"(the option "first" can be given only once)");
   EXPECT_TRUE(
-      with({{"last", {"1"}}}).starts_with(R"(no plugin provides a pass with the option "last")"));
+      with({{"next", {"1"}}}).starts_with(R"(no plugin provides a pass with the option "next")"));
 }
 
 TEST(CompileTest, RejectsPassesThatCannotBeOrdered) {

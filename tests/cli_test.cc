@@ -92,8 +92,8 @@ TEST_F(CliTest, DimFixesADimension) {
 
 TEST_F(CliTest, ARangeLeavesADimensionFreeEvenBeyondItsEnds) {
   Succeed("compile digits --dim batch=2..8 -o some.heddle");
-  EXPECT_EQ(Succeed(absl::StrCat("run some.heddle ", kRunSeven)),
-            Succeed(absl::StrCat("run digits ", kRunSeven)));
+  EXPECT_THAT(Succeed(absl::StrCat("run some.heddle ", kRunSeven)), HasSubstr(" 0.999999, "));
+  Succeed("check digits --dim batch=2..8");  // Its batch is 10.
   EXPECT_EQ(Succeed("explain digits/model.onnx --dim batch=2..8 --json").find("Sizes take"),
             std::string::npos);
   ExpectFailure("opt squares.hir --dim m=1..5", {"squares.hir", "\"m\"", "dimensions are: n"});

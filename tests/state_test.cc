@@ -122,7 +122,8 @@ TEST_P(StateTest, ACacheGivesWhatFeedingItBackDoesAndGrowsInPlace) {
         moved.push_back(rows - n);
       }
     }
-    EXPECT_THAT(moved, ElementsAre(10, 22, 46));
+    const bool has_pages = GetParam() == "cpu" && guard_bytes == 0;
+    EXPECT_EQ(moved, (has_pages ? Shape{} : Shape{10, 22, 46}));
   }
 }
 

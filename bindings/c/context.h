@@ -4,6 +4,7 @@
 #include "heddle/heddle.h"
 #include "runtime/exec/dispatcher.h"
 
+#pragma GCC visibility push(hidden)
 namespace heddle::c_api {
 
 // Runs `work`, unless the context is null or another thread is using it.
@@ -11,3 +12,4 @@ absl::Status Use(HeddleContext* context,
                  absl::FunctionRef<absl::Status(runtime::Dispatcher&)> work);
 
 }  // namespace heddle::c_api
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 #include "base/value.h"
 #include "heddle/heddle.h"
 
+#pragma GCC visibility push(hidden)
 namespace heddle::c_api {
 
 DLDataType ToDataType(DType dtype);
@@ -31,3 +32,4 @@ absl::StatusOr<DLManagedTensorVersioned*> ExportTensor(const Tensor& tensor,
 absl::StatusOr<DLManagedTensorVersioned*> ExportValue(const HostValue& value);
 
 }  // namespace heddle::c_api
+#pragma GCC visibility pop

@@ -188,7 +188,7 @@ te::Tensor PrepareByGroups(const te::Tensor& tensor, KernelEditor& kernel, const
     const Expr& size = quotient.operand(1);
     if (filter == axes.end() || !size.AsInt() || ir::Simplify(FloorMod(filter->extent, size)) != 0)
       continue;
-    const Axis whole = *filter;
+    const Axis& whole = tensor.axes()[filter - axes.begin()];
     const Axis group = ir::MakeAxis("group", ir::Simplify(FloorDiv(whole.extent, size)));
     const Axis within = *filter = ir::MakeAxis("filter", size);
     const auto dim = axes.insert(filter, group) - axes.begin();

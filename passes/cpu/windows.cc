@@ -35,7 +35,7 @@ te::Tensor Separate(const te::Tensor& tensor) {
   const auto slides =
       std::ranges::find_if(axes, [&](const Axis& axis) { return Contains(*index, axis.var); });
   if (slides == axes.end()) return tensor;
-  const Axis position = *slides;
+  const Axis& position = tensor.axes()[slides - axes.begin()];
   const int64_t step = ir::Stride(*index, position.var).value_or(0).AsInt().value_or(0);
   if (step < 1 || 3 * (step * *others + *taps + kTapsPerPass) > 2 * *others * *taps) return tensor;
 

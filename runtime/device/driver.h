@@ -46,7 +46,7 @@ class Driver {
 };
 
 // See HeddleDriver for when each kind of work reads and writes its memory.
-class Queue {
+class [[gnu::visibility("hidden")]] Queue {
  public:
   absl::Status Upload(HeddleDeviceAddress to, const void* from, int64_t bytes);
   absl::Status Download(void* to, HeddleDeviceAddress from, int64_t bytes);
@@ -71,7 +71,7 @@ class Queue {
   Handle queue_;
 };
 
-class OpenDevice {
+class [[gnu::visibility("hidden")]] OpenDevice {
  public:
   static absl::StatusOr<OpenDevice> Open(const Driver& driver, int32_t ordinal);
 

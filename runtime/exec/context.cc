@@ -25,7 +25,8 @@ namespace heddle::runtime {
 
 class Context::Impl {
  public:
-  Impl(std::shared_ptr<const Executable> executable, const ContextOptions& options)
+  [[clang::minsize]] Impl(std::shared_ptr<const Executable> executable,
+                          const ContextOptions& options)
       : executable_(std::move(executable)),
         program_(executable_->program()),
         weight_strings_(&executable_->strings()),
@@ -75,7 +76,8 @@ class Context::Impl {
     return results_;
   }
 
-  absl::Status SetWeight(std::string_view name, const Tensor& value, const StringTable& texts) {
+  [[clang::minsize]] absl::Status SetWeight(std::string_view name, const Tensor& value,
+                                            const StringTable& texts) {
     if (value.dtype() != DType::kString) return BindWeight(name, value);
     // The table is made afresh, so that it holds no text of a value that has been replaced.
     StringTable table(&executable_->strings());
@@ -99,7 +101,7 @@ class Context::Impl {
     state_.Reset();
   }
 
-  absl::Status CopyStateOf(Impl& other) {
+  [[clang::minsize]] absl::Status CopyStateOf(Impl& other) {
     planned_ = false;
     const std::span<const Tensor> types = other.state_.types();
     for (size_t i = 0; i < types.size(); ++i) {
@@ -122,7 +124,7 @@ class Context::Impl {
 
   std::span<const Tensor> state_types() const { return state_.types(); }
 
-  absl::StatusOr<std::vector<Tensor>> ReadState() {
+  [[clang::minsize]] absl::StatusOr<std::vector<Tensor>> ReadState() {
     std::vector<Tensor> states;
     for (size_t i = 0; const Tensor& type : state_.types()) {
       ABSL_ASSIGN_OR_RETURN(states.emplace_back(), Tensor::Allocate(type.dtype(), type.shape()));
@@ -133,7 +135,7 @@ class Context::Impl {
   }
 
   // The old state stays until the new one is whole.
-  absl::Status WriteState(std::span<const Tensor> states) {
+  [[clang::minsize]] absl::Status WriteState(std::span<const Tensor> states) {
     StateStore fresh(program_, buffers_);
     ABSL_RETURN_IF_ERROR(fresh.Resize(states, *executable_));
     for (size_t i = 0; const Tensor& state : states)
@@ -177,7 +179,7 @@ class Context::Impl {
     return OnMachine([&] { return machine_.Copy(to, from, bytes); });
   }
 
-  absl::Status BindWeight(std::string_view name, const Tensor& value) {
+  [[clang::minsize]] absl::Status BindWeight(std::string_view name, const Tensor& value) {
     return OnMachine([&] { return boundary_.SetWeight(name, value, machine_); });
   }
 

@@ -51,16 +51,18 @@ class Dispatcher {
  private:
   using Choices = std::map<std::string, int64_t>;
 
-  bool Suits(const Program& program, std::span<const Tensor> inputs, const Choices& choices) const;
+  [[gnu::visibility("hidden")]] bool Suits(const Program& program, std::span<const Tensor> inputs,
+                                           const Choices& choices) const;
   // Switches to a variant that agrees with the choices that are `known`, and if it can with those
   // that are `likely`.
-  absl::Status Select(std::span<const Tensor> inputs, const Choices& known, Choices likely);
+  [[gnu::visibility("hidden")]] absl::Status Select(std::span<const Tensor> inputs,
+                                                    const Choices& known, Choices likely);
   absl::Status SwitchTo(const Program& program);
-  absl::StatusOr<std::span<const Tensor>> RunElsewhere(std::span<const Tensor> inputs,
-                                                       std::span<const Tensor> into,
-                                                       const StringTable& texts,
-                                                       const Residence* residence);
-  absl::Status Explain(absl::Status failure, std::span<const Tensor> inputs) const;
+  [[gnu::visibility("hidden")]] absl::StatusOr<std::span<const Tensor>> RunElsewhere(
+      std::span<const Tensor> inputs, std::span<const Tensor> into, const StringTable& texts,
+      const Residence* residence);
+  [[gnu::visibility("hidden")]] absl::Status Explain(absl::Status failure,
+                                                     std::span<const Tensor> inputs) const;
 
   std::shared_ptr<Variants> variants_;
   ContextOptions options_;

@@ -47,8 +47,8 @@ class Executable {
  private:
   explicit Executable(Program program);
 
-  absl::Status LoadHostKernels();
-  absl::Status FindHostFunctions(const FindHostFunction& find);
+  [[gnu::visibility("hidden")]] absl::Status LoadHostKernels();
+  [[gnu::visibility("hidden")]] absl::Status FindHostFunctions(const FindHostFunction& find);
 
   Program program_;
   std::vector<std::unique_ptr<NativeCode>> code_;  // Null where it is not for the host.

@@ -76,16 +76,13 @@ bool AgreesWith(const Program& program, const std::map<std::string, int64_t>& ch
 
 Variants::Variants(std::vector<Program> programs, Loader load, Compiler compile)
     : load_(std::move(load)), compile_(std::move(compile)), streams_(std::make_shared<Streams>()) {
-  std::vector<Program*> others;
-  for (Program& program : programs) {
-    if (programs.size() > 1 && !RunsOnThisCpu(program)) {
-      others.push_back(&program);
-    } else {
-      variants_.emplace_back().program = std::move(program);
-    }
+  for (Program& program : programs) variants_.emplace_back().program = std::move(program);
+  const auto runs = std::ranges::find_if(variants_, RunsOnThisCpu, &Variant::program);
+  first_ = &(runs == variants_.end() ? variants_.front() : *runs).program;
+  for (const Variant& variant : variants_) {
+    if (runs != variants_.end() && !RunsOnThisCpu(variant.program))
+      for_other_cpus_.push_back(&variant.program);
   }
-  for (Program* program : others) variants_.emplace_back().program = std::move(*program);
-  first_ = &variants_.front().program;
 }
 
 Variants::~Variants() = default;
@@ -99,7 +96,7 @@ std::vector<const Program*> Variants::List() const {
 
 const Program* Variants::Find(Predicate suitable) const {
   for (const Program* program : List()) {
-    if (suitable(*program)) return program;
+    if (suitable(*program) && std::ranges::count(for_other_cpus_, program) == 0) return program;
   }
   return nullptr;
 }

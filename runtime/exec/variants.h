@@ -77,6 +77,7 @@ class Variants {
   std::mutex compiling_;  // Held for long, so runs of the other variants do not need it.
   mutable std::mutex mutex_;
   std::deque<Variant> variants_;
+  std::vector<const Program*> for_other_cpus_;
   const Program* first_;
 };
 

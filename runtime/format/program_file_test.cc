@@ -73,7 +73,7 @@ void ExpectEverything(const Program& p) {
               ElementsAre(FieldsAre("y", DType::kF32, n, 2, Role::kElements),
                           FieldsAre("y.shapes", DType::kI64, SizeIs(2), 3, Role::kShapes)));
   EXPECT_THAT(p.states,
-              ElementsAre(FieldsAre(Field(&Port::name, "past"), Field(&Port::buffer, 2))));
+              ElementsAre(FieldsAre(Field(&Port::name, "past"), Field(&Port::buffer, 2), -1)));
   EXPECT_EQ(p.sizes.at(1).value, 4);
   EXPECT_THAT(p.sizes.at(2), FieldsAre(Size::Kind::kMul, 0, ElementsAre(0, 1, 0)));
   EXPECT_THAT(p.buffers.at(1), FieldsAre(Buffer::Kind::kArena, 0, 2, 0, 2, kHost));

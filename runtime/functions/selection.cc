@@ -46,7 +46,7 @@ class Ranking {
   static Bits OrderOf(T key) {
     const auto bits = std::bit_cast<Bits>(key + 0);  // Which makes -0 positive.
     if constexpr (std::is_integral_v<T>) return bits ^ kSign;
-    return key != key ? ~Bits{0} : bits ^ (-(bits / kSign) | kSign);
+    return std::isnan(key) ? ~Bits{0} : bits ^ (-(bits / kSign) | kSign);
   }
 
   Bits flip_;

@@ -34,8 +34,8 @@ struct Forest {
       kept += descent.node >= 0;
       done_count += descent.node < 0;
     };
-    for (uint16_t tree = 0; tree < trees; ++tree) {
-      for (uint16_t row = 0; row < rows; ++row)
+    for (uint16_t tree = 0; tree != trees; ++tree) {
+      for (uint16_t row = 0; row != rows; ++row)
         sort({roots[first_tree + tree], row, tree}, active_count);
     }
     const T* const block = x.data() + first_row * width;

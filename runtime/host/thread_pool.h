@@ -24,7 +24,7 @@ class ThreadPool {
                    absl::FunctionRef<void(int64_t begin, int64_t end, int thread)> body);
 
  private:
-  class Impl;
+  class [[gnu::visibility("hidden")]] Impl;
   std::unique_ptr<Impl> impl_;
 };
 

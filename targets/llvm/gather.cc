@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "llvm/IR/IntrinsicsX86.h"
@@ -38,20 +40,23 @@ Value* EmitStridedLoad(llvm::IRBuilder<>& b, llvm::FixedVectorType* type, Value*
   for (int done = 0; done < span; done += lanes) {
     const int start =
         lowest + std::min(done, span - lanes);  // The last part ends at the last lane.
-    std::vector<int> owners(lanes, lanes);      // By place in this part: its lane, if it has one.
+    std::vector<int> owners(lanes);             // By place in this part: its lane, if it has one.
+    std::vector<llvm::Constant*> is_owned(lanes, b.getFalse());
     std::vector<int> sources(lanes);
     for (int lane = 0; lane < lanes; ++lane) {
       const int place = lane * stride - start;
       const bool is_here = lane * stride - lowest >= done && place < lanes;
-      if (is_here) owners[place] = lane;
+      if (is_here) std::tie(owners[place], is_owned[place]) = std::pair(lane, b.getTrue());
       sources[lane] = is_here ? lanes + place : lane;
     }
     Value* address = b.CreateGEP(type->getElementType(), first, b.getInt64(start));
-    Value* part = mask ? static_cast<Value*>(b.CreateMaskedLoad(
-                             type, address, AlignOf(type),
-                             b.CreateShuffleVector(
-                                 mask, llvm::Constant::getNullValue(mask->getType()), owners),
-                             zero))
+    // Shuffling in a vector of falses would be shorter, but LLVM makes most of that poison, and on
+    // AVX2 can then drop the whole mask.
+    Value* part = mask ? static_cast<Value*>(
+                             b.CreateMaskedLoad(type, address, AlignOf(type),
+                                                b.CreateAnd(b.CreateShuffleVector(mask, owners),
+                                                            llvm::ConstantVector::get(is_owned)),
+                                                zero))
                        : b.CreateAlignedLoad(type, address, AlignOf(type));
     result = b.CreateShuffleVector(result, part, sources);
   }

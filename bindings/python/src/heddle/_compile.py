@@ -1,7 +1,6 @@
 import contextlib
 import importlib
 import os
-import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, Protocol
@@ -126,6 +125,8 @@ def _as_folder(runs: Path | Iterable[Sequence[ArrayLike]] | None) -> Iterator[Pa
     if runs is None or isinstance(runs, str | os.PathLike):
         yield runs
         return
+    import tempfile  # It loads the libraries for compressed archives.
+
     with tempfile.TemporaryDirectory(prefix="calibration_") as folder:
         for number, inputs in enumerate(runs):
             if not isinstance(inputs, tuple | list):
