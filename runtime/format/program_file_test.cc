@@ -53,6 +53,7 @@ Programs VariantsWithEverything() {
   Programs programs(2, ProgramWithEverything());
   programs[1].instructions[6] = Guard{"the rank", 1, 4, 6};
   programs[1].speculation = {true, {"x"}, true, {{"w", DType::kI8, {2, 6}, true}}};
+  programs[1].origin = "a digest";
   programs[1].constants[2].storage = Floats({1}, {5}).storage();
   return programs;
 }
@@ -125,6 +126,7 @@ void ExpectEveryVariant(const Programs& programs) {
   EXPECT_THAT(p.speculation,
               FieldsAre(true, ElementsAre("x"), true,
                         ElementsAre(FieldsAre("w", DType::kI8, ElementsAre(2, 6), true))));
+  EXPECT_EQ(p.origin, "a digest");
   EXPECT_EQ(p.constants.at(0).storage, programs[0].constants[0].storage);
   EXPECT_TRUE(Tensor(DType::kF32, {1}, p.constants.at(2).storage) == Floats({1}, {5}));
 }

@@ -128,6 +128,8 @@ class ArbitraryCall {
         },
         .fail = [](void* self, const char*) { static_cast<ArbitraryCall*>(self)->failed_ = true; },
         .next_in_stream = [](void*) -> int64_t { return 0; },
+        .parallel_for = [](void*, int64_t count, void (*body)(void*, int64_t, int64_t),
+                           void* data) { body(data, 0, count); },
     };
     static_cast<const HeddleHostFunction*>(entry.definition)->run(&call);
     for (const std::string& result : results_) EXPECT_TRUE(result.ends_with(kGuard)) << entry.name;
