@@ -33,9 +33,10 @@ class Tensor:
 
     @staticmethod
     def _from_dlpack(other):
+        device_type, _ = other.__dlpack_device__()  # The capsule shares its tag with `other`.
         capsule = _retag(other.__dlpack__(stream=1, max_version=(1, 0)), _CPU)  # As PyTorch asks.
         array = np.from_dlpack(types.SimpleNamespace(__dlpack__=lambda **_: capsule))
-        return Tensor(array, other.__dlpack_device__()[0])
+        return Tensor(array, device_type)
 
 
 @pytest.mark.parametrize(("target", "device_type"), [("cuda", _CUDA), ("rocm", _ROCM)])

@@ -13,6 +13,9 @@ for name in cuda.so.1 nvrtc.so.13 cublasLt.so.13 cudnn.so.9 amdhip64.so.6 hiprtc
   ln -s "$PWD/tests/simulator/libsimulator.so" "$folder/lib$name"
 done
 HEDDLE_VENDOR_LIBRARIES=$(<../heddle_gpu_environment/libraries.txt)
-export HEDDLE_VENDOR_LIBRARIES HEDDLE_GPU_LIBRARY_PATH=$folder
+# The simulator's C++ libraries may be newer than the system's, which NumPy would load first.
+LD_PRELOAD=$(ldd tests/simulator/libsimulator.so | awk '/libgcc_s|libstdc\+\+/ { print $3 }' |
+  xargs realpath | paste -sd :)
+export HEDDLE_VENDOR_LIBRARIES HEDDLE_GPU_LIBRARY_PATH=$folder LD_PRELOAD
 cd "${BUILD_WORKING_DIRECTORY:-.}"
 "$@"
