@@ -65,6 +65,9 @@ struct KernelRequest {
   // For each input, whether it is known to hold no infinity or NaN, so that its products with
   // padding may be left out. It may be empty.
   std::vector<bool> finite;
+  // For each input, whether it is known to be i8 in light fours: the products of each four of its
+  // elements with any unsigned bytes have all their partial sums within i16. It may be empty.
+  std::vector<bool> light;
 
   // Internal, and only for a target that `shares_buffers`. The views are by input and then by
   // output, or there are none. Several may lie in one buffer, but an output's overlaps no other.

@@ -21,7 +21,7 @@ namespace {
 std::string KeyOf(const KernelRequest& request) {
   std::string key = te::ToString(request.program);
   for (size_t i = 0; i < request.constant.size(); ++i)
-    absl::StrAppend(&key, " ", request.constant[i] + request.finite[i]);
+    absl::StrAppend(&key, " ", request.constant[i] + request.finite[i] + request.light[i]);
   for (const std::optional<View>& view : request.views)
     absl::StrAppend(&key, "\n", view ? ToString(view->strides) + ToString(view->offset) : "");
   if (const std::optional<Recurrence>& recurrence = request.recurrence)
@@ -42,6 +42,21 @@ struct Share {
     return it->second;
   }
 };
+
+bool IsLight(const Tensor& tensor) {
+  if (tensor.dtype() != DType::kI8 || tensor.size() % 4 != 0) return false;
+  const auto* first = reinterpret_cast<const int8_t*>(tensor.data());
+  for (const int8_t* four = first; four < first + tensor.size(); four += 4) {
+    int positive = 0;
+    int negative = 0;
+    for (const int weight : std::span(four, 4)) {
+      positive += std::max(weight, 0);
+      negative += std::max(-weight, 0);
+    }
+    if (std::max(positive, negative) * UINT8_MAX > INT16_MAX) return false;
+  }
+  return true;
+}
 
 // Whether no element has all the bits of `exponent` set.
 template <typename Bits>
@@ -134,7 +149,7 @@ class Collector {
     for (int i = 0; i < std::ssize(use.outputs); ++i) {
       std::optional<View>& view = request.views.emplace_back();
       if (i < loop->recurrence.states) {
-        request.constant[i] = request.finite[i] = false;
+        request.constant[i] = request.finite[i] = request.light[i] = false;
         continue;
       }
       const ir::Shape& shape = request.program.outputs[i].shape();
@@ -187,9 +202,11 @@ class Collector {
     use.inputs = operands;
     for (const ir::Value* operand : operands) {
       const Tensor* constant = ir::AsConstant(operand);
-      if (constant && !finite_.contains(constant)) finite_[constant] = IsFinite(*constant);
+      if (constant && !facts_.contains(constant))
+        facts_[constant] = {IsFinite(*constant), IsLight(*constant)};
       request.constant.push_back(constant != nullptr);
-      request.finite.push_back(constant && finite_.at(constant));
+      request.finite.push_back(constant && facts_.at(constant).finite);
+      request.light.push_back(constant && facts_.at(constant).light);
       request.views.push_back(ViewOf(operand, use));
     }
   }
@@ -243,7 +260,11 @@ class Collector {
   std::vector<const ir::Node*> nodes_;  // Those that have results, in order.
   absl::flat_hash_set<const ir::Value*> used_;
   std::vector<Share> shares_;
-  absl::flat_hash_map<const Tensor*, bool> finite_;  // Many nodes may read one large constant.
+  struct Facts {
+    bool finite;
+    bool light;
+  };
+  absl::flat_hash_map<const Tensor*, Facts> facts_;  // Many nodes may read one large constant.
   ir::FreshSymbols symbols_{module_};
   const ir::Expr step_ = symbols_.Like(ir::Symbol("step"));
   std::vector<ir::Expr> offsets_;  // A symbol for a request's first view, its second, and so on.

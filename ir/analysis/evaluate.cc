@@ -9,6 +9,7 @@
 #include "absl/status/status_macros.h"
 #include "glog/logging.h"
 #include "ir/analysis/arithmetic.h"
+#include "ir/analysis/rearrangement.h"
 #include "ir/expr_walk.h"
 
 namespace heddle::te {
@@ -198,21 +199,26 @@ class Machine {
     }
     if (outside)
       return status_.Update(absl::InternalError("a tensor expression reads out of bounds"));
-    const bool is_float = IsFloat(dtype);
-    for (size_t lane = 0; lane < result.size(); ++lane) {
-      const auto position = static_cast<int64_t>(positions[lane]);
-      if (!active[lane].i) {
-        result[lane].i = 0;
-      } else if (dtype == DType::kF32) {
-        result[lane].f = static_cast<const float*>(array.data)[position];
-      } else if (dtype == DType::kU4) {
-        result[lane].i =
-            static_cast<const uint8_t*>(array.data)[position >> 1] >> (position & 1) * 4 & 15;
-      } else if (is_float) {
-        result[lane].f = LoadFloat(dtype, array.data, position);
-      } else {
-        result[lane].i = LoadInt(dtype, array.data, position);
-      }
+    const auto fill = [&](auto element) {
+      for (size_t lane = 0; lane < result.size(); ++lane)
+        result[lane] = active[lane].i ? element(static_cast<int64_t>(positions[lane])) : Scalar{};
+    };
+    const void* data = array.data;
+    // The types of large weights are read without a call for each element.
+    switch (dtype) {
+      case DType::kF32:
+        return fill([=](int64_t i) { return Scalar{.f = static_cast<const float*>(data)[i]}; });
+      case DType::kI8:
+        return fill([=](int64_t i) { return Scalar{.i = static_cast<const int8_t*>(data)[i]}; });
+      case DType::kU8:
+        return fill([=](int64_t i) { return Scalar{.i = static_cast<const uint8_t*>(data)[i]}; });
+      case DType::kU4:
+        return fill([=](int64_t i) {
+          return Scalar{.i = static_cast<const uint8_t*>(data)[i >> 1] >> (i & 1) * 4 & 15};
+        });
+      default:
+        if (IsFloat(dtype)) return fill([=](int64_t i) { return Scalar{.f = LoadFloat(dtype, data, i)}; });
+        return fill([=](int64_t i) { return Scalar{.i = LoadInt(dtype, data, i)}; });
     }
   }
 
@@ -261,7 +267,12 @@ absl::Status Evaluate(const Program& program, std::span<const void* const> input
                             heddle::Tensor::Allocate(compute.dtype(), shape));
       data = intermediates.emplace_back(std::move(memory)).data();
     }
-    ABSL_RETURN_IF_ERROR(Machine(compute, arrays, constants).Run(data));
+    if (const std::optional<Rearrangement> moves = Rearrangement::Of(compute)) {
+      moves->Copy(static_cast<const std::byte*>(arrays.at(moves->source).data),
+                  static_cast<std::byte*>(data));
+    } else {
+      ABSL_RETURN_IF_ERROR(Machine(compute, arrays, constants).Run(data));
+    }
     arrays[compute] = {data, std::move(shape)};
   }
   return absl::OkStatus();

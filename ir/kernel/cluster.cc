@@ -33,11 +33,29 @@ std::vector<Expr> ReadsOf(const te::Tensor& tensor, const Expr& body) {
   return reads;
 }
 
+// A sum may take a number of terms that is tabulated for blocks of an axis. Whether the axes of
+// `read` can be split into just those blocks.
+bool KeepsBlocks(const te::Tensor& tensor, const Expr& read, std::span<const ir::Axis> axes) {
+  const Expr condition = te::Reduction::Of(tensor.body()).condition;
+  return !condition.node().touches_data ||
+         std::ranges::all_of(Collect(condition, ExprKind::kFloorDiv), [&](const Expr& block) {
+           const auto own = std::ranges::find(tensor.axes(), block.operand(0), &ir::Axis::var);
+           if (own == tensor.axes().end()) return true;
+           const Expr& size = block.operand(1);
+           const Expr place =
+               ir::Simplify(FloorMod(read.operand(own - tensor.axes().begin()), size));
+           return std::ranges::any_of(axes, [&](const ir::Axis& axis) {
+             return place == FloorMod(axis.var, size) &&
+                    ir::Simplify(FloorMod(axis.extent, size)) == 0;
+           });
+         });
+}
+
 // Inlines a reduction into `reader` if that uses each of its elements once.
 bool MakeEpilogue(const te::Tensor& tensor, Member& reader) {
   const std::vector<Expr> reads = ReadsOf(tensor, reader.body);
   if (!tensor.is_reduction() || reads.size() > 1 || Contains(reader.body, ExprKind::kReduce) ||
-      IsGuarded(reads[0], reader.body) ||
+      IsGuarded(reads[0], reader.body) || !KeepsBlocks(tensor, reads[0], reader.tensor.axes()) ||
       !ir::CanProve(Eq(ir::Product(tensor.shape()), ir::Product(reader.tensor.shape())))) {
     return false;
   }

@@ -76,7 +76,7 @@ MatrixUnit WithoutSums(MatrixUnit unit) {
 // Each half of a lane sums a pair of products. That saturates, so schedules must stay in range.
 MatrixUnit SaturatingPairs(MatrixUnit unit) {
   unit.sums = {kI16, {.places = {{2, kDown, 0}, {unit.n, kAcross, 1}}}};
-  return WithoutSums(TakingBFirst(unit));
+  return WithoutSums(unit);
 }
 
 // The same digits for `b` as these are for `a`.
@@ -176,8 +176,9 @@ std::span<const MatrixUnit> MatrixUnits() {
       Dot("bfdot", "bf16", 4, kBF16, kBF16, "llvm.aarch64.neon.bfdot"),
       Dot("vpdpwssd_512", "avx512vnni", 16, kI16, kI16, "llvm.x86.avx512.vpdpwssd.512"),
       Dot("vpdpwssd_256", "avxvnni", 8, kI16, kI16, "llvm.x86.avx512.vpdpwssd.256"),
-      SaturatingPairs(Dot("vpmaddubsw_512", "avx512bw", 16, kI8, kU8, "llvm.x86.avx512.pmaddubs.w.512")),
-      SaturatingPairs(Dot("vpmaddubsw_256", "avx2", 8, kI8, kU8, "llvm.x86.avx2.pmadd.ub.sw")),
+      SaturatingPairs(Dot("vpmaddubsw_256", "avx2", 8, kU8, kI8, "llvm.x86.avx2.pmadd.ub.sw")),
+      SaturatingPairs(TakingBFirst(Dot("vpmaddubsw_512_ba", "avx512bw", 16, kI8, kU8, "llvm.x86.avx512.pmaddubs.w.512"))),
+      SaturatingPairs(TakingBFirst(Dot("vpmaddubsw_256_ba", "avx2", 8, kI8, kU8, "llvm.x86.avx2.pmadd.ub.sw"))),
       WithoutSums(Dot("vpmaddwd_512", "avx512bw", 16, kI16, kI16, "llvm.x86.avx512.pmaddw.d.512")),
       WithoutSums(Dot("vpmaddwd_256", "avx2", 8, kI16, kI16, "llvm.x86.avx2.pmadd.wd")),
       WithoutSums(Dot("pmaddwd", "sse2", 4, kI16, kI16, "llvm.x86.sse2.pmadd.wd")),

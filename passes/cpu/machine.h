@@ -18,7 +18,7 @@ struct Machine {
   int64_t l2_bytes = 512 << 10;
   std::vector<const loop::MatrixUnit*> units;       // Of its vectors' width, the fastest first.
   std::vector<const loop::MatrixUnit*> tile_units;  // Those that hold their sums.
-  const loop::MatrixUnit* saturating_unit = nullptr;
+  std::vector<const loop::MatrixUnit*> saturating_units;
   bool plain_mma = false;  // Whether their meanings stand in for them.
 
   bool Multiplies(DType a, DType b) const {

@@ -9,6 +9,7 @@
 #include "ir/kernel/stage.h"
 #include "ir/kernel/words.h"
 #include "ir/transforms/te_rewrite.h"
+#include "passes/cpu/pairing.h"
 #include "passes/cpu/quantized.h"
 #include "passes/cpu/staging.h"
 
@@ -42,7 +43,7 @@ class Preparer {
       changed = UseBytes(*a, *b) || UseStaged(Narrowed(DType::kI16), Cast(DType::kI16, b_));
     } else if (machine_.Multiplies(stored, Uncast(b_).dtype()) && BitWidth(tensor_.dtype()) == 32 &&
                channel_.extent.AsInt().value_or(1) > 1 &&
-               (has_weights_ || *channel_.extent.AsInt() % 2 == 0)) {
+               (weighted_ || *channel_.extent.AsInt() % 2 == 0)) {
       changed = UseStaged({a_.inside, Uncast(a_.value), ir::Constant(stored, 0)}, Uncast(b_));
     } else if (!IsPlain()) {
       changed = UseStaged(a_, b_);
@@ -61,7 +62,7 @@ class Preparer {
     const Expr& a = c.a;
     a_ = Operand::Of(a);
     b_ = c.b;
-    has_weights_ = weighted.has_value();
+    weighted_ = weighted;
     axes_ = tensor_.axes();
     axes_.insert(axes_.end(), sum_.axes.begin(), sum_.axes.end());
 
@@ -83,8 +84,8 @@ class Preparer {
   // Whether it multiplies signed bytes by quantised weights, both with scales along the sum.
   bool IsInScaledBlocks() const {
     const std::optional<te::Scaled> a = te::Scaled::Of(a_.value);
-    return has_weights_ && a && a->codes.dtype() == DType::kI8 && te::Scaled::Of(b_) &&
-           Contains(a->scale, channel_.var) && (machine_.ByteType() || machine_.saturating_unit);
+    return weighted_ && a && a->codes.dtype() == DType::kI8 && te::Scaled::Of(b_) &&
+           Contains(a->scale, channel_.var) && (machine_.ByteType() || !machine_.saturating_units.empty());
   }
 
   // Whether `a_` is best read where it lies. A test for padding that stays in the innermost loop
@@ -131,7 +132,7 @@ class Preparer {
         std::ranges::stable_partition(own, [&](const Axis& axis) { return Contains(b, axis.var); });
     const int64_t uses = ir::Product(ir::Extents(rows)).AsInt().value_or(0);
     own.erase(rows.begin(), rows.end());
-    if (!has_weights_ || b.is(ExprKind::kRead) || uses < kFewestRows ||
+    if (!weighted_ || b.is(ExprKind::kRead) || uses < kFewestRows ||
         ByteSize(b.dtype(), ir::Estimate(ir::Product(ir::Extents(own)))) > 2 * machine_.l2_bytes) {
       return b;
     }
@@ -143,11 +144,14 @@ class Preparer {
 
   // sum (a - p)(b - q) = sum ab - q sum a - p sum (b - q), where padding has a = p.
   bool UseBytes(Quantized a, Quantized b) {
-    if (!machine_.ByteType() || !has_weights_ || !IsUniform(a.zero, axes_) ||
-        !IsUniform(b.zero, sum_.axes))
-      return false;
-    a = a.As(*machine_.ByteType());
+    if (!weighted_ || !IsUniform(a.zero, axes_) || !IsUniform(b.zero, sum_.axes)) return false;
+    a = a.As(machine_.ByteType().value_or(DType::kU8));
     b = b.As(DType::kI8);
+    std::optional<PairedSteps> paired;
+    if (!machine_.ByteType()) {
+      paired = PairedSteps::Of(*weighted_, b.byte(), channel_, kernel_, machine_);
+      if (!paired) return false;
+    }
     Expr initial = I32(0);
     if (a.zero != I32(0)) {
       const Expr total = SumOf(b_);
@@ -155,7 +159,15 @@ class Preparer {
       if (!totals) return false;
       initial = initial - a.zero * kernel_.AddConstant(*totals)(total.operands());
     }
-    if (!UseStaged({a_.inside, a.byte(), Cast(a.type, a.zero)}, b.byte())) return false;
+    const Operand bytes = {a_.inside, a.byte(), Cast(a.type, a.zero)};
+    if (paired) {
+      const std::optional<Expr> staged = StageOperand(bytes, axes_, channel_, paired->length());
+      if (!staged) return false;
+      if (b.zero != I32(0)) initial = initial - b.zero * SumOf(Cast(DType::kI32, *staged));
+      sum_ = paired->Sum(*staged, initial, kernel_);
+      return true;
+    }
+    if (!UseStaged(bytes, b.byte())) return false;
     if (b.zero != I32(0)) initial = initial - b.zero * SumOf(sum_.sources[0].operand(0));
     sum_.initial = {initial};
     return true;
@@ -175,7 +187,7 @@ class Preparer {
   Axis channel_;
   Operand a_;
   Expr b_;
-  bool has_weights_ = false;  // Whether `b_` is constant.
+  std::optional<te::Contraction> weighted_;  // The whole, if `b_` is constant.
 };
 
 // A grouped convolution's filters are columns only within a group, so this gives groups an axis.

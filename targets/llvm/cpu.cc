@@ -52,7 +52,7 @@ Machine MachineOf(const Cpu& cpu) {
     if (!cpu.Has(unit.feature) || IsSlowerThanWidening(unit, cpu)) continue;
     if (unit.holds_sums) machine.tile_units.push_back(&unit);
     if (unit.m * unit.n != machine.Lanes(unit.sums.dtype)) continue;
-    (unit.slices() > 1 ? machine.saturating_unit : machine.units.emplace_back()) = &unit;
+    (unit.slices() > 1 ? machine.saturating_units : machine.units).push_back(&unit);
   }
   return machine;
 }

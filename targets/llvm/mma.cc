@@ -36,10 +36,10 @@ llvm::Value* EmitMma(llvm::IRBuilder<>& builder, const loop::MatrixUnit& unit, l
   // empty statement of assembly hides each sum from it. It would also take a short run cell by
   // cell, as one chain after another, unless those statements have side effects.
   llvm::FunctionType* identity = llvm::FunctionType::get(sums->getType(), {sums->getType()}, false);
-  llvm::CallInst* hidden = builder.CreateCall(
-      llvm::InlineAsm::get(identity, "", "=v,0", /*hasSideEffects=*/unit.slices() > 1),
-      {builder.CreateAdd(sums, products)});
-  if (unit.slices() > 1) hidden->setOnlyAccessesInaccessibleMemory();
+  llvm::CallInst* hidden =
+      builder.CreateCall(llvm::InlineAsm::get(identity, "", "=v,0", /*hasSideEffects=*/true),
+                         {builder.CreateAdd(sums, products)});
+  hidden->setOnlyAccessesInaccessibleMemory();
   return hidden;
 }
 

@@ -78,7 +78,7 @@ const loop::MatrixUnit* UnitFor(int64_t greatest, const Machine& machine) {
       return unit;
     }
   }
-  return machine.saturating_unit;
+  return FindUnit(machine.saturating_units, DType::kI8, DType::kU8);
 }
 
 enum class Part { kWhole, kLow, kHigh };  // Of a byte.

@@ -8,6 +8,7 @@
 #include "targets/llvm/math.h"
 #include "targets/llvm/schedule/contraction.h"
 #include "targets/llvm/schedule/one_query.h"
+#include "targets/llvm/schedule/paired_steps.h"
 #include "targets/llvm/schedule/recurrence.h"
 #include "targets/llvm/schedule/reshape.h"
 #include "targets/llvm/schedule/scaled_blocks.h"
@@ -23,6 +24,7 @@ namespace {
 Nest ScheduleStage(std::optional<Stage> stage, Workspace& workspace, bool parallel,
                    const ExprMap& next = {}) {
   if (!stage) return {};
+  if (std::optional<Nest> nest = SchedulePairedSteps(*stage, workspace)) return *std::move(nest);
   MergeNarrowGroups(*stage, workspace.machine());
   if (std::optional<Nest> nest = ScheduleContraction(*stage, workspace, next))
     return *std::move(nest);
@@ -151,6 +153,9 @@ Schedule ScheduleKernel(const KernelRequest& request, const Machine& machine,
   }
   for (size_t i = 0; i < request.finite.size(); ++i) {
     if (request.finite[i]) workspace.MarkFinite(plan.BufferOf(request.program.inputs[i]));
+  }
+  for (size_t i = 0; i < request.light.size(); ++i) {
+    if (request.light[i]) workspace.MarkLight(plan.BufferOf(request.program.inputs[i]));
   }
   if (request.recurrence) {
     ScheduleRecurrence(request, plan, [&](auto stage) { return Serially(workspace, stage); });

@@ -23,6 +23,9 @@ class Workspace {
   void MarkFinite(const Expr& buffer) { finite_.insert(buffer); }
   // Whether `e` is known never to be an infinity or NaN.
   bool IsFinite(const Expr& e) const;
+  void MarkLight(const Expr& buffer) { light_.insert(buffer); }
+  // As KernelRequest defines that.
+  bool IsLight(const Expr& buffer) const { return light_.contains(buffer); }
   // Whether `load` reads a constant, at a place that only `axes` decide, all of them static.
   bool CanPack(const Expr& load, std::span<const Axis> axes) const;
   // Returns a load of `value`, which reads one constant, from a table that is laid out in the order
@@ -39,6 +42,7 @@ class Workspace {
   Machine machine_;
   PlanBuilder& plan_;
   absl::flat_hash_set<Expr> finite_;  // Buffers.
+  absl::flat_hash_set<Expr> light_;
 };
 
 }  // namespace heddle::cpu
