@@ -28,6 +28,14 @@ TEST(EvaluateTest, ComputesInRowMajorOrder) {
   EXPECT_EQ(Of("y[i: 2, j: 0] = x[i, j] yield y").value(), Values{});
 }
 
+TEST(EvaluateTest, RearrangesByAnyStrides) {
+  EXPECT_EQ(Of("y[j: 3, i: 2] = x[1 - i, j] yield y").value(), (Values{4, 1, 5, 2, 6, 3}));
+  EXPECT_EQ(Of("y[k: 2, j: 2, copy: 2] = x[1, 2 - j - k] yield y").value(),
+            (Values{6, 6, 5, 5, 5, 5, 4, 4}));
+  const Values tall = Of("y[i: 2, j: 3, copy: 5000] = x[i, j] yield y").value();
+  for (size_t i = 0; i < tall.size(); ++i) ASSERT_EQ(tall[i], i / 5000 + 1);
+}
+
 TEST(EvaluateTest, RoundsEveryOperation) {
   EXPECT_EQ(Of("y[j: 3] = f16(2048) + f16(x[0, j]) - f16(2048) yield y").value(),
             (Values{0, 2, 4}));

@@ -33,8 +33,8 @@ llvm::Value* EmitMma(llvm::IRBuilder<>& builder, const loop::MatrixUnit& unit, l
 
   llvm::Value* products = builder.CreateCall(callee, {a, b});
   // LLVM would regroup a run of additions into trees, for which a tile has no registers left. An
-  // empty statement of assembly hides each sum from it. It would also take a short run cell by
-  // cell, as one chain after another, unless those statements have side effects.
+  // empty statement of assembly hides each sum from it. Its side effects keep the cells in the
+  // schedule's order, too.
   llvm::FunctionType* identity = llvm::FunctionType::get(sums->getType(), {sums->getType()}, false);
   llvm::CallInst* hidden =
       builder.CreateCall(llvm::InlineAsm::get(identity, "", "=v,0", /*hasSideEffects=*/true),

@@ -5,27 +5,47 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <random>
+#include <algorithm>
+#include <iterator>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "tests/conformance/case.h"
 
 namespace heddle::conformance {
 namespace {
 
-// A constant of bytes that span their type. It starts with runs of the type's ends, whose products
-// overflow any 16-bit sum.
-std::string Bytes(std::string_view dtype, const std::vector<int>& shape) {
+std::string ConstantOf(std::string_view dtype, const std::vector<int>& shape,
+                       absl::FunctionRef<int(int place, int size)> byte) {
   int size = 1;
   for (const int extent : shape) size *= extent;
   std::vector<int> elements(size);
-  for (int i = 0; i < size; ++i) {
-    const int byte = i < size / 4 ? 0 : i < size / 2 ? 255 : (i * 89 + i / 7) % 256;
-    elements[i] = dtype == "i8" ? byte - 128 : byte;
-  }
+  for (int i = 0; i < size; ++i) elements[i] = byte(i, size) - (dtype == "i8" ? 128 : 0);
   return absl::Substitute("constant(value = $0[$1] {$2})", dtype, absl::StrJoin(shape, ","),
                           absl::StrJoin(elements, ", "));
+}
+
+// A constant of bytes that span their type. It starts with runs of the type's ends, whose products
+// overflow any 16-bit sum.
+std::string Bytes(std::string_view dtype, const std::vector<int>& shape) {
+  return ConstantOf(dtype, shape, [](int i, int size) {
+    return i < size / 4 ? 0 : i < size / 2 ? 255 : (i * 89 + i / 7) % 256;
+  });
+}
+
+// Bytes that are mostly near the middle, as trained weights are, with a few at each end.
+std::string TrainedBytes(std::string_view dtype, const std::vector<int>& shape) {
+  std::mt19937 random;
+  return ConstantOf(dtype, shape, [&](int, int) {
+    if (random() % 256 == 0) return random() % 2 == 0 ? 0 : 255;
+    int byte = 128 - 3 * 26;
+    for (int i = 0; i < 3; ++i) byte += static_cast<int>(random() % 53);
+    return byte;
+  });
 }
 
 // Runs on each end of a type against the other as the zero point, and on a mixture.
@@ -45,7 +65,8 @@ std::vector<Run> ByteRuns(std::string_view dtype, std::string_view sizes,
 // that have none.
 Case Integers(std::string_view name, std::string_view x, std::string_view w,
               const std::vector<int>& w_shape, const std::vector<int>& zero_shape,
-              std::string_view product, std::string_view sizes, std::string_view other_sizes) {
+              std::string_view product, std::string_view sizes, std::string_view other_sizes,
+              decltype(Bytes) weights = Bytes) {
   const std::string_view dtype = x.substr(0, 2);
   return {absl::StrCat(name, "_", dtype, "_", w),
           absl::Substitute(R"(func @main(%x: $0, %zx: $1[]) {
@@ -60,7 +81,7 @@ Case Integers(std::string_view name, std::string_view x, std::string_view w,
   %y = $4
   return %y
 })",
-                           x, dtype, Bytes(w, w_shape), Bytes(w, zero_shape), product),
+                           x, dtype, weights(w, w_shape), Bytes(w, zero_shape), product),
           ByteRuns(dtype, sizes, other_sizes)};
 }
 
@@ -98,6 +119,44 @@ std::vector<Case> IntegerCases() {
   cases.push_back(Conv("of_wide_groups", "u8[2,18,h,7]", "u8", {48, 6, 3, 3}, "%b", 2, 3));
   cases.push_back(Conv("of_pointwise_groups", "i8[1,32,h,7]", "i8", {16, 16, 1, 1}, "%wide", 1, 2));
   cases.push_back(Conv("depthwise", "u8[1,19,h,12]", "i8", {19, 1, 3, 3}, "%b", 2, 19));
+  return cases;
+}
+
+// AVX2 sums these in pairs of steps. The last runs have both ends of a byte in every arrangement.
+std::vector<Case> TrainedCases() {
+  const auto matmul = [](std::string_view name, std::string_view x, std::string_view w,
+                         const std::vector<int>& shape, std::string_view product) {
+    return Integers(absl::StrCat("trained_", name), x, w, shape, {shape.back()}, product, "m=141",
+                    "m=3", TrainedBytes);
+  };
+  const auto conv = [](std::string_view name, std::string_view x, std::string_view w,
+                       const std::vector<int>& filters, int stride, int dilation, int groups) {
+    return Integers(absl::StrCat("trained_conv_", name), x, w, filters, {filters[0], 1, 1, 1},
+                    absl::Substitute("conv(%a, %b, groups = $0, strides = [$1, $1], dilations = "
+                                     "[$2, $2], before = [1, 2], after = [2, 1])",
+                                     groups, stride, dilation),
+                    "m=7", "m=5", TrainedBytes);
+  };
+  std::vector<Case> cases = {
+      matmul("symmetric", "u8[m,600]", "i8", {600, 16}, "matmul(%a, %wide)"),
+      matmul("of_many_panels", "i8[m,131]", "u8", {131, 88}, "matmul(%a, %b)"),
+      matmul("in_heads", "u8[m,128]", "i8", {128, 24},
+             "matmul(%a, %b) %heads = reshape(%y, shape = [m, 2, 12]) "
+             "%turned = transpose(%heads, perm = [1, 0, 2])"),
+      conv("strided", "u8[m,16,9,11]", "i8", {24, 16, 3, 3}, 2, 1, 1),
+      conv("of_any_size", "i8[1,18,m,m]", "u8", {8, 18, 3, 2}, 1, 2, 1),
+      conv("of_three_channels", "u8[1,3,m,22]", "i8", {16, 3, 7, 7}, 2, 1, 1),
+      conv("pointwise", "u8[1,130,m,9]", "i8", {16, 130, 1, 1}, 2, 1, 1),
+      conv("grouped", "u8[1,48,m,7]", "i8", {48, 16, 3, 3}, 2, 1, 3)};
+  cases[2].text = absl::StrReplaceAll(cases[2].text, {{"return %y", "return %turned"}});
+  std::mt19937 random;
+  for (Case& c : cases) {
+    const int low = c.name.find("_i8_") == std::string::npos ? 0 : -128;
+    std::vector<int> ends(997);
+    for (int& end : ends) end = low + (random() % 2 == 0 ? 0 : 255);
+    for (const char* size : {"m=6", "m=17"})
+      c.runs.push_back({absl::StrCat(size, " %x=", absl::StrJoin(ends, ","))});
+  }
   return cases;
 }
 
@@ -241,6 +300,7 @@ Case ScaledBlocks(std::string_view dtype, std::string_view zero) {
 
 std::vector<Case> QuantizedCases() {
   std::vector<Case> cases = IntegerCases();
+  std::ranges::move(TrainedCases(), std::back_inserter(cases));
   cases.insert(cases.end(), {Codes("u8", 77), Codes("i8", -3), Block("u8", 77), Block("i8", -128),
                              Rounded("bf16"), Rounded("f16"), Blocks("u4", 128, 32, "%middle"),
                              Blocks("u4", 96, 16, "%zeros"), Blocks("i4", 75, 32, "%zeros"),

@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <array>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
@@ -33,20 +35,15 @@ absl::StatusOr<Compiled> CompileSine(std::string_view target) {
   return CompileFor(target, ir::ParseModule("func @f(%x: f16[n]) { %y = sin(%x) return %y }"));
 }
 
-// Of a product with constant weights, both of whose factors are `stored` and widened to `sum`.
-std::string DisassembleMatmul(std::string_view target, DType stored = DType::kF32,
-                              DType sum = DType::kF32) {
-  ir::Module module = ir::ParseModule(absl::Substitute(R"(
-    func @f(%x: $0[64,64], %w: $0[64,64]) {
-      %a = cast(%x, to = $1)
-      %b = cast(%w, to = $1)
-      %c = matmul(%a, %b)
-      return %c
-    })",
-                                                       Name(stored), Name(sum)));
-  const Tensor weights = Tensor::Allocate(stored, {64, 64}).value();
-  std::fill_n(weights.data(), weights.bytes(), std::byte{1});
+// The function's %w becomes a constant, all of whose bytes are `weight`.
+std::string Disassemble(std::string_view target, std::string_view text, uint8_t weight = 1) {
+  ir::Module module = ir::ParseModule(text);
   ir::Block& body = module.functions[0].body;
+  const ir::Type& type = body.params[1]->type;
+  std::vector<int64_t> shape;
+  for (const ir::Expr& extent : type.shape) shape.push_back(extent.AsInt().value());
+  const Tensor weights = Tensor::Allocate(type.dtype, shape).value();
+  std::fill_n(weights.data(), weights.bytes(), std::byte{weight});
   ir::Node& widening = *std::next(body.nodes.begin());
   widening.operands[0] = ir::Builder(body, body.nodes.begin()).Constant(weights);
   const Compiled compiled = CompileFor(target, std::move(module)).value();
@@ -58,6 +55,21 @@ std::string DisassembleMatmul(std::string_view target, DType stored = DType::kF3
   const std::string command = absl::StrCat(objdump.string(), " -d ", object, " > ", object, ".s");
   EXPECT_EQ(std::system(command.c_str()), 0) << command;
   return (std::ostringstream() << std::ifstream(object + ".s").rdbuf()).str();
+}
+
+// Of a product with constant weights, both of whose factors are `stored` and widened to `sum`.
+std::string DisassembleMatmul(std::string_view target, DType stored = DType::kF32,
+                              DType sum = DType::kF32, uint8_t weight = 1) {
+  return Disassemble(target,
+                     absl::Substitute(R"(
+    func @f(%x: $0[64,64], %w: $0[64,64]) {
+      %a = cast(%x, to = $1)
+      %b = cast(%w, to = $1)
+      %c = matmul(%a, %b)
+      return %c
+    })",
+                                      Name(stored), Name(sum)),
+                     weight);
 }
 
 TEST(ObjectTest, Avx512MultipliesAndAddsWholeRegisters) {
@@ -88,8 +100,27 @@ TEST(ObjectTest, BytesUseTheBestDotProductThatCannotSaturate) {
   EXPECT_THAT(code("llvm:arch=x86_64,cpu=cascadelake"), ContainsRegex("vpdpbusd[^\n]*%zmm"));
   EXPECT_THAT(code("llvm:arch=x86_64,cpu=alderlake"), ContainsRegex("vpdpbusd[^\n]*%ymm"));
   EXPECT_THAT(code("llvm:arch=aarch64,cpu=neoverse-n1"), HasSubstr("\tsdot\t"));
-  EXPECT_THAT(code("llvm:arch=x86_64,cpu=x86-64-v3"),
+}
+
+TEST(ObjectTest, Avx2MultipliesBytesUnlessTheWeightsAreTooHeavy) {
+  constexpr char kTarget[] = "llvm:arch=x86_64,cpu=x86-64-v3";
+  EXPECT_THAT(DisassembleMatmul(kTarget, DType::kI8, DType::kI32, 127),
               AllOf(ContainsRegex("vpmaddwd[^\n]*%ymm"), Not(HasSubstr("vpmaddubsw"))));
+  for (const auto& [x, w, product] : std::vector<std::array<std::string_view, 3>>{
+           {"m,128", "128,24", "%c = matmul(%a, %b)"},
+           // The heads do not end where panels do.
+           {"m,128", "128,24",
+            "%y = matmul(%a, %b) %heads = reshape(%y, shape = [m, 2, 12]) "
+            "%c = transpose(%heads, perm = [1, 0, 2])"},
+           {"n,32,h,w", "32,16,3,3",
+            "%c = conv(%a, %b, groups = 2, strides = [2, 1], dilations = [1, 2], "
+            "before = [1, 1], after = [1, 1])"}}) {
+    const std::string text = absl::Substitute(
+        "func @f(%x: u8[$0], %w: i8[$1]) { %a = cast(%x, to = i32) %b = cast(%w, to = i32) $2 "
+        "return %c }",
+        x, w, product);
+    EXPECT_THAT(Disassemble(kTarget, text, 60), HasSubstr("vpmaddubsw")) << text;
+  }
 }
 
 TEST(ObjectTest, AmxIsConfiguredOnceAndMultipliesTwoByTwoTiles) {
