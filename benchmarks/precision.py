@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks import heddle_cli, models, peers, precision_models, report, timing, workers
 from benchmarks.cases import Case
 from benchmarks.commands import CommandError
-from benchmarks.engines import ENGINES, PEERS
+from benchmarks.engines import PEERS
 from benchmarks.parts import Record
 
 _COLUMNS = {
@@ -206,8 +206,8 @@ def _deviation_table(records: Sequence[Record]) -> str:
 
 def _describe_machine() -> str:
     has = ", ".join(name if _has(name) else f"no {name}" for name in _EXTENSIONS)
-    machine = report.identify_machine()
-    versions = ", ".join(f"{ENGINES[peer].title} {ENGINES[peer].version}" for peer in PEERS)
+    machine = report.identify_machine(PEERS)
+    versions = ", ".join(f"{title} {version}" for title, version in machine["versions"].items())
     return f"{machine['cpu']}, {machine['vectors']}. {versions}.\nThis CPU has {has}."
 
 

@@ -43,7 +43,7 @@ def cpu_name() -> str:
     return name
 
 
-def identify_machine() -> Record:
+def identify_machine(engines: Sequence[str] = (*PEERS, *COMPILERS)) -> Record:
     """What must be the same for two sets of results to stand together."""
     flags = _cpu_fields().get("flags", "").split()
     vectors = {"avx512f": "AVX-512", "avx2": "AVX2"}
@@ -51,7 +51,7 @@ def identify_machine() -> Record:
         "cpu": cpu_name(),
         "cores": len(os.sched_getaffinity(0)),
         "vectors": next((vectors[flag] for flag in vectors if flag in flags), platform.machine()),
-        "versions": {ENGINES[name].title: ENGINES[name].version for name in (*PEERS, *COMPILERS)},
+        "versions": {ENGINES[name].title: ENGINES[name].version for name in engines},
     }
 
 

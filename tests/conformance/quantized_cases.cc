@@ -41,7 +41,7 @@ std::string Bytes(std::string_view dtype, const std::vector<int>& shape) {
 std::string TrainedBytes(std::string_view dtype, const std::vector<int>& shape) {
   std::mt19937 random;
   return ConstantOf(dtype, shape, [&](int, int) {
-    if (random() % 256 == 0) return random() % 2 == 0 ? 0 : 255;
+    if (random() % 512 == 0) return random() % 2 == 0 ? 0 : 255;
     int byte = 128 - 3 * 26;
     for (int i = 0; i < 3; ++i) byte += static_cast<int>(random() % 53);
     return byte;
@@ -133,8 +133,8 @@ std::vector<Case> TrainedCases() {
                        const std::vector<int>& filters, int stride, int dilation, int groups) {
     return Integers(absl::StrCat("trained_conv_", name), x, w, filters, {filters[0], 1, 1, 1},
                     absl::Substitute("conv(%a, %b, groups = $0, strides = [$1, $1], dilations = "
-                                     "[$2, $2], before = [1, 2], after = [2, 1])",
-                                     groups, stride, dilation),
+                                     "[$2, $2], before = [$3, 0], after = [0, $3])",
+                                     groups, stride, dilation, filters.back() - 1),
                     "m=7", "m=5", TrainedBytes);
   };
   std::vector<Case> cases = {
