@@ -151,6 +151,11 @@ class BodyEmitter {
   void EmitBlock(const loop::Stmts& block) {
     for (std::span rest = block; !rest.empty();) {
       values_.clear();  // The last statement may have changed a variable or a buffer.
+      if (const size_t woven = CountWovenStores(rest)) {
+        EmitWoven(rest.first(woven));
+        rest = rest.subspan(woven);
+        continue;
+      }
       const Interleaved together = Interleave(rest);
       for (const Expr& e : together.order) Emit(e);
       for (const loop::Stmt& stmt : rest.first(together.statements))
@@ -264,6 +269,19 @@ class BodyEmitter {
     }
   }
 
+  void EmitWoven(std::span<const loop::Stmt> stores) {
+    const auto& [buffer, index, first, predicate] = std::get<loop::Store>(stores[0].node);
+    std::vector<Value*> values;
+    for (const loop::Stmt& store : stores) {
+      values.push_back(b_.CreateZExt(Emit(std::get<loop::Store>(store.node).value),
+                                     StoredType(buffer.dtype(), index.lanes())));
+    }
+    b_.CreateAlignedStore(
+        b_.CreateShuffleVector(llvm::concatenateVectors(b_, values),
+                               llvm::createInterleaveMask(index.lanes(), values.size())),
+        Address(buffer, First(index)), AlignOf(buffer.dtype()));
+  }
+
   void EmitStmt(const loop::View& stmt) {
     Value* valid = Emit(stmt.valid);
     bound_[stmt.view] = b_.CreateSelect(valid, Address(stmt.buffer, stmt.offset),
@@ -288,8 +306,13 @@ class BodyEmitter {
     Value* zero = llvm::Constant::getNullValue(type);
     if (IsDense(index)) {
       Value* address = Address(buffer, First(index));
-      if (predicate.lanes() > 1)
-        return b_.CreateMaskedLoad(type, address, align, Emit(predicate), zero);
+      if (predicate.lanes() > 1) {
+        Value* mask = Emit(predicate);
+        const bool is_native = cpu_.Has(BitWidth(load.dtype()) < 32 ? "avx512bw" : "avx");
+        return is_native || llvm::isa<llvm::Constant>(mask)
+                   ? b_.CreateMaskedLoad(type, address, align, mask, zero)
+                   : EmitMostlyWholeLoad(b_, type, address, mask);
+      }
       if (predicate != ir::Bool(true))
         address = b_.CreateSelect(Emit(predicate), address, Zeros(load.dtype(), load.lanes()));
       return b_.CreateAlignedLoad(type, address, align);

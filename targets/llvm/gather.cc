@@ -63,6 +63,28 @@ Value* EmitStridedLoad(llvm::IRBuilder<>& b, llvm::FixedVectorType* type, Value*
   return result;
 }
 
+Value* EmitMostlyWholeLoad(llvm::IRBuilder<>& b, llvm::Type* type, Value* first, Value* mask) {
+  const auto block = [&](const char* name) {
+    return llvm::BasicBlock::Create(b.getContext(), name, b.GetInsertBlock()->getParent());
+  };
+  llvm::BasicBlock* whole = block("whole");
+  llvm::BasicBlock* partial = block("partial");
+  llvm::BasicBlock* after = block("after");
+  b.CreateCondBr(b.CreateAndReduce(mask), whole, partial);
+  b.SetInsertPoint(after);
+  llvm::PHINode* result = b.CreatePHI(type, 2);
+  b.SetInsertPoint(whole);
+  result->addIncoming(b.CreateAlignedLoad(type, first, AlignOf(type)), whole);
+  b.CreateBr(after);
+  b.SetInsertPoint(partial);
+  result->addIncoming(
+      b.CreateMaskedLoad(type, first, AlignOf(type), mask, llvm::Constant::getNullValue(type)),
+      partial);
+  b.CreateBr(after);
+  b.SetInsertPoint(after);
+  return result;
+}
+
 bool CanPermute(const Cpu& cpu, const llvm::FixedVectorType& type) {
   return type.getScalarSizeInBits() == 32 &&
          (type.getNumElements() == 8 ? cpu.Has("avx2")

@@ -13,6 +13,11 @@ namespace heddle::cpu {
 llvm::Value* EmitStridedLoad(llvm::IRBuilder<>& b, llvm::FixedVectorType* type, llvm::Value* first,
                              int stride, llvm::Value* mask);
 
+// A load of adjacent lanes, for elements that no instruction can mask. That takes a branch for each
+// lane, so this first tests whether all are wanted.
+llvm::Value* EmitMostlyWholeLoad(llvm::IRBuilder<>& b, llvm::Type* type, llvm::Value* first,
+                                 llvm::Value* mask);
+
 // Whether `cpu` can permute such a vector by indices that are data.
 bool CanPermute(const Cpu& cpu, const llvm::FixedVectorType& type);
 

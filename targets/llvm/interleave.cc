@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "ir/expr_walk.h"
+#include "ir/index.h"
 #include "targets/llvm/math.h"
 
 namespace heddle::cpu {
@@ -13,6 +14,9 @@ using ir::Expr;
 
 // More would not fit the registers.
 constexpr size_t kMostChains = 4;
+
+// Weaving more takes as long as storing lane by lane.
+constexpr int64_t kMostWoven = 4;
 
 // A core overlaps shorter chains by itself, and longer ones have parallel parts of their own.
 constexpr size_t kShortestChain = 6;
@@ -61,6 +65,23 @@ Interleaved Interleave(std::span<const loop::Stmt> block) {
     }
   }
   return result;
+}
+
+size_t CountWovenStores(std::span<const loop::Stmt> block) {
+  const auto* first = std::get_if<loop::Store>(&block.front().node);
+  if (!first || !first->index.is(ir::ExprKind::kRamp)) return 0;
+  const int64_t stride = first->index.operand(1).AsInt().value_or(0);
+  if (stride < 2 || stride > kMostWoven || stride > std::ssize(block)) return 0;
+  for (int64_t i = 0; i < stride; ++i) {
+    const auto* store = std::get_if<loop::Store>(&block[i].node);
+    if (!store || store->buffer != first->buffer || store->predicate != ir::Bool(true) ||
+        !store->index.is(ir::ExprKind::kRamp) || store->index.operand(1) != stride ||
+        store->index.lanes() != first->index.lanes() || Contains(store->value, store->buffer) ||
+        ir::Simplify(store->index.operand(0) - first->index.operand(0)) != i) {
+      return 0;
+    }
+  }
+  return stride;
 }
 
 }  // namespace heddle::cpu

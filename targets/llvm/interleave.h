@@ -18,4 +18,8 @@ struct Interleaved {
 // chains, this orders their instructions in turns. Any other statement stands alone, with no order.
 Interleaved Interleave(std::span<const loop::Stmt> block);
 
+// How many stores at the front of `block` have lanes that alternate in memory and leave no gaps, as
+// those of an image's planes do in its pixels. They can be one store. Otherwise it is 0.
+size_t CountWovenStores(std::span<const loop::Stmt> block);
+
 }  // namespace heddle::cpu

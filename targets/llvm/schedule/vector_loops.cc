@@ -25,12 +25,32 @@ constexpr int64_t kLargeWindow = 16;
 // A longer sum of floats is taken in parts, since terms lose their low bits to a large total.
 constexpr int64_t kLongestSum = 256;
 
+// A stage that has only narrow values fills whole vectors with them, if its rows are such vectors.
+int LanesFor(const Stage& stage, const Machine& machine) {
+  int lanes = machine.Lanes(stage.HotExpressions()[0].dtype());
+  if (stage.reduction || stage.axes.empty()) return lanes;
+  const Axis& inner = stage.axes.back();
+  int bits = BitWidth(stage.value.dtype());
+  for (const Expr& e : ir::PostOrder(stage.value)) {
+    if (!e.node().touches_data || !Contains(e, inner.var)) continue;
+    if (IsFloat(e.dtype()) || (e.is(ExprKind::kLoad) && ir::Stride(IndexOf(e), inner.var) != 1))
+      return lanes;
+    bits = std::max(bits, BitWidth(e.dtype()));
+  }
+  while (bits >= 8 && lanes * bits < machine.vector_bytes * 8 &&
+         ir::Stride(stage.index, inner.var) == 1 &&
+         ir::CanProve(Eq(FloorMod(inner.extent, 2 * lanes), 0))) {
+    lanes *= 2;
+  }
+  return lanes;
+}
+
 class VectorLoops {
  public:
   VectorLoops(Stage stage, Workspace& workspace)
       : stage_(std::move(stage)),
         workspace_(workspace),
-        lanes_(workspace.machine().Lanes(stage_.HotExpressions()[0].dtype())) {}
+        lanes_(LanesFor(stage_, workspace.machine())) {}
 
   Nest Schedule(bool parallel) && {
     UnrollCases();
@@ -222,7 +242,8 @@ class VectorLoops {
   // memory is slow to give short runs.
   int Width(size_t rows) const {
     constexpr int64_t kLongReduction = 128;
-    if (sweep_axis_) return 1;
+    // Rows that alternate in memory are stored together if they follow one another.
+    if (sweep_axis_ || (row_axis_ && ir::Stride(stage_.index, vector_axis_) == rows)) return 1;
     const bool is_long =
         stage_.reduction && stage_.reduction->axes.size() == 1 && rows <= 2 &&
         stage_.reduction->sources.size() == 1 &&
