@@ -5,6 +5,7 @@
 
 #include "glog/logging.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/IntrinsicsX86.h"
 
 namespace heddle::cpu {
 namespace {
@@ -191,6 +192,21 @@ Value* EmitArithmetic(Builder& b, const ir::Expr& e, Operands operands) {
   if (e.is(kBitcast)) return b.CreateBitCast(operands[0], type);
   if (e.is(kSelect) || e.is(kIf)) return b.CreateSelect(operands[0], operands[1], operands[2]);
   return IsFloat(from) ? EmitFloat(b, e, operands) : EmitInteger(b, e, operands);
+}
+
+Value* EmitPackedCodes(Builder& b, Value* x, int zero) {
+  namespace id = llvm::Intrinsic;
+  // NaN passes this, and like any float that is out of range it becomes the least i32.
+  Value* large = llvm::ConstantFP::get(x->getType(), INT16_MAX);
+  Value* words =
+      b.CreateIntrinsic(id::x86_avx_cvt_ps2dq_256, {b.CreateSelect(b.CreateFCmpOLT(large, x), large, x)});
+  Value* halves = b.CreateIntrinsic(
+      id::x86_sse2_packssdw_128,
+      {b.CreateShuffleVector(words, {0, 1, 2, 3}), b.CreateShuffleVector(words, {4, 5, 6, 7})});
+  halves = b.CreateBinaryIntrinsic(id::sadd_sat, halves,
+                                   llvm::ConstantInt::getSigned(halves->getType(), zero));
+  return b.CreateShuffleVector(b.CreateIntrinsic(id::x86_sse2_packuswb_128, {halves, halves}),
+                               {0, 1, 2, 3, 4, 5, 6, 7});
 }
 
 }  // namespace heddle::cpu

@@ -16,4 +16,8 @@ llvm::Type* TypeOf(llvm::LLVMContext& context, DType dtype, int lanes = 1);
 llvm::Value* EmitArithmetic(llvm::IRBuilder<>& b, const ir::Expr& e,
                             std::span<llvm::Value* const> operands);
 
+// u8(round(x) + zero) for 8 lanes of f32, by AVX2's saturating packs. LLVM would clamp the lanes,
+// and then take four shuffles to narrow them.
+llvm::Value* EmitPackedCodes(llvm::IRBuilder<>& b, llvm::Value* x, int zero);
+
 }  // namespace heddle::cpu

@@ -470,6 +470,10 @@ class BodyEmitter {
     }
     if (const std::optional<Expr> wide = ExpandHalves(e, cpu_.Has("f16c") || cpu_.Has("neon")))
       return Emit(*wide);
+    if (e.dtype() == DType::kU8 && e.lanes() == 8 && cpu_.Has("avx2") && !cpu_.Has("avx512f")) {
+      if (const std::optional<Rounding> rounding = Rounding::Of(e))
+        return EmitPackedCodes(b_, Emit(rounding->x), static_cast<int>(rounding->zero));
+    }
     if (const std::optional<Expr> code = ExpandCodes(e)) return Emit(*code);
     if (const std::optional<Expansion> expansion = ExpandMath(e))
       return EmitExpansion(e, *expansion);

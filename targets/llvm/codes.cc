@@ -24,24 +24,15 @@ struct Code {
 };
 
 std::optional<Code> MatchCode(const Expr& e) {
-  if (!e.is(ExprKind::kCast) || (e.dtype() != DType::kU8 && e.dtype() != DType::kI8) ||
-      e.operand(0).dtype() != DType::kF32) {
-    return std::nullopt;
-  }
-  Expr rounded = e.operand(0);
-  std::optional<double> zero = 0;
-  if (rounded.is(ExprKind::kAdd)) {
-    zero = ZeroPoint(rounded.operand(1));
-    rounded = Expr(rounded.operand(0));
-  }
-  if (!zero || !rounded.is(ExprKind::kRound)) return std::nullopt;
-  const double least = static_cast<double>(*ir::Lowest(e.dtype()).AsInt()) - *zero;
-  Expr x = rounded.operand(0);
+  const std::optional<Rounding> rounding = Rounding::Of(e);
+  if (!rounding) return std::nullopt;
+  auto [x, zero] = *rounding;
+  const double least = static_cast<double>(*ir::Lowest(e.dtype()).AsInt()) - zero;
   // The code of NaN is 0.
-  if (IsSigned(e.dtype())) x = Select(Eq(x, x), x, F32(-*zero));
+  if (IsSigned(e.dtype())) x = Select(Eq(x, x), x, F32(-zero));
   x = Select(Lt(F32(least), x), x, F32(least));
   x = Select(Lt(x, F32(least + 255)), x, F32(least + 255));
-  return Code{x + F32(kShifter), *zero};
+  return Code{x + F32(kShifter), zero};
 }
 
 std::optional<Expr> Widened(const Expr& e, double less) {
@@ -51,6 +42,18 @@ std::optional<Expr> Widened(const Expr& e, double less) {
 }
 
 }  // namespace
+
+std::optional<Rounding> Rounding::Of(const Expr& cast) {
+  if (!cast.is(ExprKind::kCast) || (cast.dtype() != DType::kU8 && cast.dtype() != DType::kI8) ||
+      cast.operand(0).dtype() != DType::kF32) {
+    return std::nullopt;
+  }
+  const bool is_shifted = cast.operand(0).is(ExprKind::kAdd);
+  const Expr& rounded = is_shifted ? cast.operand(0).operand(0) : cast.operand(0);
+  const std::optional<double> zero = is_shifted ? ZeroPoint(cast.operand(0).operand(1)) : 0;
+  if (!zero || !rounded.is(ExprKind::kRound)) return std::nullopt;
+  return Rounding{rounded.operand(0), *zero};
+}
 
 std::optional<Expr> ExpandCodes(const Expr& e) {
   if (const std::optional<Code> code = MatchCode(e))
