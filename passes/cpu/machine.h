@@ -14,6 +14,7 @@ namespace heddle::cpu {
 struct Machine {
   int vector_bytes = 16;
   int registers = 16;
+  int registers_beside_units = 0;  // That a tile of a unit must leave free, or LLVM spills it.
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 512 << 10;
   std::vector<const loop::MatrixUnit*> units;       // Of its vectors' width, the fastest first.

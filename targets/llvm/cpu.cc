@@ -45,7 +45,9 @@ bool IsSlowerThanWidening(const loop::MatrixUnit& unit, const Cpu& cpu) {
 }
 
 Machine MachineOf(const Cpu& cpu) {
-  Machine machine = {.registers = cpu.Has("neon") ? 32 : 16};
+  Machine machine;
+  // Arm loads the operands of two steps at once, and joins two rows in registers.
+  if (cpu.Has("neon")) machine = {.registers = 32, .registers_beside_units = 5};
   if (cpu.Has("avx")) machine = {.vector_bytes = 32};
   if (cpu.Has("avx512f")) machine = {.vector_bytes = 64, .registers = 32, .l2_bytes = 1 << 20};
   for (const loop::MatrixUnit& unit : loop::MatrixUnits()) {

@@ -6,8 +6,37 @@
 
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Intrinsics.h"
+#include "llvm/IR/Module.h"
 
 namespace heddle::cpu {
+namespace {
+
+// Passes `value` through an empty statement of assembly, in a register that `constraint` names.
+llvm::CallInst* Hidden(llvm::IRBuilder<>& builder, llvm::Value* value, const char* constraint,
+                       bool has_side_effects) {
+  llvm::FunctionType* identity =
+      llvm::FunctionType::get(value->getType(), {value->getType()}, false);
+  llvm::CallInst* call =
+      builder.CreateCall(llvm::InlineAsm::get(identity, "", constraint, has_side_effects), {value});
+  call->setDoesNotThrow();
+  call->addFnAttr(llvm::Attribute::WillReturn);
+  has_side_effects ? call->setOnlyAccessesInaccessibleMemory() : call->setDoesNotAccessMemory();
+  return call;
+}
+
+// Arm's dot products can take one lane of a register, while a load that fills all lanes takes up a
+// vector pipe. LLVM prefers the latter if it sees the load.
+llvm::Value* Splat(llvm::IRBuilder<>& builder, llvm::Value* bytes, int lanes) {
+  llvm::Value* word = builder.CreateBitCast(bytes, builder.getInt32Ty());
+  if (!builder.GetInsertBlock()->getModule()->getTargetTriple().isAArch64())
+    return builder.CreateVectorSplat(lanes, word);
+  llvm::Value* vector = builder.CreateInsertElement(
+      llvm::FixedVectorType::get(word->getType(), lanes), word, uint64_t{0});
+  return builder.CreateShuffleVector(Hidden(builder, vector, "=w,0", /*has_side_effects=*/false),
+                                     std::vector(lanes, 0));
+}
+
+}  // namespace
 
 llvm::Value* EmitMma(llvm::IRBuilder<>& builder, const loop::MatrixUnit& unit, llvm::Value* sums,
                      llvm::Value* a, llvm::Value* b) {
@@ -24,8 +53,7 @@ llvm::Value* EmitMma(llvm::IRBuilder<>& builder, const loop::MatrixUnit& unit, l
 
   // A dot product has a word of `a` in each lane.
   llvm::Type* operand = callee->getFunctionType()->params().back();
-  if (unit.m == 1)
-    a = builder.CreateVectorSplat(unit.n, builder.CreateBitCast(a, builder.getInt32Ty()));
+  if (unit.m == 1) a = Splat(builder, a, unit.n);
   a = builder.CreateBitCast(a, operand);
   b = builder.CreateBitCast(b, operand);
   if (unit.takes_b_first) std::swap(a, b);
@@ -35,12 +63,7 @@ llvm::Value* EmitMma(llvm::IRBuilder<>& builder, const loop::MatrixUnit& unit, l
   // LLVM would regroup a run of additions into trees, for which a tile has no registers left. An
   // empty statement of assembly hides each sum from it. Its side effects keep the cells in the
   // schedule's order, too.
-  llvm::FunctionType* identity = llvm::FunctionType::get(sums->getType(), {sums->getType()}, false);
-  llvm::CallInst* hidden =
-      builder.CreateCall(llvm::InlineAsm::get(identity, "", "=v,0", /*hasSideEffects=*/true),
-                         {builder.CreateAdd(sums, products)});
-  hidden->setOnlyAccessesInaccessibleMemory();
-  return hidden;
+  return Hidden(builder, builder.CreateAdd(sums, products), "=v,0", /*has_side_effects=*/true);
 }
 
 namespace {

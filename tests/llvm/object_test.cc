@@ -99,7 +99,7 @@ TEST(ObjectTest, BytesUseTheBestDotProductThatCannotSaturate) {
   };
   EXPECT_THAT(code("llvm:arch=x86_64,cpu=cascadelake"), ContainsRegex("vpdpbusd[^\n]*%zmm"));
   EXPECT_THAT(code("llvm:arch=x86_64,cpu=alderlake"), ContainsRegex("vpdpbusd[^\n]*%ymm"));
-  EXPECT_THAT(code("llvm:arch=aarch64,cpu=neoverse-n1"), HasSubstr("\tsdot\t"));
+  EXPECT_THAT(code("llvm:arch=aarch64,cpu=neoverse-n1"), ContainsRegex("\tsdot\t[^\n]*4b\\[0\\]"));
 }
 
 TEST(ObjectTest, Avx2MultipliesBytesUnlessTheWeightsAreTooHeavy) {

@@ -50,6 +50,7 @@ class Contraction {
     Machine machine = workspace.machine();
     // Products may need a register on their way to the sums.
     if (roles.unit && !roles.unit->accumulates) --machine.registers;
+    if (roles.unit) machine.registers -= machine.registers_beside_units;
     const int lanes = machine.Lanes(dtype);
     row_ = Flatten("row", roles.rows, renamed_);
     shape_ = ChooseTileShape(machine, dtype, ir::Estimate(row_.extent),

@@ -12,11 +12,11 @@ constexpr int kMostRows = 8;
 constexpr int kMostVectors = 8;
 
 // The cycles of one step along the reduction, on a core that starts two multiply-adds and two loads
-// a cycle and finishes a multiply-add in four.
-double StepCycles(int64_t rows, int64_t vectors) {
+// a cycle and finishes a multiply-add in four. Joining two rows into one operand takes the place of a multiply-add.
+double StepCycles(int64_t rows, int64_t vectors, int unit_rows) {
   if (rows == 0 || vectors == 0) return 0;
-  const auto products = static_cast<double>(rows * vectors);
-  const auto loads = static_cast<double>(rows + vectors);
+  const auto products = static_cast<double>(rows * vectors + (unit_rows > 1 ? rows / unit_rows : 0));
+  const auto loads = static_cast<double>(rows + vectors * unit_rows);
   // A panel streams from the second-level cache, so its vectors are not quite free.
   return std::max({products / 2, loads / 2, 4.0}) + 0.02 * loads +
          0.1 * static_cast<double>(vectors);
@@ -38,8 +38,8 @@ TileShape ChooseTileShape(const Machine& machine, DType dtype, int64_t rows, int
       const int64_t whole_tiles = rows / r;
       const int64_t whole_panels = vectors / v;
       const auto panel = [&](int64_t width) {
-        return static_cast<double>(whole_tiles) * StepCycles(r, width) +
-               StepCycles(rows % r, width);
+        return static_cast<double>(whole_tiles) * StepCycles(r, width, unit_rows) +
+               StepCycles(rows % r, width, unit_rows);
       };
       const double cycles = static_cast<double>(whole_panels) * panel(v) + panel(vectors % v);
       if (cycles < fewest) {
