@@ -118,17 +118,17 @@ absl::Status Rebatch(std::span<Context* const> contexts, std::optional<Dims> row
 // dimensions as 64-bit integers, and its elements.
 constexpr std::string_view kMagic = "HEDDLE STATE 1\n";
 
+std::string_view BytesOf(const void* data, size_t size) {
+  return {static_cast<const char*>(data), size};
+}
+
 // A compiled file of version 1 has only its weights to go by.
 std::string OriginOf(const Program& program) {
   if (!program.origin.empty()) return program.origin;
   uint32_t checksum = 0;
   for (const auto& [storage, bytes] : program.constants)
-    checksum = Crc32c({reinterpret_cast<const char*>(storage.get()), size_t(bytes)}, checksum);
+    checksum = Crc32c(BytesOf(storage.get(), bytes), checksum);
   return absl::StrCat(checksum, "\n");
-}
-
-std::string_view BytesOf(const void* data, size_t size) {
-  return {static_cast<const char*>(data), size};
 }
 
 absl::Status Restore(Context& context, std::string_view rest) {

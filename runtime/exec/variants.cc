@@ -77,12 +77,12 @@ bool AgreesWith(const Program& program, const std::map<std::string, int64_t>& ch
 Variants::Variants(std::vector<Program> programs, Loader load, Compiler compile)
     : load_(std::move(load)), compile_(std::move(compile)), streams_(std::make_shared<Streams>()) {
   for (Program& program : programs) variants_.emplace_back().program = std::move(program);
-  const auto runs = std::ranges::find_if(variants_, RunsOnThisCpu, &Variant::program);
-  first_ = &(runs == variants_.end() ? variants_.front() : *runs).program;
   for (const Variant& variant : variants_) {
-    if (runs != variants_.end() && !RunsOnThisCpu(variant.program))
-      for_other_cpus_.push_back(&variant.program);
+    if (!RunsOnThisCpu(variant.program)) for_other_cpus_.push_back(&variant.program);
   }
+  // If none runs here, loading one will say why.
+  if (for_other_cpus_.size() == variants_.size()) for_other_cpus_.clear();
+  first_ = Find([](const Program&) { return true; });
 }
 
 Variants::~Variants() = default;

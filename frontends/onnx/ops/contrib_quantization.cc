@@ -143,7 +143,8 @@ Term RoundedInBlocks(const Term& x, int64_t block) {
                     std::nullopt);
 }
 
-// Beside activations of 8 bits, f16 loses nothing of scales in its range, and leaves less to read.
+// Scales in f16's range are rounded to it. That leaves less to read, and is little beside the
+// rounding of activations to 8 bits.
 Term Halved(const Term& scales) {
   const Tensor* constant = ir::AsConstant(*scales.result());
   double largest = 0;

@@ -14,6 +14,7 @@ constexpr int kMostRows = 8;
 constexpr int64_t kTilesPerTask = 16;
 // A cache line of results, if those are bytes.
 constexpr int64_t kColumnsPerTask = 64;
+constexpr int64_t kPrefetchBytes = 3 << 10;
 
 // The parts of the stage.
 struct Operands {
@@ -64,8 +65,7 @@ struct Operands {
 };
 
 // A tile is one vector wide, since each panel reads its rows in an order of its own. So that those
-// are in the first-level cache, a task takes each tile's rows across all of its panels. The
-// weights are then one stream, and prefetching them only takes up slots and that cache.
+// are in the first-level cache, a task takes each tile's rows across all of its panels.
 class PairedProduct {
  public:
   PairedProduct(Stage stage, const Operands& operands, const loop::MatrixUnit& unit,
@@ -103,7 +103,7 @@ class PairedProduct {
     const Axis tile = ir::MakeAxis("tile", ranges_.Simplify(FloorDiv(count, height_)));
     Nest nest = {{down, across_}};
     if (tile.extent != 0)
-      nest.body = Loops({&tile, 1}, Rows(top + tile.var * height_, height_, height_));
+      nest.body = Loops({&tile, 1}, Rows(top + tile.var * height_, height_, height_, Eq(tile.var, 0)));
 
     const Expr left = rows ? Expr(*rows % height_) : FloorMod(count, height_);
     const auto last = [&](int least, int most) -> loop::Stmts {
@@ -112,16 +112,18 @@ class PairedProduct {
       if (is_it == ir::Bool(false)) return {};
       return loop::Branch(is_it, Rows(top + tile.extent * height_,
                                       least == most ? Expr(most) : left,
-                                      static_cast<int>(left.AsInt().value_or(most))));
+                                      static_cast<int>(left.AsInt().value_or(most)), Eq(tile.extent, 0)));
     };
     // A decoder has a row for each sequence, so the fewest get code of their own.
-    loop::Append(nest.body, loop::Sequence({last(1, 1), last(2, 4), last(5, height_ - 1)}));
+    loop::Append(nest.body, loop::Sequence({last(1, 1), last(2, 2), last(3, 4), last(5, height_ - 1)}));
     return nest;
   }
 
  private:
-  // Computes `count` rows from `first` on. The tile repeats the last up to its `height`.
-  loop::Stmts Rows(const Expr& first, const Expr& count, int height) {
+  // Computes `count` rows from `first` on. The tile repeats the last up to its `height`. One
+  // that `leads` its task finds the weights in memory, and prefetches. In the others that would only
+  // take up slots.
+  loop::Stmts Rows(const Expr& first, const Expr& count, int height, const Expr& leads) {
     std::vector<ExprMap> rows(height);
     for (int i = 0; i < height; ++i) rows[i][row_.var] = first + Min(i, count - 1);
     const Strip strip = {o_.column.var, 0, 1, unit_.n};
@@ -146,9 +148,13 @@ class PairedProduct {
     }
     const Expr begin = across_.var * panels_;
     const Axis pairs = {o_.pair.var, Min(o_.count, o_.pair.extent)};
-    return {loop::For{
-        panel_.var, begin, ranges_.Simplify(Min(begin + panels_, panel_.extent)),
-        loop::Sequence({{tile.Start()}, Loops({&pairs, 1}, std::move(pair)), tile.Finish()})}};
+    const loop::Prefetch ahead = {
+        BufferOf(o_.b), ir::Simplify(Substitute(IndexOf(o_.b), {{o_.step.var, 0}}) + kPrefetchBytes)};
+    const loop::Stmts sum =
+        loop::Branch(ranges_.Simplify(leads), Loops({&pairs, 1}, loop::Sequence({{ahead}, pair})),
+                     Loops({&pairs, 1}, pair));
+    return {loop::For{panel_.var, begin, ranges_.Simplify(Min(begin + panels_, panel_.extent)),
+                      loop::Sequence({{tile.Start()}, sum, tile.Finish()})}};
   }
 
   Stage stage_;

@@ -71,12 +71,9 @@ struct Factors {
   Axis k;
 };
 
-const loop::MatrixUnit* UnitFor(int64_t greatest, const Machine& machine) {
+const loop::MatrixUnit* UnitFor(const Machine& machine) {
   for (const loop::MatrixUnit* unit : machine.units) {
-    if (unit->m == 1 && unit->a.dtype == DType::kI8 &&
-        (unit->b.dtype == DType::kU8 || greatest < 128)) {
-      return unit;
-    }
+    if (unit->m == 1 && unit->a.dtype == DType::kI8) return unit;
   }
   return FindUnit(machine.saturating_units, DType::kI8, DType::kU8);
 }
@@ -95,7 +92,9 @@ class ScaledProduct {
         height_(workspace.machine().registers >= 32 ? 6 : 4),
         strip_{ir::Var("place"), 0, 2, unit.n},
         panels_(BlocksOf(f_.column.extent, width())),
-        has_nibbles_(Greatest(f_.b.codes) < 16) {
+        has_nibbles_(Greatest(f_.b.codes) < 16),
+        shift_(IsSigned(unit.b.dtype) && !has_nibbles_ ? 128 : 0) {
+    if (shift_ != 0) f_.b.zero = f_.b.zero - F32(shift_);
     const std::optional<double> zero = f_.b.zero.AsFloat();
     if (zero && std::fabs(*zero) < 256 && *zero == std::round(*zero))
       whole_zero_ = static_cast<int64_t>(*zero);
@@ -151,7 +150,7 @@ class ScaledProduct {
       return Cast(DType::kI32, ranges.Simplify(Substitute(
                                    f_.b.codes, {{f_.column.var, column}, {f_.k.var, k}})));
     };
-    const Expr byte = has_nibbles_ ? code(0) + code(1) * I32(16) : code(0);
+    const Expr byte = has_nibbles_ ? code(0) + code(1) * I32(16) : code(0) - I32(shift_);
     codes_ =
         Substitute(workspace_.Pack(Cast(DType::kU8, byte), axes), {{place.var, 0}, {part.var, 0}});
   }
@@ -289,6 +288,7 @@ class ScaledProduct {
   Strip strip_;
   Axis panels_;
   bool has_nibbles_;
+  int shift_;  // What is taken from the codes and their zero point, for a unit of signed bytes.
   std::optional<int64_t> whole_zero_;
   Expr sums_;   // A load, by row and block.
   Axis group_;  // Counts a block's packed vectors.
@@ -303,7 +303,7 @@ std::optional<Nest> ScheduleScaledBlocks(const Stage& stage, PlanBuilder& plan,
   Stage own = stage;
   const std::optional<Factors> factors = Factors::Of(own, workspace);
   const loop::MatrixUnit* unit =
-      factors ? UnitFor(*Greatest(factors->b.codes), workspace.machine()) : nullptr;
+factors ? UnitFor(workspace.machine()) : nullptr;
   if (!unit) return std::nullopt;
   return ScaledProduct(own, *factors, *unit, workspace).Schedule(plan);
 }
