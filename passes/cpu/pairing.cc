@@ -19,6 +19,8 @@ using schedule::CeilDiv;
 
 // With fewer rows, the time is that of fetching the weights, which pairing adds to.
 constexpr int64_t kFewestRows = 8;
+// With fewer columns, staging the rows twice costs more than is gained.
+constexpr int64_t kFewestColumns = 32;
 // Splits, and steps with no partner, may add this share before products of i16 are as fast. In a
 // shorter sum than this, too few steps find a partner.
 constexpr double kMostExtraSteps = 0.3;
@@ -31,8 +33,16 @@ te::Tensor WithFlipped(const te::Tensor& staged, KernelEditor& kernel) {
   const int64_t length = *channel.extent.AsInt();
   std::vector<int64_t> flips(2 * length);
   for (int64_t i = length + 1; i < 2 * length; i += 2) flips[i] = UINT8_MAX;
+  // Gathering channels is slow, so that is done once, unless they are too few to copy by vectors.
+  constexpr int64_t kFewestCopied = 16;
+  const auto gathers = [&](const Expr& read) {
+    return Contains(read, channel.var) && !Contains(read.operands().back(), channel.var);
+  };
+  const bool is_copied = length >= kFewestCopied &&
+                         std::ranges::any_of(Collect(staged.body(), ir::ExprKind::kRead), gathers);
+  const Expr plain = is_copied ? staged(ir::Vars(axes)) : staged.body();
   const Expr place = (axes.back() = ir::MakeAxis("channel", 2 * length)).var;
-  const Expr byte = Substitute(staged.body(), {{channel.var, FloorMod(place, length)}});
+  const Expr byte = Substitute(plain, {{channel.var, FloorMod(place, length)}});
   const Expr flip = kernel.AddConstant(Tensor::FromInts(DType::kU8, {2 * length}, flips))({place});
   return te::BuildTensor("staged", axes, Make(ir::ExprKind::kXor, {byte, flip})).value();
 }
@@ -44,6 +54,7 @@ std::optional<PairedSteps> PairedSteps::Of(const te::Contraction& c, const Expr&
                                            const Machine& machine) {
   if (!FindUnit(machine.saturating_units, DType::kU8, DType::kI8) ||
       c.columns.back().extent.AsInt().value_or(1) % Step::kColumns != 0 ||
+      schedule::EstimatePoints(c.columns) < kFewestColumns ||
       schedule::EstimatePoints(c.rows) < kFewestRows || c.Depth().AsInt() < kShortestSum) {
     return std::nullopt;
   }

@@ -138,16 +138,16 @@ std::vector<Case> TrainedCases() {
                     "m=7", "m=5", TrainedBytes);
   };
   std::vector<Case> cases = {
-      matmul("symmetric", "u8[m,600]", "i8", {600, 16}, "matmul(%a, %wide)"),
+      matmul("symmetric", "u8[m,600]", "i8", {600, 32}, "matmul(%a, %wide)"),
       matmul("of_many_panels", "i8[m,131]", "u8", {131, 88}, "matmul(%a, %b)"),
-      matmul("in_heads", "u8[m,128]", "i8", {128, 24},
-             "matmul(%a, %b) %heads = reshape(%y, shape = [m, 2, 12]) "
+      matmul("in_heads", "u8[m,128]", "i8", {128, 48},
+             "matmul(%a, %b) %heads = reshape(%y, shape = [m, 4, 12]) "
              "%turned = transpose(%heads, perm = [1, 0, 2])"),
-      conv("strided", "u8[m,16,9,11]", "i8", {24, 16, 3, 3}, 2, 1, 1),
-      conv("of_any_size", "i8[1,18,m,m]", "u8", {8, 18, 3, 2}, 1, 2, 1),
-      conv("of_three_channels", "u8[1,3,m,22]", "i8", {16, 3, 7, 7}, 2, 1, 1),
-      conv("pointwise", "u8[1,130,m,9]", "i8", {16, 130, 1, 1}, 2, 1, 1),
-      conv("grouped", "u8[1,48,m,7]", "i8", {48, 16, 3, 3}, 2, 1, 3)};
+      conv("strided", "u8[m,16,9,11]", "i8", {40, 16, 3, 3}, 2, 1, 1),
+      conv("of_any_size", "i8[1,18,m,m]", "u8", {32, 18, 3, 2}, 1, 2, 1),
+      conv("of_three_channels", "u8[1,3,m,22]", "i8", {32, 3, 7, 7}, 2, 1, 1),
+      conv("pointwise", "u8[1,130,m,9]", "i8", {32, 130, 1, 1}, 2, 1, 1),
+      conv("grouped", "u8[1,32,m,7]", "i8", {64, 16, 3, 3}, 2, 1, 2)};
   cases[2].text = absl::StrReplaceAll(cases[2].text, {{"return %y", "return %turned"}});
   std::mt19937 random;
   for (Case& c : cases) {

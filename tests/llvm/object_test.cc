@@ -107,12 +107,12 @@ TEST(ObjectTest, Avx2MultipliesBytesUnlessTheWeightsAreTooHeavy) {
   EXPECT_THAT(DisassembleMatmul(kTarget, DType::kI8, DType::kI32, 127),
               AllOf(ContainsRegex("vpmaddwd[^\n]*%ymm"), Not(HasSubstr("vpmaddubsw"))));
   for (const auto& [x, w, product] : std::vector<std::array<std::string_view, 3>>{
-           {"m,128", "128,24", "%c = matmul(%a, %b)"},
+           {"m,128", "128,48", "%c = matmul(%a, %b)"},
            // The heads do not end where panels do.
-           {"m,128", "128,24",
-            "%y = matmul(%a, %b) %heads = reshape(%y, shape = [m, 2, 12]) "
+           {"m,128", "128,48",
+            "%y = matmul(%a, %b) %heads = reshape(%y, shape = [m, 4, 12]) "
             "%c = transpose(%heads, perm = [1, 0, 2])"},
-           {"n,32,h,w", "32,16,3,3",
+           {"n,32,h,w", "64,16,3,3",
             "%c = conv(%a, %b, groups = 2, strides = [2, 1], dilations = [1, 2], "
             "before = [1, 1], after = [1, 1])"}}) {
     const std::string text = absl::Substitute(

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "targets/schedule/tile.h"
+#include "targets/schedule/vectorize.h"
 
 namespace heddle::cpu {
 namespace {
@@ -46,7 +47,11 @@ struct Operands {
     std::vector<Axis> all = stage.axes;
     all.insert(all.end(), c->summed.begin(), c->summed.end());
     const Expr four = Substitute(IndexOf(o.b), {{o.byte.var, 0}, {o.step.var, 0}});
-    const bool suits = ir::Stride(IndexOf(o.a), o.byte.var) == 1 &&
+    o.offset = TermsIn(IndexOf(o.a), o.pair.var);
+    o.a = loop::Load(BufferOf(o.a), ir::Simplify(IndexOf(o.a) - o.offset));
+    const bool suits = AxesIn(o.offset, c->rows).empty() && !Contains(o.a, o.step.var) &&
+                       !Contains(o.a, o.pair.var) && AxesIn(o.offset, std::array{o.half, o.byte}).empty() &&
+                       ir::Stride(IndexOf(o.a), o.byte.var) == 1 &&
                        ir::Stride(IndexOf(o.a), o.half.var) == 2 &&
                        ir::Simplify(FloorMod(four, 4)) == 0 && workspace.CanPack(o.b, all) &&
                        AxesIn(o.count, c->summed).empty() && AxesIn(o.count, c->rows).empty() &&
@@ -55,6 +60,7 @@ struct Operands {
   }
 
   Expr a;
+  Expr offset;  // What a step adds to the index of `a`.
   Expr b;
   Expr count;  // Of the pairs that a panel has.
   Axis column;
@@ -82,7 +88,7 @@ class PairedProduct {
     stage_.axes = {row_, panel_, o_.column};
     stage_.Substitute(renamed);
     ir::Simplifier ranges(stage_.axes);
-    for (Expr* e : {&o_.a, &o_.b, &o_.count}) *e = ranges.Simplify(Substitute(*e, renamed));
+    for (Expr* e : {&o_.a, &o_.offset, &o_.b, &o_.count}) *e = ranges.Simplify(Substitute(*e, renamed));
     o_.a = Substitute(o_.a, {{o_.half.var, 0}, {o_.byte.var, 0}});
     o_.b = Substitute(
         workspace.Pack(o_.b, std::array{panel_, o_.pair, o_.step, o_.column, o_.half, o_.byte}),
@@ -129,17 +135,26 @@ class PairedProduct {
     const Strip strip = {o_.column.var, 0, 1, unit_.n};
     Tile tile(stage_, rows, strip, ranges_);
 
+    // Where a row starts is worked out once, and where a step does once for all rows.
+    loop::Stmts starts;
     loop::Stmts pair;
+    std::array<Expr, 2> offsets;
+    for (int step = 0; Expr& offset : offsets) {
+      offset = ir::Var("offset");
+      pair.emplace_back(loop::Let{offset, tile.InRow(Substitute(o_.offset, {{o_.step.var, step++}}), 0)});
+    }
     for (int row = 0; row < height; ++row) {
+      const Expr start = ir::Var("start");
+      starts.emplace_back(loop::Let{start, tile.InRow(IndexOf(o_.a), row)});
       const Expr halves = ir::Var("halves", DType::kI16, 2 * unit_.n);
       pair.emplace_back(loop::Assign{{halves}, {Broadcast(ir::Int(DType::kI16, 0), 2 * unit_.n)}});
       for (int step = 0; step < 2; ++step) {
-        const auto fragment = [&](const Expr& load, int size) {
-          const Expr index = tile.InRow(Substitute(IndexOf(load), {{o_.step.var, step}}), row);
-          return loop::Load(BufferOf(load), loop::Ramp(index, 1, size));
-        };
+        const Expr weights = ir::Simplify(Substitute(IndexOf(o_.b), {{o_.step.var, step}}));
         pair.emplace_back(loop::Mma{
-            &unit_, {halves}, {fragment(o_.a, unit_.k)}, {fragment(o_.b, unit_.b.size())}});
+            &unit_,
+            {halves},
+            {loop::Load(BufferOf(o_.a), loop::Ramp(start + offsets[step], 1, unit_.k))},
+            {loop::Load(BufferOf(o_.b), loop::Ramp(weights, 1, unit_.b.size()))}});
       }
       pair.emplace_back(loop::Mma{FindUnit(workspace_.machine().units, DType::kI16, DType::kI16),
                                   {tile.Accumulators(row, 0)[0]},
@@ -154,11 +169,11 @@ class PairedProduct {
         loop::Branch(ranges_.Simplify(leads), Loops({&pairs, 1}, loop::Sequence({{ahead}, pair})),
                      Loops({&pairs, 1}, pair));
     return {loop::For{panel_.var, begin, ranges_.Simplify(Min(begin + panels_, panel_.extent)),
-                      loop::Sequence({{tile.Start()}, sum, tile.Finish()})}};
+                      loop::Sequence({starts, {tile.Start()}, sum, tile.Finish()})}};
   }
 
   Stage stage_;
-  Operands o_;  // `a` and `b` are loads of the first elements of a step's fragments.
+  Operands o_;  // `a` and `b` are loads of only the first elements of their fragments.
   const loop::MatrixUnit& unit_;
   Workspace& workspace_;
   Axis row_;
