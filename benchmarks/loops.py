@@ -30,7 +30,12 @@ _CPUS = {
 # An op, the shapes of its input and its weights, and its attributes.
 _LAYERS = {
     "Product": ("MatMul", (128, 768), (768, 768), {}),
-    "Convolution": ("Conv", (1, 128, 56, 56), (128, 128, 3, 3), {"strides": [2, 2], "pads": [1] * 4}),
+    "Convolution": (
+        "Conv",
+        (1, 128, 56, 56),
+        (128, 128, 3, 3),
+        {"strides": [2, 2], "pads": [1] * 4},
+    ),
 }
 _INSTRUCTION = re.compile(r"^ *([0-9a-f]+): +\t(.*?)(?: *(?:<|# |//).*)?$", re.MULTILINE)
 _BRANCH = re.compile(r"(?:j\w+|b\.\w+|cbn?z|tbn?z|b)\t.*?0x([0-9a-f]+)")
@@ -85,7 +90,9 @@ def _share(model: Path, cpu: str, precision: str, tools: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/run loops", description=__doc__)
-    parser.add_argument("--cpus", nargs="+", choices=_CPUS, default=list(_CPUS), help="default: all")
+    parser.add_argument(
+        "--cpus", nargs="+", choices=_CPUS, default=list(_CPUS), help="default: all"
+    )
     args = parser.parse_args()
     third_party = REPOSITORY / "third_party"
     environment = output_of(third_party / "ensure_environment.sh", third_party / "environment.yml")

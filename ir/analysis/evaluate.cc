@@ -217,7 +217,8 @@ class Machine {
           return Scalar{.i = static_cast<const uint8_t*>(data)[i >> 1] >> (i & 1) * 4 & 15};
         });
       default:
-        if (IsFloat(dtype)) return fill([=](int64_t i) { return Scalar{.f = LoadFloat(dtype, data, i)}; });
+        if (IsFloat(dtype))
+          return fill([=](int64_t i) { return Scalar{.f = LoadFloat(dtype, data, i)}; });
         return fill([=](int64_t i) { return Scalar{.i = LoadInt(dtype, data, i)}; });
     }
   }

@@ -63,7 +63,8 @@ void Rearrangement::Copy(const std::byte* from, std::byte* to) const {
   constexpr int64_t kLongestInBlock = 4 << 10;
   Dimensions outer = dimensions;
   std::vector<int64_t> block = {first};
-  while (!outer.empty() && block.size() < kFewestInBlock && outer.back().extent <= kLongestInBlock) {
+  while (!outer.empty() && block.size() < kFewestInBlock &&
+         outer.back().extent <= kLongestInBlock) {
     const int64_t more = std::ssize(block) * (outer.back().extent - 1);
     for (int64_t i = 0; i < more; ++i) block.push_back(block[i] + outer.back().stride);
     outer = outer.first(outer.size() - 1);

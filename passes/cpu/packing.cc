@@ -85,7 +85,8 @@ class Preparer {
   bool IsInScaledBlocks() const {
     const std::optional<te::Scaled> a = te::Scaled::Of(a_.value);
     return weighted_ && a && a->codes.dtype() == DType::kI8 && te::Scaled::Of(b_) &&
-           Contains(a->scale, channel_.var) && (machine_.ByteType() || !machine_.saturating_units.empty());
+           Contains(a->scale, channel_.var) &&
+           (machine_.ByteType() || !machine_.saturating_units.empty());
   }
 
   // Whether `a_` is best read where it lies. A test for padding that stays in the innermost loop

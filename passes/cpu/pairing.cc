@@ -4,8 +4,8 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <span>
 #include <ranges>
+#include <span>
 
 #include "ir/kernel/stage.h"
 #include "ir/transforms/te_rewrite.h"

@@ -47,8 +47,9 @@ class PairedSteps {
   Tensor Excess() const;
   // Moves `position`, which is in terms of the old axes of the sum, to the first channel of a step.
   // `step` is its panel, pair and place in that.
-  std::vector<ir::Expr> PositionOf(const std::vector<ir::Expr>& step, std::vector<ir::Expr> position,
-                                   const ir::Shape& shape, KernelEditor& kernel) const;
+  std::vector<ir::Expr> PositionOf(const std::vector<ir::Expr>& step,
+                                   std::vector<ir::Expr> position, const ir::Shape& shape,
+                                   KernelEditor& kernel) const;
 
   std::vector<ir::Axis> own_;     // The weights' axes in the result. The last is the column.
   std::vector<ir::Axis> summed_;  // The last is the channel.

@@ -38,7 +38,8 @@ bool FitTogether(const Load& a, const Load& b) {
 
 // A step, and the ways to take it: plain, and flipped.
 struct Candidate {
-  explicit Candidate(const Step& step) : step(step), loads{LoadOf(step, false), LoadOf(step, true)} {
+  explicit Candidate(const Step& step)
+      : step(step), loads{LoadOf(step, false), LoadOf(step, true)} {
     for (const bool flipped : {false, true}) {
       fits[flipped] = std::ranges::max(loads[flipped]) <= kLimit;
       int cubes = 0;
@@ -63,7 +64,8 @@ struct Candidate {
 
 // A step that fits neither way is taken twice, with half of each weight.
 void AddCandidates(Step step, std::vector<Candidate>& candidates) {
-  if (const Candidate& whole = candidates.emplace_back(step); whole.fits[0] || whole.fits[1]) return;
+  if (const Candidate& whole = candidates.emplace_back(step); whole.fits[0] || whole.fits[1])
+    return;
   Step half = step;
   for (size_t i = 0; i < step.weights.size(); ++i) {
     half.weights[i] /= 2;

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "glog/logging.h"
-#include "llvm/IR/Module.h"
 #include "llvm/IR/IntrinsicsX86.h"
+#include "llvm/IR/Module.h"
 
 namespace heddle::cpu {
 namespace {
@@ -198,8 +198,8 @@ Value* EmitPackedCodes(Builder& b, Value* x, int zero) {
   namespace id = llvm::Intrinsic;
   // NaN passes this, and like any float that is out of range it becomes the least i32.
   Value* large = llvm::ConstantFP::get(x->getType(), INT16_MAX);
-  Value* words =
-      b.CreateIntrinsic(id::x86_avx_cvt_ps2dq_256, {b.CreateSelect(b.CreateFCmpOLT(large, x), large, x)});
+  Value* words = b.CreateIntrinsic(id::x86_avx_cvt_ps2dq_256,
+                                   {b.CreateSelect(b.CreateFCmpOLT(large, x), large, x)});
   Value* halves = b.CreateIntrinsic(
       id::x86_sse2_packssdw_128,
       {b.CreateShuffleVector(words, {0, 1, 2, 3}), b.CreateShuffleVector(words, {4, 5, 6, 7})});

@@ -2,12 +2,12 @@
 // them. Where floats are rounded to codes, the scales are powers of two, so that the reference's
 // float sums are exact too.
 
+#include <algorithm>
+#include <iterator>
+#include <random>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <random>
-#include <algorithm>
-#include <iterator>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"

@@ -1,12 +1,12 @@
 // Reads the code for CPUs that this machine may not be, and checks how it is asked for and linked.
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
-#include <array>
 #include <vector>
 
 #include "absl/strings/str_cat.h"

@@ -49,13 +49,13 @@ struct Operands {
     const Expr four = Substitute(IndexOf(o.b), {{o.byte.var, 0}, {o.step.var, 0}});
     o.offset = TermsIn(IndexOf(o.a), o.pair.var);
     o.a = loop::Load(BufferOf(o.a), ir::Simplify(IndexOf(o.a) - o.offset));
-    const bool suits = AxesIn(o.offset, c->rows).empty() && !Contains(o.a, o.step.var) &&
-                       !Contains(o.a, o.pair.var) && AxesIn(o.offset, std::array{o.half, o.byte}).empty() &&
-                       ir::Stride(IndexOf(o.a), o.byte.var) == 1 &&
-                       ir::Stride(IndexOf(o.a), o.half.var) == 2 &&
-                       ir::Simplify(FloorMod(four, 4)) == 0 && workspace.CanPack(o.b, all) &&
-                       AxesIn(o.count, c->summed).empty() && AxesIn(o.count, c->rows).empty() &&
-                       !Contains(o.count, o.column.var);
+    const bool suits =
+        AxesIn(o.offset, c->rows).empty() && !Contains(o.a, o.step.var) &&
+        !Contains(o.a, o.pair.var) && AxesIn(o.offset, std::array{o.half, o.byte}).empty() &&
+        ir::Stride(IndexOf(o.a), o.byte.var) == 1 && ir::Stride(IndexOf(o.a), o.half.var) == 2 &&
+        ir::Simplify(FloorMod(four, 4)) == 0 && workspace.CanPack(o.b, all) &&
+        AxesIn(o.count, c->summed).empty() && AxesIn(o.count, c->rows).empty() &&
+        !Contains(o.count, o.column.var);
     return suits ? std::optional(o) : std::nullopt;
   }
 
@@ -88,7 +88,8 @@ class PairedProduct {
     stage_.axes = {row_, panel_, o_.column};
     stage_.Substitute(renamed);
     ir::Simplifier ranges(stage_.axes);
-    for (Expr* e : {&o_.a, &o_.offset, &o_.b, &o_.count}) *e = ranges.Simplify(Substitute(*e, renamed));
+    for (Expr* e : {&o_.a, &o_.offset, &o_.b, &o_.count})
+      *e = ranges.Simplify(Substitute(*e, renamed));
     o_.a = Substitute(o_.a, {{o_.half.var, 0}, {o_.byte.var, 0}});
     o_.b = Substitute(
         workspace.Pack(o_.b, std::array{panel_, o_.pair, o_.step, o_.column, o_.half, o_.byte}),
@@ -100,7 +101,8 @@ class PairedProduct {
 
   Nest Schedule() && {
     const std::optional<int64_t> rows = row_.extent.AsInt();
-    const int64_t tiles = rows ? EvenBlockSize(CeilDiv(*rows, height_), kTilesPerTask) : kTilesPerTask;
+    const int64_t tiles =
+        rows ? EvenBlockSize(CeilDiv(*rows, height_), kTilesPerTask) : kTilesPerTask;
     const Axis down = BlocksOf(row_.extent, tiles * height_);
     across_ = BlocksOf(panel_.extent, panels_);
     ranges_ = ir::Simplifier(std::array{down, across_, panel_});
@@ -109,26 +111,28 @@ class PairedProduct {
     const Axis tile = ir::MakeAxis("tile", ranges_.Simplify(FloorDiv(count, height_)));
     Nest nest = {{down, across_}};
     if (tile.extent != 0)
-      nest.body = Loops({&tile, 1}, Rows(top + tile.var * height_, height_, height_, Eq(tile.var, 0)));
+      nest.body =
+          Loops({&tile, 1}, Rows(top + tile.var * height_, height_, height_, Eq(tile.var, 0)));
 
     const Expr left = rows ? Expr(*rows % height_) : FloorMod(count, height_);
     const auto last = [&](int least, int most) -> loop::Stmts {
       const Expr is_it = ranges_.Simplify(
           And(Eq(down.var, down.extent - 1), And(Le(least, left), Le(left, most))));
       if (is_it == ir::Bool(false)) return {};
-      return loop::Branch(is_it, Rows(top + tile.extent * height_,
-                                      least == most ? Expr(most) : left,
-                                      static_cast<int>(left.AsInt().value_or(most)), Eq(tile.extent, 0)));
+      return loop::Branch(is_it,
+                          Rows(top + tile.extent * height_, least == most ? Expr(most) : left,
+                               static_cast<int>(left.AsInt().value_or(most)), Eq(tile.extent, 0)));
     };
     // A decoder has a row for each sequence, so the fewest get code of their own.
-    loop::Append(nest.body, loop::Sequence({last(1, 1), last(2, 2), last(3, 4), last(5, height_ - 1)}));
+    loop::Append(nest.body,
+                 loop::Sequence({last(1, 1), last(2, 2), last(3, 4), last(5, height_ - 1)}));
     return nest;
   }
 
  private:
   // Computes `count` rows from `first` on. The tile repeats the last up to its `height`. One
-  // that `leads` its task finds the weights in memory, and prefetches. In the others that would only
-  // take up slots.
+  // that `leads` its task finds the weights in memory, and prefetches. In the others that would
+  // only take up slots.
   loop::Stmts Rows(const Expr& first, const Expr& count, int height, const Expr& leads) {
     std::vector<ExprMap> rows(height);
     for (int i = 0; i < height; ++i) rows[i][row_.var] = first + Min(i, count - 1);
@@ -141,7 +145,8 @@ class PairedProduct {
     std::array<Expr, 2> offsets;
     for (int step = 0; Expr& offset : offsets) {
       offset = ir::Var("offset");
-      pair.emplace_back(loop::Let{offset, tile.InRow(Substitute(o_.offset, {{o_.step.var, step++}}), 0)});
+      pair.emplace_back(
+          loop::Let{offset, tile.InRow(Substitute(o_.offset, {{o_.step.var, step++}}), 0)});
     }
     for (int row = 0; row < height; ++row) {
       const Expr start = ir::Var("start");
@@ -150,11 +155,11 @@ class PairedProduct {
       pair.emplace_back(loop::Assign{{halves}, {Broadcast(ir::Int(DType::kI16, 0), 2 * unit_.n)}});
       for (int step = 0; step < 2; ++step) {
         const Expr weights = ir::Simplify(Substitute(IndexOf(o_.b), {{o_.step.var, step}}));
-        pair.emplace_back(loop::Mma{
-            &unit_,
-            {halves},
-            {loop::Load(BufferOf(o_.a), loop::Ramp(start + offsets[step], 1, unit_.k))},
-            {loop::Load(BufferOf(o_.b), loop::Ramp(weights, 1, unit_.b.size()))}});
+        pair.emplace_back(
+            loop::Mma{&unit_,
+                      {halves},
+                      {loop::Load(BufferOf(o_.a), loop::Ramp(start + offsets[step], 1, unit_.k))},
+                      {loop::Load(BufferOf(o_.b), loop::Ramp(weights, 1, unit_.b.size()))}});
       }
       pair.emplace_back(loop::Mma{FindUnit(workspace_.machine().units, DType::kI16, DType::kI16),
                                   {tile.Accumulators(row, 0)[0]},
@@ -164,7 +169,8 @@ class PairedProduct {
     const Expr begin = across_.var * panels_;
     const Axis pairs = {o_.pair.var, Min(o_.count, o_.pair.extent)};
     const loop::Prefetch ahead = {
-        BufferOf(o_.b), ir::Simplify(Substitute(IndexOf(o_.b), {{o_.step.var, 0}}) + kPrefetchBytes)};
+        BufferOf(o_.b),
+        ir::Simplify(Substitute(IndexOf(o_.b), {{o_.step.var, 0}}) + kPrefetchBytes)};
     const loop::Stmts sum =
         loop::Branch(ranges_.Simplify(leads), Loops({&pairs, 1}, loop::Sequence({{ahead}, pair})),
                      Loops({&pairs, 1}, pair));

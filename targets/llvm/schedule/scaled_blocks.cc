@@ -302,8 +302,7 @@ std::optional<Nest> ScheduleScaledBlocks(const Stage& stage, PlanBuilder& plan,
                                          Workspace& workspace) {
   Stage own = stage;
   const std::optional<Factors> factors = Factors::Of(own, workspace);
-  const loop::MatrixUnit* unit =
-factors ? UnitFor(workspace.machine()) : nullptr;
+  const loop::MatrixUnit* unit = factors ? UnitFor(workspace.machine()) : nullptr;
   if (!unit) return std::nullopt;
   return ScaledProduct(own, *factors, *unit, workspace).Schedule(plan);
 }

@@ -12,10 +12,12 @@ constexpr int kMostRows = 8;
 constexpr int kMostVectors = 8;
 
 // The cycles of one step along the reduction, on a core that starts two multiply-adds and two loads
-// a cycle and finishes a multiply-add in four. Joining two rows into one operand takes the place of a multiply-add.
+// a cycle and finishes a multiply-add in four. Joining two rows into one operand takes the place of
+// a multiply-add.
 double StepCycles(int64_t rows, int64_t vectors, int unit_rows) {
   if (rows == 0 || vectors == 0) return 0;
-  const auto products = static_cast<double>(rows * vectors + (unit_rows > 1 ? rows / unit_rows : 0));
+  const auto products =
+      static_cast<double>(rows * vectors + (unit_rows > 1 ? rows / unit_rows : 0));
   const auto loads = static_cast<double>(rows + vectors * unit_rows);
   // A panel streams from the second-level cache, so its vectors are not quite free.
   return std::max({products / 2, loads / 2, 4.0}) + 0.02 * loads +
