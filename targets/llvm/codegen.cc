@@ -306,13 +306,7 @@ class BodyEmitter {
     Value* zero = llvm::Constant::getNullValue(type);
     if (IsDense(index)) {
       Value* address = Address(buffer, First(index));
-      if (predicate.lanes() > 1) {
-        Value* mask = Emit(predicate);
-        const bool is_native = cpu_.Has(BitWidth(load.dtype()) < 32 ? "avx512bw" : "avx");
-        return is_native || llvm::isa<llvm::Constant>(mask)
-                   ? b_.CreateMaskedLoad(type, address, align, mask, zero)
-                   : EmitMostlyWholeLoad(b_, type, address, mask);
-      }
+      if (predicate.lanes() > 1) return EmitMaskedLoad(b_, cpu_, type, address, Emit(predicate));
       if (predicate != ir::Bool(true))
         address = b_.CreateSelect(Emit(predicate), address, Zeros(load.dtype(), load.lanes()));
       return b_.CreateAlignedLoad(type, address, align);
@@ -322,7 +316,7 @@ class BodyEmitter {
     const bool is_masked = predicate != ir::Bool(true);
     if (stride != 0 && stride >= -Machine::kLongestShuffledStride &&
         stride <= Machine::kLongestShuffledStride && (!is_masked || BitWidth(load.dtype()) >= 32)) {
-      return EmitStridedLoad(b_, vector_type, Address(buffer, First(index)),
+      return EmitStridedLoad(b_, cpu_, vector_type, Address(buffer, First(index)),
                              static_cast<int>(stride),
                              is_masked ? Emit(Broadcast(predicate, load.lanes())) : nullptr);
     }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "llvm/IR/IntrinsicsX86.h"
+#include "targets/llvm/hidden.h"
 
 namespace heddle::cpu {
 namespace {
@@ -28,41 +29,8 @@ Value* Permute(llvm::IRBuilder<>& b, Value* vector, Value* places) {
       vector->getType());
 }
 
-}  // namespace
-
-Value* EmitStridedLoad(llvm::IRBuilder<>& b, llvm::FixedVectorType* type, Value* first, int stride,
-                       Value* mask) {
-  const int lanes = static_cast<int>(type->getNumElements());
-  const int lowest = std::min(stride * (lanes - 1), 0);
-  const int span = std::abs(stride) * (lanes - 1) + 1;
-  Value* zero = llvm::Constant::getNullValue(type);
-  Value* result = zero;
-  for (int done = 0; done < span; done += lanes) {
-    const int start =
-        lowest + std::min(done, span - lanes);  // The last part ends at the last lane.
-    std::vector<int> owners(lanes);             // By place in this part: its lane, if it has one.
-    std::vector<llvm::Constant*> is_owned(lanes, b.getFalse());
-    std::vector<int> sources(lanes);
-    for (int lane = 0; lane < lanes; ++lane) {
-      const int place = lane * stride - start;
-      const bool is_here = lane * stride - lowest >= done && place < lanes;
-      if (is_here) std::tie(owners[place], is_owned[place]) = std::pair(lane, b.getTrue());
-      sources[lane] = is_here ? lanes + place : lane;
-    }
-    Value* address = b.CreateGEP(type->getElementType(), first, b.getInt64(start));
-    // Shuffling in a vector of falses would be shorter, but LLVM makes most of that poison, and on
-    // AVX2 can then drop the whole mask.
-    Value* part = mask ? static_cast<Value*>(
-                             b.CreateMaskedLoad(type, address, AlignOf(type),
-                                                b.CreateAnd(b.CreateShuffleVector(mask, owners),
-                                                            llvm::ConstantVector::get(is_owned)),
-                                                zero))
-                       : b.CreateAlignedLoad(type, address, AlignOf(type));
-    result = b.CreateShuffleVector(result, part, sources);
-  }
-  return result;
-}
-
+// Where no instruction can mask a load, that takes a branch for each lane. So this first tests
+// whether all are wanted.
 Value* EmitMostlyWholeLoad(llvm::IRBuilder<>& b, llvm::Type* type, Value* first, Value* mask) {
   const auto block = [&](const char* name) {
     return llvm::BasicBlock::Create(b.getContext(), name, b.GetInsertBlock()->getParent());
@@ -82,6 +50,54 @@ Value* EmitMostlyWholeLoad(llvm::IRBuilder<>& b, llvm::Type* type, Value* first,
       partial);
   b.CreateBr(after);
   b.SetInsertPoint(after);
+  return result;
+}
+
+}  // namespace
+
+Value* EmitMaskedLoad(llvm::IRBuilder<>& b, const Cpu& cpu, llvm::Type* type, Value* first,
+                      Value* mask) {
+  if (!llvm::isa<llvm::Constant>(mask)) {
+    if (!cpu.Has(type->getScalarSizeInBits() < 32 ? "avx512bw" : "avx"))
+      return EmitMostlyWholeLoad(b, type, first, mask);
+    // LLVM splits a load that is too wide for AVX. If it then finds that one part's mask is all
+    // false, it may load the whole of that part.
+    if (!cpu.Has("avx512f") && type->getPrimitiveSizeInBits() > 256) {
+      llvm::Type* bits = b.getIntNTy(mask->getType()->getPrimitiveSizeInBits());
+      Value* word = Hidden(b, b.CreateZExt(b.CreateBitCast(mask, bits), b.getInt64Ty()), "=r,0");
+      mask = b.CreateBitCast(b.CreateTrunc(word, bits), mask->getType());
+    }
+  }
+  return b.CreateMaskedLoad(type, first, AlignOf(type), mask, llvm::Constant::getNullValue(type));
+}
+
+Value* EmitStridedLoad(llvm::IRBuilder<>& b, const Cpu& cpu, llvm::FixedVectorType* type,
+                       Value* first, int stride, Value* mask) {
+  const int lanes = static_cast<int>(type->getNumElements());
+  const int lowest = std::min(stride * (lanes - 1), 0);
+  const int span = std::abs(stride) * (lanes - 1) + 1;
+  Value* result = llvm::Constant::getNullValue(type);
+  for (int done = 0; done < span; done += lanes) {
+    const int start =
+        lowest + std::min(done, span - lanes);  // The last part ends at the last lane.
+    std::vector<int> owners(lanes);             // By place in this part: its lane, if it has one.
+    std::vector<llvm::Constant*> is_owned(lanes, b.getFalse());
+    std::vector<int> sources(lanes);
+    for (int lane = 0; lane < lanes; ++lane) {
+      const int place = lane * stride - start;
+      const bool is_here = lane * stride - lowest >= done && place < lanes;
+      if (is_here) std::tie(owners[place], is_owned[place]) = std::pair(lane, b.getTrue());
+      sources[lane] = is_here ? lanes + place : lane;
+    }
+    Value* address = b.CreateGEP(type->getElementType(), first, b.getInt64(start));
+    // Shuffling in a vector of falses would be shorter, but LLVM makes most of that poison, and on
+    // AVX2 can then drop the whole mask.
+    Value* part = mask ? EmitMaskedLoad(b, cpu, type, address,
+                                        b.CreateAnd(b.CreateShuffleVector(mask, owners),
+                                                    llvm::ConstantVector::get(is_owned)))
+                       : b.CreateAlignedLoad(type, address, AlignOf(type));
+    result = b.CreateShuffleVector(result, part, sources);
+  }
   return result;
 }
 

@@ -1,5 +1,6 @@
-// Loads of vectors whose lanes are not adjacent. A gather instruction takes a cycle or more for
-// each lane, so where the lanes lie close together, these load all between them and permute.
+// Loads of vectors whose lanes are masked, or not adjacent. A gather instruction takes a cycle or
+// more for each lane, so where the lanes lie close together, these load all between them and
+// permute.
 
 #pragma once
 
@@ -8,15 +9,14 @@
 
 namespace heddle::cpu {
 
+// Lanes that `mask` turns off are zero, and touch no memory.
+llvm::Value* EmitMaskedLoad(llvm::IRBuilder<>& b, const Cpu& cpu, llvm::Type* type,
+                            llvm::Value* first, llvm::Value* mask);
+
 // Lanes that `mask` turns off are zero, and memory is touched only between the others. It may be
 // null.
-llvm::Value* EmitStridedLoad(llvm::IRBuilder<>& b, llvm::FixedVectorType* type, llvm::Value* first,
-                             int stride, llvm::Value* mask);
-
-// A load of adjacent lanes, for elements that no instruction can mask. That takes a branch for each
-// lane, so this first tests whether all are wanted.
-llvm::Value* EmitMostlyWholeLoad(llvm::IRBuilder<>& b, llvm::Type* type, llvm::Value* first,
-                                 llvm::Value* mask);
+llvm::Value* EmitStridedLoad(llvm::IRBuilder<>& b, const Cpu& cpu, llvm::FixedVectorType* type,
+                             llvm::Value* first, int stride, llvm::Value* mask);
 
 // Whether `cpu` can permute such a vector by indices that are data.
 bool CanPermute(const Cpu& cpu, const llvm::FixedVectorType& type);

@@ -4,25 +4,12 @@
 #include <utility>
 #include <vector>
 
-#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Intrinsics.h"
 #include "llvm/IR/Module.h"
+#include "targets/llvm/hidden.h"
 
 namespace heddle::cpu {
 namespace {
-
-// Passes `value` through an empty statement of assembly, in a register that `constraint` names.
-llvm::CallInst* Hidden(llvm::IRBuilder<>& builder, llvm::Value* value, const char* constraint,
-                       bool has_side_effects) {
-  llvm::FunctionType* identity =
-      llvm::FunctionType::get(value->getType(), {value->getType()}, false);
-  llvm::CallInst* call =
-      builder.CreateCall(llvm::InlineAsm::get(identity, "", constraint, has_side_effects), {value});
-  call->setDoesNotThrow();
-  call->addFnAttr(llvm::Attribute::WillReturn);
-  has_side_effects ? call->setOnlyAccessesInaccessibleMemory() : call->setDoesNotAccessMemory();
-  return call;
-}
 
 // Arm's dot products can take one lane of a register, while a load that fills all lanes takes up a
 // vector pipe. LLVM prefers the latter if it sees the load.
@@ -32,8 +19,7 @@ llvm::Value* Splat(llvm::IRBuilder<>& builder, llvm::Value* bytes, int lanes) {
     return builder.CreateVectorSplat(lanes, word);
   llvm::Value* vector = builder.CreateInsertElement(
       llvm::FixedVectorType::get(word->getType(), lanes), word, uint64_t{0});
-  return builder.CreateShuffleVector(Hidden(builder, vector, "=w,0", /*has_side_effects=*/false),
-                                     std::vector(lanes, 0));
+  return builder.CreateShuffleVector(Hidden(builder, vector, "=w,0"), std::vector(lanes, 0));
 }
 
 }  // namespace

@@ -171,6 +171,14 @@ std::vector<Case> WrittenCases() {
         {"n=3 %b=3 %c=1,1,0", "remainder.*divided by zero"},
         {"n=3 %b=1,2,3,0 %c=-5"},
         {"n=0"}}},
+      // The loads take two registers each, and the last mask has nothing in the second.
+      {"guarded_loads_of_wider_elements",
+       R"(func @main(%a: i64[n], %b: i64[n]) {
+  %q = div(%a, %b)
+  %y = cast(%q, to = f32)
+  return %y
+})",
+       {{"n=35 %b=3,-2"}}},
   };
 }
 
