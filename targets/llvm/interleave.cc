@@ -15,7 +15,7 @@ using ir::Expr;
 // More would not fit the registers.
 constexpr size_t kMostChains = 4;
 
-// Weaving more takes as long as storing lane by lane.
+// As many as a pixel has channels. Longer strides are stored lane by lane.
 constexpr int64_t kMostWoven = 4;
 
 // A core overlaps shorter chains by itself, and longer ones have parallel parts of their own.
