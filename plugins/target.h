@@ -57,17 +57,21 @@ struct Recurrence {
   }
 };
 
+// What is known of a tensor's elements when compiling.
+struct Facts {
+  // None is an infinity or NaN, so their products with padding may be left out.
+  bool finite = false;
+  // They are i8, and the products of each four with any unsigned bytes have all their partial sums
+  // within i16.
+  bool light = false;
+};
+
 // One computation to compile. Nodes that compute the same share one.
 struct KernelRequest {
   te::Program program;  // The driver checks its requirements ahead of the launch.
   // For each input, whether its elements are known when compiling, so that it may be packed.
   std::vector<bool> constant;
-  // For each input, whether it is known to hold no infinity or NaN, so that its products with
-  // padding may be left out. It may be empty.
-  std::vector<bool> finite;
-  // For each input, whether it is known to be i8 in light fours: the products of each four of its
-  // elements with any unsigned bytes have all their partial sums within i16. It may be empty.
-  std::vector<bool> light;
+  std::vector<Facts> facts;  // By input, or there are none.
 
   // Internal, and only for a target that `shares_buffers`. The views are by input and then by
   // output, or there are none. Several may lie in one buffer, but an output's overlaps no other.

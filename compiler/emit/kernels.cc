@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/emit/counted_loop.h"
+#include "compiler/emit/facts.h"
 #include "ir/kernel/legalize.h"
 #include "ir/kernel/lower.h"
 #include "ir/ops.h"
@@ -20,8 +21,8 @@ namespace {
 // Requests that have the same key have the same plan.
 std::string KeyOf(const KernelRequest& request) {
   std::string key = te::ToString(request.program);
-  for (size_t i = 0; i < request.constant.size(); ++i)
-    absl::StrAppend(&key, " ", request.constant[i] + request.finite[i] + request.light[i]);
+  for (size_t i = 0; const auto& [finite, light] : request.facts)
+    absl::StrAppend(&key, " ", int{request.constant[i++]}, finite, light);
   for (const std::optional<View>& view : request.views)
     absl::StrAppend(&key, "\n", view ? ToString(view->strides) + ToString(view->offset) : "");
   if (const std::optional<Recurrence>& recurrence = request.recurrence)
@@ -42,40 +43,6 @@ struct Share {
     return it->second;
   }
 };
-
-bool IsLight(const Tensor& tensor) {
-  if (tensor.dtype() != DType::kI8 || tensor.size() % 4 != 0) return false;
-  const auto* first = reinterpret_cast<const int8_t*>(tensor.data());
-  for (const int8_t* four = first; four < first + tensor.size(); four += 4) {
-    int positive = 0;
-    int negative = 0;
-    for (const int weight : std::span(four, 4)) {
-      positive += std::max(weight, 0);
-      negative += std::max(-weight, 0);
-    }
-    if (std::max(positive, negative) * UINT8_MAX > INT16_MAX) return false;
-  }
-  return true;
-}
-
-// Whether no element has all the bits of `exponent` set.
-template <typename Bits>
-bool IsFinite(const Tensor& tensor, Bits exponent) {
-  Bits largest = 0;
-  for (const Bits bits : std::span(reinterpret_cast<const Bits*>(tensor.data()), tensor.size()))
-    largest = std::max<Bits>(largest, bits & exponent);
-  return largest != exponent;
-}
-
-// It errs toward false, for the types in which nothing is multiplied at speed.
-bool IsFinite(const Tensor& tensor) {
-  switch (tensor.dtype()) {  // clang-format off
-    case DType::kF16: return IsFinite<uint16_t>(tensor, 0x7c00);
-    case DType::kBF16: return IsFinite<uint16_t>(tensor, 0x7f80);
-    case DType::kF32: return IsFinite<uint32_t>(tensor, 0x7f800000);
-    default: return IsInteger(tensor.dtype());
-  }  // clang-format on
-}
 
 InPlaceScatter InPlace(const ir::Node& scatter) {
   using enum ir::ExprKind;
@@ -149,7 +116,8 @@ class Collector {
     for (int i = 0; i < std::ssize(use.outputs); ++i) {
       std::optional<View>& view = request.views.emplace_back();
       if (i < loop->recurrence.states) {
-        request.constant[i] = request.finite[i] = request.light[i] = false;
+        request.constant[i] = false;
+        request.facts[i] = {};
         continue;
       }
       const ir::Shape& shape = request.program.outputs[i].shape();
@@ -202,11 +170,9 @@ class Collector {
     use.inputs = operands;
     for (const ir::Value* operand : operands) {
       const Tensor* constant = ir::AsConstant(operand);
-      if (constant && !facts_.contains(constant))
-        facts_[constant] = {IsFinite(*constant), IsLight(*constant)};
+      if (constant && !facts_.contains(constant)) facts_[constant] = FactsOf(*constant);
       request.constant.push_back(constant != nullptr);
-      request.finite.push_back(constant && facts_.at(constant).finite);
-      request.light.push_back(constant && facts_.at(constant).light);
+      request.facts.push_back(constant ? facts_.at(constant) : Facts());
       request.views.push_back(ViewOf(operand, use));
     }
   }
@@ -260,10 +226,6 @@ class Collector {
   std::vector<const ir::Node*> nodes_;  // Those that have results, in order.
   absl::flat_hash_set<const ir::Value*> used_;
   std::vector<Share> shares_;
-  struct Facts {
-    bool finite;
-    bool light;
-  };
   absl::flat_hash_map<const Tensor*, Facts> facts_;  // Many nodes may read one large constant.
   ir::FreshSymbols symbols_{module_};
   const ir::Expr step_ = symbols_.Like(ir::Symbol("step"));

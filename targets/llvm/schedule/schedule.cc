@@ -145,17 +145,11 @@ void AddSteps(std::span<const Cluster> clusters, const Expr& condition, bool one
 Schedule ScheduleKernel(const KernelRequest& request, const Machine& machine,
                         std::string_view name) {
   PlanBuilder plan(request, std::string(name), machine.plain_mma);
-  Workspace workspace(machine, plan);
+  Workspace workspace(request, machine, plan);
   if (request.scatter) {
     const Scatter scatter(request, plan);
     plan.AddStep(ScheduleScatter(scatter, workspace), scatter.updates() * scatter.width());
     return std::move(plan).Finish();
-  }
-  for (size_t i = 0; i < request.finite.size(); ++i) {
-    if (request.finite[i]) workspace.MarkFinite(plan.BufferOf(request.program.inputs[i]));
-  }
-  for (size_t i = 0; i < request.light.size(); ++i) {
-    if (request.light[i]) workspace.MarkLight(plan.BufferOf(request.program.inputs[i]));
   }
   if (request.recurrence) {
     ScheduleRecurrence(request, plan, [&](auto stage) { return Serially(workspace, stage); });

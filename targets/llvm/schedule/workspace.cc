@@ -5,11 +5,23 @@
 
 namespace heddle::cpu {
 
+Workspace::Workspace(const KernelRequest& request, const Machine& machine, PlanBuilder& plan)
+    : machine_(machine), plan_(plan) {
+  for (size_t i = 0; i < request.facts.size(); ++i) {
+    if (request.constant[i]) facts_[plan.BufferOf(request.program.inputs[i])] = request.facts[i];
+  }
+}
+
+Facts Workspace::FactsOf(const Expr& buffer) const {
+  const auto found = facts_.find(buffer);
+  return found == facts_.end() ? Facts() : found->second;
+}
+
 bool Workspace::IsFinite(const Expr& e) const {
   if (!IsFloat(e.dtype())) return true;
   if (e.is(ExprKind::kCast) && BitWidth(e.operand(0).dtype()) < BitWidth(e.dtype()))
     return IsFinite(e.operand(0));
-  return e.is(ExprKind::kLoad) && finite_.contains(BufferOf(e));
+  return e.is(ExprKind::kLoad) && FactsOf(BufferOf(e)).finite;
 }
 
 bool Workspace::CanPack(const Expr& load, std::span<const Axis> axes) const {
@@ -40,7 +52,7 @@ Expr Workspace::Pack(const Expr& value, std::span<const Axis> axes) {
   }
   const Expr buffer =
       plan_.AddPacked({input, {{flat}, te::Compute("packed", order, {Substitute(value, reads)})}});
-  if (IsFinite(value)) finite_.insert(buffer);
+  facts_[buffer] = {.finite = IsFinite(value)};
   return loop::Load(buffer, ir::FlattenIndex(ir::Vars(order), ir::Extents(order)));
 }
 

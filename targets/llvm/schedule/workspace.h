@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "ir/kernel/stage.h"
 #include "passes/cpu/machine.h"
 #include "targets/schedule/plan_builder.h"
@@ -16,16 +16,13 @@ using namespace schedule;  // NOLINT(google-build-using-namespace)
 // The memory that the schedules of one request may draw on, beyond the buffers that they are given.
 class Workspace {
  public:
-  Workspace(const Machine& machine, PlanBuilder& plan) : machine_(machine), plan_(plan) {}
+  Workspace(const KernelRequest& request, const Machine& machine, PlanBuilder& plan);
 
   const Machine& machine() const { return machine_; }
 
-  void MarkFinite(const Expr& buffer) { finite_.insert(buffer); }
+  Facts FactsOf(const Expr& buffer) const;
   // Whether `e` is known never to be an infinity or NaN.
   bool IsFinite(const Expr& e) const;
-  void MarkLight(const Expr& buffer) { light_.insert(buffer); }
-  // As KernelRequest defines that.
-  bool IsLight(const Expr& buffer) const { return light_.contains(buffer); }
   // Whether `load` reads a constant, at a place that only `axes` decide, all of them static.
   bool CanPack(const Expr& load, std::span<const Axis> axes) const;
   // Returns a load of `value`, which reads one constant, from a table that is laid out in the order
@@ -41,8 +38,7 @@ class Workspace {
  private:
   Machine machine_;
   PlanBuilder& plan_;
-  absl::flat_hash_set<Expr> finite_;  // Buffers.
-  absl::flat_hash_set<Expr> light_;
+  absl::flat_hash_map<Expr, Facts> facts_;  // By buffer.
 };
 
 }  // namespace heddle::cpu
