@@ -188,6 +188,43 @@ TEST(QuantizedTest, RequantizationDividesOnlyItsConstants) {
     })");
 }
 
+TEST(QuantizedTest, ProductOfCodesGetsOneFactor) {
+  ExpectRewrite(Simplify, Between("mul(%a, %a)", "3"), R"(
+    func @f(%x: u8[1,2,8]) {
+      %zero = constant(value = f32[] {3})
+      %factor = constant(value = f32[] {36})
+      %0 = cast(%x, to = f32)
+      %1 = sub(%0, %zero)
+      %2 = mul(%1, %1)
+      %3 = mul(%2, %factor)
+      %4 = round(%3)
+      %5 = add(%4, %zero)
+      %y = cast(%5, to = u8)
+      return %y
+    })");
+}
+
+TEST(QuantizedTest, EachPieceOfAConcatenationGetsItsOwnFactor) {
+  constexpr std::string_view kJoined = R"(
+    func @f(%p: u8[3], %q: u8[5]) {
+      %0 = cast(%p, to = f32)
+      %2 = cast(%q, to = f32)
+      %of_p = constant(value = f32[] {$0})
+      %1 = mul(%0, %of_p)
+      %of_q = constant(value = f32[] {$1})
+      %3 = mul(%2, %of_q)
+      %4 = concat(%1, %3, axis = 0)
+      $2
+      %y = cast(%5, to = u8)
+      return %y
+    })";
+  ExpectRewrite(
+      Simplify,
+      absl::Substitute(kJoined, 2, 3,
+                       "%out = constant(value = f32[] {4}) %d = div(%4, %out) %5 = round(%d)"),
+      absl::Substitute(kJoined, 0.5, 0.75, "%5 = round(%4)"));
+}
+
 TEST(QuantizedTest, OtherFloatsAreStillDivided) {
   ExpectUnchanged(Simplify, Between("exp(%a)", "0.5"));
 }

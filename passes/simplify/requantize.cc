@@ -38,6 +38,11 @@ bool IsWhole(Value* value) {
   return (cast && IsInteger(cast->operands[0]->type.dtype)) || (codes && !codes->scale);
 }
 
+bool HasOneScale(Value* value) {
+  const std::optional<Dequantized> x = Dequantized::Match(value);
+  return x && x->scale && AsScalar(x->scale) && IsOrdinaryScale(x->scale);
+}
+
 Value* DivideConstant(const Tensor& constant, double divisor, Builder& b) {
   std::vector<double> quotients;
   for (int64_t i = 0; i < constant.size(); ++i) {
@@ -52,7 +57,18 @@ Value* DivideConstant(const Tensor& constant, double divisor, Builder& b) {
 ir::Result Divide(Value* x, double divisor, Builder& b, int steps_left = 6) {
   if (const Tensor* constant = AsConstant(x)) return DivideConstant(*constant, divisor, b);
   const Node* node = x->node;
-  if (!node || node->operands.size() != 2 || steps_left == 0) return nullptr;
+  if (!node || steps_left == 0) return nullptr;
+  if (node->op == &ops::kAdd || node->op == &ops::kMin || node->op == &ops::kMax ||
+      node->op == &ops::kConcat) {
+    std::vector<ir::Result> quotients;
+    for (Value* operand : node->operands) {
+      ABSL_ASSIGN_OR_RETURN(Value * quotient, Divide(operand, divisor, b, steps_left - 1));
+      if (!quotient) return nullptr;
+      quotients.emplace_back(quotient);
+    }
+    return b.Emit(*node->op, quotients, node->attrs);
+  }
+  if (node->op != &ops::kMul && node->op != &ops::kDiv) return nullptr;
   Value* left = node->operands[0];
   Value* right = node->operands[1];
 
@@ -60,15 +76,19 @@ ir::Result Divide(Value* x, double divisor, Builder& b, int steps_left = 6) {
     Value* factor = DivideConstant(*AsConstant(right), divisor, b);
     return factor ? b.Emit(ops::kMul, {left, factor}) : nullptr;
   }
-  if (node->op == &ops::kMul || node->op == &ops::kDiv) {
-    const std::optional<double> by = AsScalar(right);
-    if (!by || !IsOrdinaryScale(right)) return nullptr;
-    return Divide(left, node->op == &ops::kMul ? divisor / *by : divisor * *by, b, steps_left - 1);
+  if (node->op == &ops::kMul && HasOneScale(left) && HasOneScale(right)) {
+    // The product of two codes is exact.
+    const Dequantized p = Dequantized::Match(left).value();
+    const Dequantized q = Dequantized::Match(right).value();
+    Value* factor = DivideConstant(*AsConstant(p.scale), divisor / AsScalar(q.scale).value(), b);
+    if (!factor) return nullptr;
+    return b.Emit(
+        ops::kMul,
+        {b.Emit(ops::kMul, {p.Centered(DType::kF32, b), q.Centered(DType::kF32, b)}), factor});
   }
-  if (node->op != &ops::kAdd && node->op != &ops::kMin && node->op != &ops::kMax) return nullptr;
-  ABSL_ASSIGN_OR_RETURN(left, Divide(left, divisor, b, steps_left - 1));
-  ABSL_ASSIGN_OR_RETURN(right, Divide(right, divisor, b, steps_left - 1));
-  return left && right ? b.Emit(*node->op, {left, right}) : nullptr;
+  const std::optional<double> by = AsScalar(right);
+  if (!by || !IsOrdinaryScale(right)) return nullptr;
+  return Divide(left, node->op == &ops::kMul ? divisor / *by : divisor * *by, b, steps_left - 1);
 }
 
 }  // namespace

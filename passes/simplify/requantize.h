@@ -12,8 +12,9 @@ namespace heddle::passes {
 //   Q((cast(q) - zero) * scale)  =>  q
 //   Q(max(cast(n) * m + c, 0))   =>  cast(round(max(cast(n) * m' + c', 0)) + zero)
 //
-// The second divides the constants by the scale, in any sums, minima and maxima of scaled integers.
-// Other floats are still divided, so that they get exactly the codes that the model states.
+// The second divides the constants by the scale, in any sums, minima, maxima and concatenations of
+// scaled integers, or of products of two codes. Other floats are still divided, so that they get
+// exactly the codes that the model states.
 ir::Replacement Requantize(const ir::Node& node, ir::Builder& b);
 
 }  // namespace heddle::passes
