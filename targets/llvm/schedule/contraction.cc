@@ -7,6 +7,7 @@
 #include "targets/llvm/schedule/panel.h"
 #include "targets/llvm/schedule/prefetch.h"
 #include "targets/llvm/schedule/roles.h"
+#include "targets/llvm/schedule/rows.h"
 #include "targets/llvm/schedule/tile_shape.h"
 #include "targets/llvm/schedule/tile_unit.h"
 #include "targets/schedule/tile.h"
@@ -71,8 +72,7 @@ class Contraction {
     is_inside_ = AllOf(
         NeededTests(reduction(), workspace_, std::array{reduction().axes.back().var, strip_.axis}));
     MakePanel();
-    Nest nest = {.tasks = roles_.batch};
-    nest.tasks.insert(nest.tasks.end(), {block_, panels_});
+    Nest nest = {roles_.Tasks(block_, panels_)};
     ranges_ = ir::Simplifier(nest.tasks);
 
     const Expr left = ranges_.Simplify(roles_.column.extent - panels_.var * width_);
@@ -182,7 +182,7 @@ class Contraction {
     }
     const Expr left = ir::Simplify(FloorMod(row_.extent, shape_.rows));
     if (left == 0) return block;
-    const Expr is_last = ranges_.Simplify(And(Eq(block_.var, block_.extent - 1), Lt(0, left)));
+    const Expr is_last = ranges_.Simplify(Eq(block_.var, block_.extent - 1));
     loop::Append(block,
                  loop::Branch(is_last, LastTile(vectors, strip, whole_tiles - first,
                                                 whole_tiles * shape_.rows, left, small_cases)));
@@ -193,27 +193,27 @@ class Contraction {
   // own. Each lengthens compiling, so they are those that the range of the rows makes worth it.
   loop::Stmts LastTile(const Expr& vectors, const Strip& strip, const Expr& place,
                        const Expr& first, const Expr& count, bool small_cases) {
-    const int most = static_cast<int>(count.AsInt().value_or(std::max(shape_.rows - 1, 1)));
-    loop::Stmts block = Rows(vectors, strip, place, first, count, most);
     const ir::SizeHint range = ir::EstimateRange(row_.extent);
-    if (!small_cases || count.AsInt() || range.least >= kFewestRowsInBlock) return block;
-    for (int small = most - 1; small > 0; --small) {
+    std::vector<int> heights;
+    for (int small = 1; small_cases && range.least < kFewestRowsInBlock && small < shape_.rows - 1;
+         ++small) {
       // A step of a decoder or a recurrent layer has one or two.
-      if (small > 2 && range.most > kLongestShortRange) continue;
-      block = loop::Branch(Eq(count, small), Rows(vectors, strip, place, first, small, small),
-                           std::move(block));
+      if (small <= 2 || range.most <= kLongestShortRange) heights.push_back(small);
     }
-    return block;
+    heights.push_back(shape_.rows - 1);
+    return LastRows(count, heights, ranges_, [&](const Expr& some, int height) {
+      return Rows(vectors, strip, place, first, some, height);
+    });
   }
 
-  // Computes `count` rows from `first` on, as tile number `place` of the block. The tile has
-  // `height` rows, and repeats the last as often as needed.
+  // Computes `count` rows from `first` on, as tile number `place` of the block.
   loop::Stmts Rows(const Expr& vectors, const Strip& strip, const Expr& place, const Expr& first,
                    const Expr& count, int height) {
     Stage stage = stage_;
     stage.reduction->sources = {a() * Cast(a().dtype(), vectors)};
-    std::vector<ExprMap> rows(CeilDiv(height, roles_.rows_at_once()) * roles_.rows_at_once());
-    for (int i = 0; i < std::ssize(rows); ++i) rows[i][row_.var] = first + Min(i, count - 1);
+    const int unit_rows = roles_.rows_at_once();
+    std::vector<ExprMap> rows =
+        RowsOfTile(row_, first, count, static_cast<int>(CeilDiv(height, unit_rows) * unit_rows));
 
     const Axis inner = stage.reduction->axes.back();
     const std::optional<loop::View> view = ViewOfPadded(*stage.reduction);

@@ -4,18 +4,19 @@
 #include <array>
 #include <vector>
 
+#include "targets/llvm/schedule/prefetch.h"
+#include "targets/llvm/schedule/rows.h"
+#include "targets/llvm/schedule/tile_shape.h"
 #include "targets/schedule/tile.h"
 #include "targets/schedule/vectorize.h"
 
 namespace heddle::cpu {
 namespace {
 
-// A row may need a pointer of its own, in a general register.
-constexpr int kMostRows = 8;
+constexpr int kMostRows = TileShape::kMostRows;
 constexpr int64_t kTilesPerTask = 16;
 // A cache line of results, if those are bytes.
 constexpr int64_t kColumnsPerTask = 64;
-constexpr int64_t kPrefetchBytes = 3 << 10;
 
 // The parts of the stage.
 struct Operands {
@@ -27,7 +28,7 @@ struct Operands {
     if (te::Uncast(c->a).dtype() != unit.a.dtype) c = c->Transposed();
     Operands o = {.a = te::Uncast(c->a), .b = te::Uncast(c->b), .count = c->condition.operand(1)};
     if (!o.a.is(ExprKind::kLoad) || o.a.dtype() != unit.a.dtype || !o.b.is(ExprKind::kLoad) ||
-        !workspace.IsLight(BufferOf(o.b))) {
+        !workspace.FactsOf(BufferOf(o.b)).light) {
       return std::nullopt;
     }
     const auto find = [&](const std::vector<Axis>& axes, int stride, int extent) {
@@ -115,29 +116,22 @@ class PairedProduct {
           Loops({&tile, 1}, Rows(top + tile.var * height_, height_, height_, Eq(tile.var, 0)));
 
     const Expr left = rows ? Expr(*rows % height_) : FloorMod(count, height_);
-    const auto last = [&](int least, int most) -> loop::Stmts {
-      const Expr is_it = ranges_.Simplify(
-          And(Eq(down.var, down.extent - 1), And(Le(least, left), Le(left, most))));
-      if (is_it == ir::Bool(false)) return {};
-      return loop::Branch(is_it,
-                          Rows(top + tile.extent * height_, least == most ? Expr(most) : left,
-                               static_cast<int>(left.AsInt().value_or(most)), Eq(tile.extent, 0)));
+    const auto last = [&](const Expr& some, int height) {
+      return Rows(top + tile.extent * height_, some, height, Eq(tile.extent, 0));
     };
     // A decoder has a row for each sequence, so the fewest get code of their own.
     loop::Append(nest.body,
-                 loop::Sequence({last(1, 1), last(2, 2), last(3, 4), last(5, height_ - 1)}));
+                 loop::Branch(ranges_.Simplify(Eq(down.var, down.extent - 1)),
+                              LastRows(left, std::array{1, 2, 4, height_ - 1}, ranges_, last)));
     return nest;
   }
 
  private:
-  // Computes `count` rows from `first` on. The tile repeats the last up to its `height`. One
-  // that `leads` its task finds the weights in memory, and prefetches. In the others that would
-  // only take up slots.
+  // Computes `count` rows from `first` on. A tile that `leads` its task finds the weights in
+  // memory, and prefetches. In the others that would only take up slots.
   loop::Stmts Rows(const Expr& first, const Expr& count, int height, const Expr& leads) {
-    std::vector<ExprMap> rows(height);
-    for (int i = 0; i < height; ++i) rows[i][row_.var] = first + Min(i, count - 1);
     const Strip strip = {o_.column.var, 0, 1, unit_.n};
-    Tile tile(stage_, rows, strip, ranges_);
+    Tile tile(stage_, RowsOfTile(row_, first, count, height), strip, ranges_);
 
     // Where a row starts is worked out once, and where a step does once for all rows.
     loop::Stmts starts;

@@ -25,8 +25,10 @@ Roles AssignRoles(const Stage& stage, const te::Contraction& c, const Axis& colu
   std::vector<Axis> all = c.summed;
   for (const Axis& axis : stage.axes) {
     all.push_back(axis);
-    if (axis.var != column.var)
-      (Contains(c.b, axis.var) ? roles.batch : roles.rows).push_back(axis);
+    if (axis.var == column.var) continue;
+    const bool is_row = !Contains(c.b, axis.var);
+    (is_row ? roles.rows : roles.batch).push_back(axis);
+    roles.groups = is_row ? 0 : roles.groups + 1;
   }
   roles.constant = column.extent.AsInt() && !Contains(c.b, ExprKind::kFail) &&
                    std::ranges::all_of(LoadsOf({&c.b, 1}), [&](const Expr& load) {
@@ -53,6 +55,13 @@ double Cost(const Stage& stage, const Roles& roles, int lanes) {
 }
 
 }  // namespace
+
+std::vector<Axis> Roles::Tasks(const Axis& down, const Axis& across) const {
+  std::vector<Axis> tasks = batch;
+  tasks.insert(tasks.end() - static_cast<ptrdiff_t>(groups), down);
+  tasks.push_back(across);
+  return tasks;
+}
 
 std::optional<Roles> ChooseRoles(const Stage& stage, const Workspace& workspace) {
   const std::optional<te::Contraction> found = stage.AsContraction();

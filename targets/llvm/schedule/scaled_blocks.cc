@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 
 #include "base/tensor.h"
 #include "ir/analysis/scaled_blocks.h"
 #include "ir/kernel/words.h"
+#include "targets/llvm/schedule/prefetch.h"
 #include "targets/llvm/schedule/roles.h"
+#include "targets/llvm/schedule/rows.h"
 #include "targets/llvm/schedule/vector_loops.h"
 #include "targets/schedule/tile.h"
 #include "targets/schedule/vectorize.h"
@@ -19,7 +22,6 @@ constexpr int kWord = 4;            // The bytes that one lane of a unit multipl
 constexpr int kStepsOfNibbles = 8;  // Their pairs of products add up to at most 30,720.
 constexpr int kTilesPerTask = 16;
 constexpr int64_t kColumnsPerTask = 96;
-constexpr int64_t kPrefetchBytes = 3 << 10;
 
 // The greatest that `codes` can be, if they are never negative.
 std::optional<int64_t> Greatest(const Expr& codes) {
@@ -175,22 +177,16 @@ class ScaledProduct {
     loop::Stmts block;
     if (tile.extent != 0)
       block = Loops({&tile, 1}, Rows(top + tile.var * height_, height_, height_));
-    const Expr first = top + tile.extent * height_;
-    const Expr left = ranges_.Simplify(FloorMod(rows, height_));
-    const auto last = [&](int least, int most) -> loop::Stmts {
-      const Expr is_it = ranges_.Simplify(And(Le(least, left), Le(left, most)));
-      if (is_it == ir::Bool(false)) return {};
-      const int height = static_cast<int>(left.AsInt().value_or(most));
-      return loop::Branch(is_it, Rows(first, least == most ? Expr(most) : left, height));
-    };
-    return loop::Sequence({block, last(1, 1), last(2, 2), last(3, height_ - 1)});
+    loop::Append(
+        block,
+        LastRows(ranges_.Simplify(FloorMod(rows, height_)), std::array{1, 2, height_ - 1}, ranges_,
+                 std::bind_front(&ScaledProduct::Rows, this, top + tile.extent * height_)));
+    return block;
   }
 
-  // Computes `count` rows from `first` on. The tile repeats the last up to its `height`.
+  // Computes `count` rows from `first` on.
   loop::Stmts Rows(const Expr& first, const Expr& count, int height) {
-    std::vector<ExprMap> rows(height);
-    for (int i = 0; i < height; ++i) rows[i][f_.row.var] = first + Min(i, count - 1);
-    Tile tile(stage_, rows, strip_, ranges_);
+    Tile tile(stage_, RowsOfTile(f_.row, first, count, height), strip_, ranges_);
     loop::Assign start;
     loop::Assign scale;
     for (int row = 0; row < height; ++row) {

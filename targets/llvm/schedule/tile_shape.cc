@@ -7,8 +7,6 @@
 namespace heddle::cpu {
 namespace {
 
-// A row may need a pointer of its own, in a general register.
-constexpr int kMostRows = 8;
 constexpr int kMostVectors = 8;
 
 // The cycles of one step along the reduction, on a core that starts two multiply-adds and two loads
@@ -32,7 +30,7 @@ TileShape ChooseTileShape(const Machine& machine, DType dtype, int64_t rows, int
   const int64_t vectors = std::max<int64_t>(schedule::CeilDiv(columns, machine.Lanes(dtype)), 1);
   TileShape best;
   double fewest = std::numeric_limits<double>::infinity();
-  for (int r = unit_rows; r <= std::min<int64_t>(kMostRows, rows); r += unit_rows) {
+  for (int r = unit_rows; r <= std::min<int64_t>(TileShape::kMostRows, rows); r += unit_rows) {
     // Beside the accumulators, registers hold a step's vectors and one broadcast element.
     for (int v = 1; v <= std::min<int64_t>(kMostVectors, vectors) &&
                     r * v + (r > unit_rows ? v : 1) * unit_rows + 1 <= machine.registers;

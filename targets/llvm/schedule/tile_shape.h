@@ -8,6 +8,9 @@ namespace heddle::cpu {
 
 // A contraction's register tile: it has an accumulator per row and vector.
 struct TileShape {
+  // A row may need a pointer of its own, in a general register.
+  static constexpr int kMostRows = 8;
+
   int rows = 1;
   int vectors = 1;
 };

@@ -43,8 +43,7 @@ class TileProduct {
     const int64_t panels = PerTask(roles_.column.extent, unit_.n, kPanelsPerTask);
     const Axis down = BlocksOf(row_.extent, tiles * unit_.m);
     const Axis across = BlocksOf(roles_.column.extent, panels * unit_.n);
-    Nest nest = {roles_.batch};
-    nest.tasks.insert(nest.tasks.end(), {down, across});
+    Nest nest = {roles_.Tasks(down, across)};
     ranges_ = ir::Simplifier(nest.tasks);
 
     const Expr top = down.var * (tiles * unit_.m);
