@@ -155,7 +155,7 @@ class Preparer {
     }
     Expr initial = I32(0);
     if (a.zero != I32(0)) {
-      const Expr total = SumOf(b_);
+      const Expr total = SumOf(b_, sum_.axes);
       const std::optional<Tensor> totals = kernel_.Evaluate(te::Tensor::ReadBy(total));
       if (!totals) return false;
       initial = initial - a.zero * kernel_.AddConstant(*totals)(total.operands());
@@ -164,20 +164,35 @@ class Preparer {
     if (paired) {
       const std::optional<Expr> staged = StageOperand(bytes, axes_, channel_, paired->length());
       if (!staged) return false;
-      if (b.zero != I32(0)) initial = initial - b.zero * SumOf(Cast(DType::kI32, *staged));
+      if (b.zero != I32(0)) initial = initial - b.zero * SumOfWindow(*staged);
       sum_ = paired->Sum(*staged, initial, kernel_);
       return true;
     }
     if (!UseStaged(bytes, b.byte())) return false;
-    if (b.zero != I32(0)) initial = initial - b.zero * SumOf(sum_.sources[0].operand(0));
+    if (b.zero != I32(0))
+      initial = initial - b.zero * SumOfWindow(Uncast(sum_.sources[0].operand(0)));
     sum_.initial = {initial};
     return true;
   }
 
   // A read of a new tensor that sums `operand` alone.
-  Expr SumOf(const Expr& operand) const {
+  Expr SumOf(const Expr& operand, const std::vector<Axis>& summed) const {
     const std::vector<Axis> axes = schedule::AxesIn(operand, tensor_.axes());
-    return te::BuildTensor("total", axes, te::Sum(operand, sum_.axes)).value()(ir::Vars(axes));
+    return te::BuildTensor("total", axes, te::Sum(operand, summed)).value()(ir::Vars(axes));
+  }
+
+  // The same for a read of staged bytes. Windows overlap, so each pixel's channels are summed once.
+  Expr SumOfWindow(const Expr& read) const {
+    std::vector<Axis> taps = sum_.axes;
+    std::erase_if(taps, [&](const Axis& axis) { return axis.var == channel_.var; });
+    if (ir::Product(ir::Extents(taps)) == 1) return SumOf(Cast(DType::kI32, read), sum_.axes);
+    const te::Tensor image = te::Tensor::ReadBy(read);
+    std::vector<Axis> axes;
+    for (const Expr& extent : image.shape()) axes.push_back(ir::MakeAxis("position", extent));
+    const Expr sum = te::Sum(Cast(DType::kI32, image(ir::Vars(axes))), {axes.back()});
+    axes.pop_back();
+    const std::vector<Expr> pixel(read.operands().begin(), read.operands().end() - 1);
+    return SumOf(te::BuildTensor("pixels", axes, sum).value()(pixel), taps);
   }
 
   const te::Tensor& tensor_;
@@ -194,7 +209,9 @@ class Preparer {
 // A grouped convolution's filters are columns only within a group, so this gives groups an axis.
 te::Tensor PrepareByGroups(const te::Tensor& tensor, KernelEditor& kernel, const Machine& machine) {
   const auto is_narrow = [](const te::Tensor& read) { return BitWidth(read.dtype()) < 32; };
-  if (!std::ranges::all_of(te::Reads(tensor.body()), is_narrow)) return tensor;
+  // Folding may have widened the zero points of integers.
+  if (IsFloat(tensor.dtype()) && !std::ranges::all_of(te::Reads(tensor.body()), is_narrow))
+    return tensor;
   for (const Expr& quotient : Collect(tensor.body(), ExprKind::kFloorDiv)) {
     std::vector<Axis> axes = tensor.axes();
     const auto filter = std::ranges::find(axes, quotient.operand(0), &Axis::var);
