@@ -26,6 +26,13 @@ struct Machine {
     return loop::FindUnit(units, a, b) || loop::FindUnit(tile_units, a, b);
   }
 
+  // How many such products the fastest unit makes in the time of a multiply-add of f32.
+  double Rate(DType a, DType b) const {
+    const loop::MatrixUnit* unit = loop::FindUnit(tile_units, a, b);
+    if (!unit) unit = loop::FindUnit(units, a, b);
+    return unit ? unit->rate : 1;
+  }
+
   // The type of byte that a unit multiplies by signed ones, if any does.
   std::optional<DType> ByteType() const {
     for (const DType type : {DType::kU8, DType::kI8}) {

@@ -25,19 +25,24 @@ constexpr int kTaps = Transforms::kTaps;
 constexpr double kLargestPixels = 1e20;
 constexpr double kLargestWeight = 1e10;
 
-// Whether the convolution's products are of f32 or of bytes, and have no unit that is far faster
-// than the one that transformed values could use.
-bool HasSuitableType(const Convolution& conv, const KernelEditor& kernel, const Machine& machine) {
+// How many times as fast the direct sum's products are as those of transformed values, if the
+// convolution is of f32 or of bytes.
+std::optional<double> LeadOfDirectSum(const Convolution& conv, const KernelEditor& kernel,
+                                      const Machine& machine) {
   if (conv.pixel.dtype() == DType::kF32)
-    return !FindUnit(machine.tile_units, te::Uncast(conv.weight).dtype(), DType::kBF16);
+    return machine.Rate(te::Uncast(conv.weight).dtype(), DType::kBF16);
   const std::array axes = {conv.down.tap, conv.across.tap, conv.channel, conv.filter};
   const auto is_byte = [&](const Expr& e) { return Quantized::Of(e, axes, kernel).has_value(); };
-  return !machine.ByteType() && conv.channel.extent.AsInt().value_or(1) % 2 == 0 &&
-         is_byte(te::Operand::Of(conv.pixel).value) && is_byte(conv.weight);
+  if (conv.channel.extent.AsInt().value_or(1) % 2 != 0 ||
+      !is_byte(te::Operand::Of(conv.pixel).value) || !is_byte(conv.weight)) {
+    return std::nullopt;
+  }
+  const std::optional<DType> byte = machine.ByteType();
+  return byte ? machine.Rate(*byte, DType::kI8) / machine.Rate(DType::kI16, DType::kI16) : 1;
 }
 
 // The transforms that are estimated to be clearly faster than the direct sum, the fastest first.
-std::vector<Transforms> Rank(const Convolution& conv, const Machine& machine) {
+std::vector<Transforms> Rank(const Convolution& conv, double lead, const Machine& machine) {
   const auto is_fixed = [](const Axis& axis) { return axis.extent.AsInt().has_value(); };
   if (conv.down.tap.extent != kTaps || conv.across.tap.extent != kTaps ||
       !std::ranges::all_of(std::array{conv.down.position, conv.across.position, conv.filter},
@@ -72,9 +77,7 @@ std::vector<Transforms> Rank(const Convolution& conv, const Machine& machine) {
   };
 
   std::vector<Transforms> ranked = Transforms::All();
-  const loop::MatrixUnit* unit =
-      FindUnit(machine.units, te::Uncast(conv.weight).dtype(), DType::kBF16);
-  const double direct = product_cycles(tiles(1), kTaps * kTaps) / (unit ? unit->rate : 1);
+  const double direct = product_cycles(tiles(1), kTaps * kTaps) / lead;
   std::erase_if(ranked, [&](const Transforms& t) { return cycles(t) * kLeastGain >= direct; });
   std::ranges::stable_sort(ranked, {}, cycles);
   return ranked;
@@ -92,6 +95,15 @@ bool AreModest(const Tensor& taps, const Transforms& transforms) {
     for (int64_t& bound : bounds) bound += int64_t{UINT8_MAX} * std::abs(*tap++);
   }
   return std::ranges::max(bounds) < transforms.IntegerLimit();
+}
+
+// A padded byte less its zero point, with no wider value on the way, so that its transform has
+// twice the lanes.
+Expr InI16(const Expr& pixel) {
+  if (pixel.is(ir::ExprKind::kIf))
+    return If(pixel.operand(0), InI16(pixel.operand(1)), InI16(pixel.operand(2)));
+  if (pixel.is(ir::ExprKind::kSub)) return InI16(pixel.operand(0)) - InI16(pixel.operand(1));
+  return Cast(DType::kI16, te::Uncast(pixel));
 }
 
 // Returns a tensor that equals `original`, which is `conv`. It is a view of the tiles' results.
@@ -118,8 +130,11 @@ te::Tensor ByTiles(const te::Tensor& original, const Convolution& conv,
   const Axis a = ir::MakeAxis("a", transforms.points());
   const Axis b = ir::MakeAxis("b", transforms.points());
   const DType type = original.dtype();
-  const te::Tensor tiles = build("tiles", {row, column, a, b, channel},
-                                 Cast(weights.dtype(), transforms.OfPixels(a.var, b.var, in_tile)));
+  const te::Tensor tiles =
+      build("tiles", {row, column, a, b, channel},
+            transforms.OfPixels(a.var, b.var, [&](const Expr& i, const Expr& j) {
+              return IsFloat(type) ? in_tile(i, j) : InI16(in_tile(i, j));
+            }));
   const Expr transformed =
       Cast(type, read(tiles, {row.var, column.var, a.var, b.var, channel.var}));
   const te::Tensor products =
@@ -157,9 +172,10 @@ te::Tensor ByTiles(const te::Tensor& original, const Convolution& conv,
 absl::StatusOr<te::Tensor> Rewrite(const te::Tensor& tensor, KernelEditor& kernel,
                                    const Machine& machine) {
   const std::optional<Convolution> conv = MatchConvolution(tensor, kernel.constants());
-  if (!conv || !HasSuitableType(*conv, kernel, machine)) return tensor;
+  const std::optional<double> lead = conv ? LeadOfDirectSum(*conv, kernel, machine) : std::nullopt;
+  if (!lead) return tensor;
   const std::array axes = {conv->down.tap, conv->across.tap, conv->channel, conv->filter};
-  for (const Transforms& transforms : Rank(*conv, machine)) {
+  for (const Transforms& transforms : Rank(*conv, *lead, machine)) {
     const std::optional<Tensor> taps =
         kernel.Evaluate(te::BuildTensor("taps", axes, conv->weight).value());
     if (!taps || !AreModest(*taps, transforms)) continue;

@@ -6,10 +6,12 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
 #include <sstream>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "compiler/compiler.h"
 #include "gmock/gmock.h"
@@ -121,6 +123,36 @@ TEST(ObjectTest, Avx2MultipliesBytesUnlessTheWeightsAreTooHeavy) {
         x, w, product);
     EXPECT_THAT(Disassemble(kTarget, text, 60), HasSubstr("vpmaddubsw")) << text;
   }
+}
+
+// Of a 3 by 3 convolution of bytes, whose filters each have a zero point.
+std::string DisassembleConv(std::string_view cpu, int channels, int groups) {
+  std::vector<int> zeros(channels);
+  std::iota(zeros.begin(), zeros.end(), -channels / 2);
+  return Disassemble(
+      absl::StrCat("llvm:arch=x86_64,cpu=", cpu),
+      absl::Substitute(R"(
+    func @f(%x: u8[1,$0,28,28], %w: i8[$0,$1,3,3]) {
+      %a = cast(%x, to = i32)
+      %wide = cast(%w, to = i32)
+      %zeros = constant(value = i32[$0,1,1,1] {$3})
+      %b = sub(%wide, %zeros)
+      %c = conv(%a, %b, groups = $2, strides = [1, 1], dilations = [1, 1], before = [1, 1],
+                after = [1, 1])
+      return %c
+    })",
+                       channels, channels / groups, groups, absl::StrJoin(zeros, ",")));
+}
+
+TEST(ObjectTest, GroupsUseDotProductsWhateverTheirZeroPoints) {
+  EXPECT_THAT(DisassembleConv("znver4", 64, /*groups=*/4), HasSubstr("vpdpbusd"));
+}
+
+TEST(ObjectTest, WinogradTakesThePlaceOfVnniOnlyWithManyChannels) {
+  const auto is_transformed = AllOf(HasSubstr("vpdpwssd"), Not(HasSubstr("vpdpbusd")));
+  EXPECT_THAT(DisassembleConv("znver4", 128, 1), is_transformed);
+  EXPECT_THAT(DisassembleConv("znver4", 32, 1), HasSubstr("vpdpbusd"));
+  EXPECT_THAT(DisassembleConv("sapphirerapids", 128, 1), HasSubstr("tdpbusd"));
 }
 
 TEST(ObjectTest, AmxIsConfiguredOnceAndMultipliesTwoByTwoTiles) {
