@@ -181,17 +181,25 @@ class Preparer {
     return te::BuildTensor("total", axes, te::Sum(operand, summed)).value()(ir::Vars(axes));
   }
 
-  // The same for a read of staged bytes. Windows overlap, so each pixel's channels are summed once.
+  // The same for a read of staged bytes. If windows overlap, it sums each pixel's channels once.
   Expr SumOfWindow(const Expr& read) const {
     std::vector<Axis> taps = sum_.axes;
     std::erase_if(taps, [&](const Axis& axis) { return axis.var == channel_.var; });
-    if (ir::Product(ir::Extents(taps)) == 1) return SumOf(Cast(DType::kI32, read), sum_.axes);
     const te::Tensor image = te::Tensor::ReadBy(read);
-    std::vector<Axis> axes;
-    for (const Expr& extent : image.shape()) axes.push_back(ir::MakeAxis("position", extent));
-    const Expr sum = te::Sum(Cast(DType::kI32, image(ir::Vars(axes))), {axes.back()});
-    axes.pop_back();
     const std::vector<Expr> pixel(read.operands().begin(), read.operands().end() - 1);
+    std::vector<Axis> axes;
+    for (const Expr& extent : std::span(image.shape()).first(pixel.size()))
+      axes.push_back(ir::MakeAxis("position", extent));
+    const auto size = [](std::span<const Axis> box) { return schedule::EstimatePoints(box); };
+    const auto moves = [&](const Expr& index) { return Contains(index, channel_.var); };
+    if (size(axes) / std::max<int64_t>(size(taps), 1) >=
+            size(schedule::AxesIn(read, tensor_.axes())) ||
+        std::ranges::any_of(pixel, moves)) {
+      return SumOf(Cast(DType::kI32, read), sum_.axes);
+    }
+    std::vector<Expr> element = ir::Vars(axes);
+    element.push_back(channel_.var);
+    const Expr sum = te::Sum(Cast(DType::kI32, image(element)), {channel_});
     return SumOf(te::BuildTensor("pixels", axes, sum).value()(pixel), taps);
   }
 

@@ -118,6 +118,14 @@ std::vector<Case> IntegerCases() {
   cases.push_back(Conv("grouped", "i8[1,9,h,7]", "u8", {18, 3, 3, 3}, "%b", 1, 3));
   cases.push_back(Conv("of_wide_groups", "u8[2,18,h,7]", "u8", {48, 6, 3, 3}, "%b", 2, 3));
   cases.push_back(Conv("of_pointwise_groups", "i8[1,32,h,7]", "i8", {16, 16, 1, 1}, "%wide", 1, 2));
+  cases.push_back(
+      Integers("conv_of_some_channels", "u8[1,m,6,24]", "u8", {16, 16, 3, 3}, {16, 1, 1, 1},
+               R"(slice(%a, starts = [0, 0, 0, 0], steps = [1, 1, 1, 1], shape = [1, m, 6, 16])
+  %image = transpose(%y, perm = [0, 3, 1, 2])
+  %sums = conv(%image, %b, groups = 1, strides = [1, 1], dilations = [1, 1], before = [0, 0],
+               after = [0, 0]))",
+               "m=7", "m=3"));
+  absl::StrReplaceAll({{"return %y", "return %sums"}}, &cases.back().text);
   cases.push_back(Conv("depthwise", "u8[1,19,h,12]", "i8", {19, 1, 3, 3}, "%b", 2, 19));
   return cases;
 }
