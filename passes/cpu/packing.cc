@@ -183,8 +183,10 @@ class Preparer {
 
   // The same for a read of staged bytes. If windows overlap, it sums each pixel's channels once.
   Expr SumOfWindow(const Expr& read) const {
+    // The sum's own axis may be padded to whole words, which vectorise better.
+    const Axis& channel = *std::ranges::find(sum_.axes, channel_.var, &Axis::var);
     std::vector<Axis> taps = sum_.axes;
-    std::erase_if(taps, [&](const Axis& axis) { return axis.var == channel_.var; });
+    std::erase_if(taps, [&](const Axis& axis) { return axis.var == channel.var; });
     const te::Tensor image = te::Tensor::ReadBy(read);
     const std::vector<Expr> pixel(read.operands().begin(), read.operands().end() - 1);
     std::vector<Axis> axes;
@@ -199,7 +201,7 @@ class Preparer {
     }
     std::vector<Expr> element = ir::Vars(axes);
     element.push_back(channel_.var);
-    const Expr sum = te::Sum(Cast(DType::kI32, image(element)), {channel_});
+    const Expr sum = te::Sum(Cast(DType::kI32, image(element)), {channel});
     return SumOf(te::BuildTensor("pixels", axes, sum).value()(pixel), taps);
   }
 
